@@ -1,0 +1,203 @@
+// Package store is the contract between Troupe and its database. The suite in
+// storetest holds every implementation to it.
+//
+// A write that reports success is synced: it survives a kill and a power cut.
+// A read sees every write that had reported success when the read began, and
+// none that is not synced. All methods are safe for concurrent use. Byte slices
+// that are passed in are not changed afterwards; those returned are the caller's.
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"troupe/messages"
+)
+
+var (
+	// ErrNotFound is for a session, receipt, citation or object that does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrExists is for a session id that is taken.
+	ErrExists = errors.New("the session exists")
+	// ErrExternalID is for an external id that is taken in its tenant.
+	ErrExternalID = errors.New("the external id is taken")
+	// ErrRepeated is for a creation whose receipt is already stored.
+	ErrRepeated = errors.New("the request was already committed")
+	// ErrTreeFull is for a child that its tree has no room for.
+	ErrTreeFull = errors.New("the tree is full")
+	// ErrFenced is for a commit whose writer is out of date: the log is not where
+	// it expects, or a later epoch has written.
+	ErrFenced = errors.New("another owner has written to the session")
+	// ErrObjectGone is for a commit that cites an object that has been collected.
+	ErrObjectGone = errors.New("a cited image is no longer stored")
+	// ErrCursor is for a cursor that List did not make.
+	ErrCursor = errors.New("the cursor is not valid")
+	// ErrFull is for a write that the disk has no room for. Nothing was written.
+	ErrFull = errors.New("the disk is full")
+	// ErrClosed is for any call after Close.
+	ErrClosed = errors.New("the store is closed")
+)
+
+// ReceiptLife is how long a receipt, and the id of a deleted session, is remembered.
+const ReceiptLife = 7 * 24 * time.Hour
+
+// Store keeps sessions and images.
+type Store interface {
+	Log
+	Index
+	Objects
+	// Writable returns ErrFull or ErrClosed if a write would fail with it now.
+	// It does no I/O.
+	Writable() error
+	// Close finishes the writes that were handed over.
+	Close() error
+}
+
+// Log keeps each session's events and what is committed with them.
+type Log interface {
+	// Create publishes a session with its first commit, whose After is 0 or the
+	// last seq that was staged. It fails whole with ErrRepeated (checked first),
+	// ErrExists, ErrExternalID, ErrTreeFull, ErrObjectGone, or ErrNotFound if
+	// the parent is gone or the id is that of a deleted session.
+	Create(ctx context.Context, c Creation) error
+	// Stage writes a chunk of a fork's history: events after the seq after, and
+	// citations. No read sees them until Create, but the citations keep their
+	// objects. With after 0 it first discards what was staged under key. What is
+	// never published goes at Delete, or after a restart. It fails with ErrExists
+	// on a published session, and with ErrObjectGone.
+	Stage(ctx context.Context, key messages.Key, after uint64, events []messages.Record, citations []Citation) error
+	// Append commits c, all or nothing, in one sync with whatever else waits. It
+	// does not block. It calls done once, perhaps before it returns, and done must
+	// not block either. spent is the tree's count of tokens after the commit.
+	// It fails with ErrNotFound, ErrFenced, ErrObjectGone or ErrFull; after any
+	// other error the commit may or may not have happened.
+	Append(c Commit, done func(spent int64, err error))
+	// Events returns events with after < seq <= through, in order: all of them,
+	// or as many as reach maxBytes, and at least one if there is one. It does not
+	// check that the session exists: call Head first, and bound through by it.
+	Events(ctx context.Context, key messages.Key, after, through uint64, maxBytes int) ([]messages.Record, error)
+	// Snapshot returns the latest snapshot, or nil if there is none.
+	Snapshot(ctx context.Context, key messages.Key) ([]byte, error)
+	// Receipt returns a receipt that is younger than ReceiptLife.
+	Receipt(ctx context.Context, key ReceiptKey) (Receipt, error)
+	// Delete removes a session and its descendants in one commit, and returns
+	// their ids. Their events, snapshots, receipts and citations follow in the
+	// background, through restarts too. It works on a full disk.
+	Delete(ctx context.Context, key messages.Key) ([]string, error)
+}
+
+// Index finds sessions. Its cost does not grow with sessions that it does not return.
+type Index interface {
+	// Head returns a published session.
+	Head(ctx context.Context, key messages.Key) (Head, error)
+	// External returns the session with an external id.
+	External(ctx context.Context, tenant, externalID string) (Head, error)
+	// List returns up to limit top-level sessions, last created first, and the
+	// cursor of the next page, or "" after the last.
+	List(ctx context.Context, tenant, cursor string, limit int) ([]Head, string, error)
+	// Children returns a session's direct children, first created first.
+	Children(ctx context.Context, key messages.Key) ([]Head, error)
+	// Active yields the sessions whose Activity is not Resting: a tenant's, or
+	// with "" everyone's. The loop's body may use the store, and take its time.
+	Active(ctx context.Context, tenant string) iter.Seq2[Head, error]
+	// All yields every session of every tenant, on the same terms.
+	All(ctx context.Context) iter.Seq2[Head, error]
+	// Citation returns the reference by which a published session cites an image.
+	Citation(ctx context.Context, key messages.Key, attachmentID string) (messages.Ref, error)
+}
+
+// Objects keeps images by their attachment id, once for all tenants.
+type Objects interface {
+	// PutObject stores data unless the same bytes are stored under id; it mends a
+	// damaged copy. Either way the object's time as uncited begins anew.
+	// It does not hold up Append.
+	PutObject(ctx context.Context, id string, data []byte) error
+	// Object returns stored bytes, unverified.
+	Object(ctx context.Context, id string) ([]byte, error)
+	// Collect removes the objects that have been uncited, and not put, since
+	// before cutoff, apart from those that keep reports, and frees their disk
+	// space. It is atomic, object by object, with PutObject and with commits.
+	// Its cost does not grow with the objects that are cited. It works on a full disk.
+	Collect(ctx context.Context, cutoff time.Time, keep func(id string) bool) (removed int, err error)
+}
+
+// Activity says whether a session needs anything.
+type Activity uint8
+
+const (
+	// Resting is idle, with nothing to send.
+	Resting Activity = iota
+	// Parked waits for an answer or a child, which will wake it.
+	Parked
+	// Unfinished has work that goes on unprompted, so start-up wakes it.
+	Unfinished
+)
+
+// Head is the latest commit of a session.
+type Head struct {
+	Key      messages.Key
+	ParentID string
+	Epoch    uint64
+	Seq      uint64
+	Activity Activity
+	Summary  []byte
+}
+
+// Commit is one atomic write to a session. It may have no events.
+type Commit struct {
+	Key messages.Key
+	// Epoch is at least the head's, and After is the head's Seq.
+	Epoch uint64
+	After uint64
+	// Events count on from After. Each is at most 32 MiB, all together 256 MiB.
+	Events   []messages.Record
+	Activity Activity
+	// Summary replaces the head's. Snapshot, at most 32 MiB, does so unless nil.
+	Summary  []byte
+	Snapshot []byte
+	// Citations name each attachment at most once.
+	Citations []Citation
+	// Receipts replace any with the same key.
+	Receipts []Receipt
+	// Spend is added to the count of tokens that the session's whole tree shares,
+	// after Refill, if it is set, has put that count back to 0.
+	Refill bool
+	Spend  int64
+}
+
+// Creation is a session's first commit and what never changes about it.
+type Creation struct {
+	Commit
+	// ParentID and RootID are empty for a top-level session.
+	ParentID string
+	RootID   string
+	// MaxChildren is how many descendants the root may have at once.
+	MaxChildren int
+	// ExternalID is any text of up to 256 bytes, or empty.
+	ExternalID string
+	CreatedAt  time.Time
+}
+
+// Citation changes how often a session cites an image. At 0 it no longer does.
+type Citation struct {
+	Ref   messages.Ref
+	Delta int
+}
+
+// ReceiptKey scopes a caller's rpcId. The session's ID is empty for a request
+// that creates one. Route and RPCID are any text of up to 256 bytes.
+type ReceiptKey struct {
+	Session messages.Key
+	Route   string
+	RPCID   string
+}
+
+// Receipt is the answer to a request that was committed.
+type Receipt struct {
+	Key ReceiptKey
+	// Digest is a hash of the request, to tell a repeat from a conflict.
+	Digest []byte
+	Answer []byte
+}

@@ -1,0 +1,168 @@
+package messages
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// This file holds what callers send and get back, over HTTP and in Go alike.
+// RPCID makes a request safe to repeat: once it has been committed, a repeat
+// gets the same answer and does nothing more.
+
+// CreateRequest makes a session.
+type CreateRequest struct {
+	RPCID  string `json:"rpcId,omitempty"`
+	Model  string `json:"model,omitempty"`
+	Title  string `json:"title,omitempty"`
+	System string `json:"system,omitempty"`
+	// Tools are run by the client: each call is a question of the kind tool.
+	Tools []ToolSpec `json:"tools,omitempty"`
+	// AllowedTools, unless nil, names the only tools of the host that the session
+	// and its children have. A name may end in "*".
+	AllowedTools *[]string       `json:"allowedTools,omitzero"`
+	ExternalID   string          `json:"externalId,omitempty"`
+	Metadata     json.RawMessage `json:"metadata,omitzero"`
+}
+
+// UpdateRequest changes the settings that are not nil.
+type UpdateRequest struct {
+	Title        *string         `json:"title,omitzero"`
+	System       *string         `json:"system,omitzero"`
+	Tools        *[]ToolSpec     `json:"tools,omitzero"`
+	AllowedTools *[]string       `json:"allowedTools,omitzero"`
+	Metadata     json.RawMessage `json:"metadata,omitzero"`
+}
+
+// ListRequest asks for a page of top-level sessions, latest first.
+type ListRequest struct {
+	Limit      int
+	Cursor     string
+	ExternalID string
+}
+
+// SessionPage is a page of sessions.
+type SessionPage struct {
+	Sessions   []Session `json:"sessions"`
+	NextCursor string    `json:"nextCursor,omitempty"`
+}
+
+// PromptRequest sends a message. Mode defaults to queue.
+type PromptRequest struct {
+	RPCID   string `json:"rpcId,omitempty"`
+	Mode    Mode   `json:"mode,omitempty" enum:"queue,steer"`
+	Content []Part `json:"content"`
+}
+
+// Accepted says that a message is durable. Seq is that of its inbox/added event.
+type Accepted struct {
+	MessageID string    `json:"messageId"`
+	Seq       uint64    `json:"seq"`
+	Placement Placement `json:"placement" enum:"transcript,queued,steering"`
+}
+
+// Answer is what became of a message: its turn ended, a question is open, or it
+// was removed from the inbox.
+type Answer struct {
+	Accepted
+	Turn int `json:"turn,omitzero"`
+	// Text and Content are those of the turn's last reply.
+	Text    string  `json:"text"`
+	Content []Block `json:"content"`
+	Usage   Usage   `json:"usage"`
+	// Reason is empty unless the turn has ended.
+	Reason    TurnEndReason `json:"reason,omitempty"`
+	Error     *Failure      `json:"error,omitempty"`
+	Questions []Question    `json:"questions,omitempty"`
+	Removed   bool          `json:"removed,omitzero"`
+}
+
+// EditRequest changes a waiting message's text or list. Its images stay.
+type EditRequest struct {
+	Text *string `json:"text,omitzero"`
+	Mode Mode    `json:"mode,omitempty" enum:"queue,steer"`
+}
+
+// CancelRequest ends the running turn.
+type CancelRequest struct {
+	RPCID       string `json:"rpcId,omitempty"`
+	ClearInbox  bool   `json:"clearInbox,omitzero"`
+	Descendants bool   `json:"descendants,omitzero"`
+}
+
+// Cancelled hands back what a cancel took out of the inbox.
+type Cancelled struct {
+	Removed []InboxItem `json:"removed"`
+}
+
+// ForkRequest copies a session up to the last turn that ended at or before Seq,
+// or at all if Seq is 0.
+type ForkRequest struct {
+	RPCID string `json:"rpcId,omitempty"`
+	Seq   uint64 `json:"seq,omitzero"`
+}
+
+// EventsRequest asks for events with After < seq < Before. With Before alone it
+// gives the last Limit of them, otherwise the first; always in ascending order.
+type EventsRequest struct {
+	After  uint64
+	Before uint64
+	Limit  int
+}
+
+// CommandRequest runs a line such as "/goal rebuild the cathedral".
+type CommandRequest struct {
+	RPCID  string   `json:"rpcId,omitempty"`
+	Line   string   `json:"line"`
+	Images []Upload `json:"images"`
+}
+
+// SubagentRequest starts a child.
+type SubagentRequest struct {
+	RPCID   string `json:"rpcId,omitempty"`
+	Label   string `json:"label,omitempty"`
+	Model   string `json:"model,omitempty"`
+	Content []Part `json:"content"`
+}
+
+// AnswerRequest answers a question. IsError marks Content as a tool's failure.
+type AnswerRequest struct {
+	RPCID   string `json:"rpcId,omitempty"`
+	Approve *bool  `json:"approve,omitempty"`
+	Text    string `json:"text,omitempty"`
+	Content []Part `json:"content,omitempty"`
+	IsError bool   `json:"isError,omitzero"`
+}
+
+// Limits is what a composer needs to check a draft.
+type Limits struct {
+	MaxTextBytes     int `json:"maxTextBytes"`
+	MaxInboxMessages int `json:"maxInboxMessages"`
+	// Images is nil on a host without an attachment store.
+	Images *ImageLimits `json:"images,omitempty"`
+}
+
+// ImageLimits is the admission policy. Bytes are counted before base64.
+type ImageLimits struct {
+	MediaTypes      []string `json:"mediaTypes"`
+	MaxImages       int      `json:"maxImages"`
+	MaxImageBytes   int      `json:"maxImageBytes"`
+	MaxMessageBytes int      `json:"maxMessageBytes"`
+	MaxPixels       int      `json:"maxPixels"`
+	MaxDimension    int      `json:"maxDimension"`
+}
+
+// The types of [Change].
+const (
+	// ChangeStatus says that a session was made, or that its status, title,
+	// model, goal, plan mode, children or questions changed.
+	ChangeStatus  = "session/status"
+	ChangeDeleted = "session/deleted"
+)
+
+// Change is an entry of a tenant's live feed. Data has no inbox, and only the
+// session's own questions; after a deletion, only its id.
+type Change struct {
+	Time time.Time `json:"time"`
+	Type string    `json:"type" enum:"session/status,session/deleted"`
+	Data Session   `json:"data"`
+}

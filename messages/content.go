@@ -1,0 +1,133 @@
+package messages
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// BlockType tells the kinds of [Block] and [Part] apart.
+type BlockType string
+
+// A [Part] is text or an image; a model also writes the other two.
+const (
+	BlockText      BlockType = "text"
+	BlockImage     BlockType = "image"
+	BlockReasoning BlockType = "reasoning"
+	BlockToolCall  BlockType = "tool-call"
+)
+
+// Upload is an image as a caller sends it. Data is canonical base64. The bytes
+// decide the type, whatever MediaType says.
+type Upload struct {
+	MediaType string `json:"mediaType" required:"false"`
+	Data      string `json:"data"`
+	Name      string `json:"name,omitempty"`
+}
+
+// Part is a piece of a message as a caller sends it. It has no way to cite a
+// stored image: only admission makes a [Ref].
+type Part struct {
+	Type      BlockType `json:"type" enum:"text,image"`
+	Text      string    `json:"text,omitempty"`
+	MediaType string    `json:"mediaType,omitempty"`
+	Data      string    `json:"data,omitempty"`
+	Name      string    `json:"name,omitempty"`
+}
+
+// Part returns the upload as a piece of a message.
+func (u Upload) Part() Part {
+	return Part{Type: BlockImage, MediaType: u.MediaType, Data: u.Data, Name: u.Name}
+}
+
+// Dimensions is a size in pixels.
+type Dimensions struct {
+	Width  int `json:"width"`
+	Height int `json:"height"`
+}
+
+// Ref is a reference to a stored image. AttachmentID is "sha256:" and the hex
+// hash of the stored bytes.
+type Ref struct {
+	AttachmentID       string      `json:"attachmentId"`
+	MediaType          string      `json:"mediaType"`
+	Bytes              int         `json:"bytes"`
+	Width              int         `json:"width"`
+	Height             int         `json:"height"`
+	Name               string      `json:"name,omitempty"`
+	OriginalDimensions *Dimensions `json:"originalDimensions,omitempty"`
+}
+
+// Block is a piece of a logged message.
+type Block struct {
+	Type BlockType `json:"type" enum:"text,image,reasoning,tool-call"`
+	// Text belongs to text and reasoning blocks.
+	Text       string `json:"text,omitempty"`
+	Attachment *Ref   `json:"attachment,omitempty"`
+	// CallID, Name and Arguments belong to a tool call. Arguments is the text
+	// that the model wrote, which need not be JSON.
+	CallID    string `json:"callId,omitempty"`
+	Name      string `json:"name,omitempty"`
+	Arguments string `json:"arguments,omitempty"`
+	// Replay is what a provider wants back with this block, such as a
+	// signature. Only the provider that wrote it reads it.
+	Replay json.RawMessage `json:"replay,omitempty"`
+}
+
+// Text returns a text block.
+func Text(text string) Block { return Block{Type: BlockText, Text: text} }
+
+// Image returns an image block.
+func Image(ref Ref) Block { return Block{Type: BlockImage, Attachment: &ref} }
+
+// TextOf joins the text blocks of content with line breaks.
+func TextOf(content []Block) string {
+	var texts []string
+	for _, block := range content {
+		if block.Type == BlockText {
+			texts = append(texts, block.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// ImagesOf returns the references in content, in order.
+func ImagesOf(content []Block) []Ref {
+	var refs []Ref
+	for _, block := range content {
+		if block.Type == BlockImage {
+			refs = append(refs, *block.Attachment)
+		}
+	}
+	return refs
+}
+
+// Blank reports whether text holds nothing but white space.
+func Blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// Usage counts tokens.
+type Usage struct {
+	// InputTokens is the whole input, cached or not.
+	InputTokens  int64 `json:"inputTokens"`
+	OutputTokens int64 `json:"outputTokens"`
+	// CachedTokens is the part of the input that was read from a cache.
+	CachedTokens int64 `json:"cachedTokens"`
+}
+
+// Plus returns the sum of two counts.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens, u.CachedTokens + v.CachedTokens}
+}
+
+// Uncached is what counts against a token budget.
+func (u Usage) Uncached() int64 { return max(u.InputTokens-u.CachedTokens, 0) + u.OutputTokens }
+
+// ToolSpec is a tool as a model sees it.
+type ToolSpec struct {
+	// Name matches [a-zA-Z0-9_-]{1,64}.
+	Name        string `json:"name"`
+	Description string `json:"description" required:"false"`
+	// InputSchema is a JSON Schema of type "object".
+	InputSchema json.RawMessage `json:"inputSchema" required:"false"`
+	// ReadOnly lets the tool run unasked in plan mode.
+	ReadOnly bool `json:"readOnly,omitzero"`
+}

@@ -1,0 +1,128 @@
+package messages
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Payload is the data of an event: a pointer to one of this package's event types.
+type Payload interface{ eventType() string }
+
+func (*SessionCreated) eventType() string    { return "session/created" }
+func (*SessionUpdated) eventType() string    { return "session/updated" }
+func (*InboxAdded) eventType() string        { return "inbox/added" }
+func (*InboxEdited) eventType() string       { return "inbox/edited" }
+func (*InboxRemoved) eventType() string      { return "inbox/removed" }
+func (*InboxHeld) eventType() string         { return "inbox/held" }
+func (*TurnStarted) eventType() string       { return "turn/start" }
+func (*UserMessage) eventType() string       { return "user/message" }
+func (*AssistantMessage) eventType() string  { return "assistant/message" }
+func (*AssistantDelta) eventType() string    { return "assistant/delta" }
+func (*StepRetried) eventType() string       { return "step/retry" }
+func (*ToolCalled) eventType() string        { return "tool/call" }
+func (*ToolResult) eventType() string        { return "tool/result" }
+func (*TurnEnded) eventType() string         { return "turn/end" }
+func (*QuestionAsked) eventType() string     { return "question/asked" }
+func (*QuestionAnswered) eventType() string  { return "question/answered" }
+func (*CommandRun) eventType() string        { return "command/run" }
+func (*CommandDone) eventType() string       { return "command/done" }
+func (*GoalChanged) eventType() string       { return "goal/changed" }
+func (*PlanChanged) eventType() string       { return "plan/changed" }
+func (*CompactionStarted) eventType() string { return "compaction/start" }
+func (*CompactionEnded) eventType() string   { return "compaction/end" }
+func (*ImagesOmitted) eventType() string     { return "images/omitted" }
+func (*MessageOmitted) eventType() string    { return "message/omitted" }
+func (*MailSent) eventType() string          { return "mail/sent" }
+func (*MailSettled) eventType() string       { return "mail/settled" }
+func (*MailReceived) eventType() string      { return "mail/received" }
+
+// Payloads lists the type of each event's data, by the event's type.
+var Payloads = payloadTypes(
+	&SessionCreated{}, &SessionUpdated{}, &InboxAdded{}, &InboxEdited{}, &InboxRemoved{},
+	&InboxHeld{}, &TurnStarted{}, &UserMessage{}, &AssistantMessage{}, &AssistantDelta{},
+	&StepRetried{}, &ToolCalled{}, &ToolResult{}, &TurnEnded{}, &QuestionAsked{},
+	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
+	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
+	&MailSettled{}, &MailReceived{},
+)
+
+func payloadTypes(payloads ...Payload) map[string]reflect.Type {
+	types := make(map[string]reflect.Type, len(payloads))
+	for _, payload := range payloads {
+		types[payload.eventType()] = reflect.TypeOf(payload).Elem()
+	}
+	return types
+}
+
+// Event is an entry of a session's log. Seq counts from 1 without gaps, and is
+// 0 for an [AssistantDelta].
+type Event struct {
+	Seq  uint64    `json:"seq,omitzero"`
+	Time time.Time `json:"time"`
+	Type string    `json:"type"`
+	Data Payload   `json:"data"`
+}
+
+// NewEvent returns the event that carries data.
+func NewEvent(seq uint64, at time.Time, data Payload) Event {
+	return Event{Seq: seq, Time: at, Type: data.eventType(), Data: data}
+}
+
+// UnmarshalJSON gives Data the Go type that belongs to Type. It leaves Data nil
+// for a type that this version does not know.
+func (e *Event) UnmarshalJSON(text []byte) error {
+	var raw struct {
+		Seq  uint64         `json:"seq"`
+		Time time.Time      `json:"time"`
+		Type string         `json:"type"`
+		Data jsontext.Value `json:"data"`
+	}
+	if err := Unmarshal(text, &raw); err != nil {
+		return err
+	}
+	*e = Event{Seq: raw.Seq, Time: raw.Time, Type: raw.Type, Data: newPayload(raw.Type)}
+	if e.Data == nil {
+		return nil
+	}
+	return Unmarshal(raw.Data, e.Data)
+}
+
+func newPayload(eventType string) Payload {
+	goType, known := Payloads[eventType]
+	if !known {
+		return nil
+	}
+	payload, _ := reflect.TypeAssert[Payload](reflect.New(goType))
+	return payload
+}
+
+// Record is an event that was encoded once, to be stored and served as it is.
+type Record struct {
+	Seq  uint64
+	Type string
+	// JSON is the whole [Event], on one line.
+	JSON []byte
+}
+
+// Record encodes the event.
+func (e Event) Record() (Record, error) {
+	text, err := Marshal(&e)
+	return Record{Seq: e.Seq, Type: e.Type, JSON: text}, err
+}
+
+// Event decodes the record.
+func (r Record) Event() (Event, error) {
+	// With Data set beforehand, one pass is enough.
+	type plain Event
+	event := plain{Data: newPayload(r.Type)}
+	if event.Data == nil {
+		return Event{}, fmt.Errorf("event %d has the unknown type %q", r.Seq, r.Type)
+	}
+	if err := Unmarshal(r.JSON, &event); err != nil {
+		return Event{}, fmt.Errorf("event %d is damaged: %w", r.Seq, err)
+	}
+	return Event(event), nil
+}

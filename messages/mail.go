@@ -1,0 +1,54 @@
+package messages
+
+// MailKind says what one session asks of another.
+type MailKind string
+
+// Mail from a parent or, for an interrupt, any ancestor.
+const (
+	MailStart     MailKind = "start"
+	MailMessage   MailKind = "message"
+	MailInterrupt MailKind = "interrupt"
+	// MailStop cancels a child and all below it.
+	MailStop MailKind = "stop"
+	// MailInherit passes on a change to the parent's model or tools.
+	MailInherit MailKind = "inherit"
+	MailDelete  MailKind = "delete"
+)
+
+// Mail from a child.
+const (
+	MailReport MailKind = "report"
+	MailNotice MailKind = "notice"
+)
+
+// Mail is sent at least once and applied once. A sender has at most one piece
+// under way to each receiver, so the receiver needs only the last Seq.
+type Mail struct {
+	Kind MailKind `json:"kind"`
+	From string   `json:"from"`
+	To   string   `json:"to"`
+	// Seq is that of the sender's mail/sent event.
+	Seq uint64 `json:"seq"`
+	// Seen is the Seq of the last mail that the sender had from the receiver.
+	Seen uint64 `json:"seen,omitzero"`
+	// CallID is the sender's tool call that waits for this mail to settle.
+	// With Await, it waits on for the child's notice.
+	CallID string `json:"callId,omitempty"`
+	Await  bool   `json:"await,omitzero"`
+
+	Mode    Mode    `json:"mode,omitempty"`
+	Content []Block `json:"content,omitempty"`
+	// Source and RPCID are those of a caller who starts a child.
+	Source Source `json:"source,omitempty"`
+	RPCID  string `json:"rpcId,omitempty"`
+
+	// Child is the session that a start makes; ForkSeq, if not 0, is how much of
+	// the sender's log it begins with.
+	Child   *SessionCreated `json:"child,omitempty"`
+	ForkSeq uint64          `json:"forkSeq,omitzero"`
+	Inherit *SessionUpdated `json:"inherit,omitempty"`
+
+	// Reason is how a notice's sender ended. A Quiet notice starts no turn.
+	Reason TurnEndReason `json:"reason,omitempty"`
+	Quiet  bool          `json:"quiet,omitzero"`
+}

@@ -1,0 +1,128 @@
+package messages
+
+import "time"
+
+// ModelInfo is the frozen descriptor of a model.
+type ModelInfo struct {
+	// Name is what sessions call the model.
+	Name string `json:"name"`
+	// Origin names the service and its model. Reasoning goes back only to the
+	// origin that made it, whatever Name has pointed to since.
+	Origin string `json:"origin"`
+	// Images is nil where support is unknown; images are then delivered.
+	Images *bool `json:"images,omitempty"`
+	// ContextWindow is in tokens, and 0 where it is unknown.
+	ContextWindow int `json:"contextWindow,omitzero"`
+	// MaxImages and MaxImageBytes bound the images of one request. The bytes
+	// are counted as they are sent, in base64.
+	MaxImages     int `json:"maxImages"`
+	MaxImageBytes int `json:"maxImageBytes"`
+}
+
+// TextOnly reports whether the model is known to take no images.
+func (m ModelInfo) TextOnly() bool { return m.Images != nil && !*m.Images }
+
+// Role says who wrote a [ModelMessage].
+type Role string
+
+// The roles of a request.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleTool      Role = "tool"
+)
+
+// ModelMessage is one message of a [ModelRequest].
+type ModelMessage struct {
+	Role    Role
+	Content []Block
+	// CallID and IsError belong to a tool's result.
+	CallID  string
+	IsError bool
+}
+
+// ModelRequest is a projection of a session's log. A provider may rely on this:
+//
+//   - The first message is a user's, and the last is a user's or a tool's.
+//     Several user messages may follow each other; two assistant messages never do.
+//   - Every message has content, and no text block is blank.
+//   - An assistant message has text or a tool call. Each call is followed by its
+//     result, in the order of the calls and before anything else.
+//   - Call ids are unique and match [a-zA-Z0-9_-]{1,40}. A call's name is a valid
+//     tool name, though it need not be in Tools. Its arguments are a JSON object.
+//   - Reasoning blocks and Replay are present only if this model's origin made them.
+//   - Images occur in user and tool messages, are PNG or JPEG, and are within the
+//     model's limits.
+type ModelRequest struct {
+	// SessionID is stable across a session's requests, for cache routing.
+	SessionID string
+	System    string
+	Tools     []ToolSpec
+	Messages  []ModelMessage
+	// Images holds the bytes of every image block, by attachment id.
+	Images map[string][]byte
+}
+
+// Delta is a piece of a reply as it streams. One of its fields is set.
+type Delta struct {
+	Text      string
+	Reasoning string
+}
+
+// ModelReply is a model's whole answer.
+type ModelReply struct {
+	// Content holds reasoning, text and tool calls in the order in which they came.
+	// A call's id may be empty or repeated, and its arguments need not be JSON.
+	Content []Block
+	Usage   Usage
+	// Truncated says that the model ran into its limit on output.
+	Truncated bool
+}
+
+// FailureKind sorts the ways in which a step can fail, alike for all providers.
+type FailureKind string
+
+// Failures that may pass.
+const (
+	FailureRateLimit  FailureKind = "rate-limit"
+	FailureOverloaded FailureKind = "overloaded"
+	FailureServer     FailureKind = "server"
+	// FailureStream is a connection that could not be made, broke or stalled.
+	FailureStream FailureKind = "stream"
+	FailureEmpty  FailureKind = "empty"
+	// FailureRestart is a call that was under way when its session stopped.
+	FailureRestart FailureKind = "restart"
+)
+
+// Failures that the same request would meet again.
+const (
+	FailureOverflow FailureKind = "context-overflow"
+	FailureAuth     FailureKind = "auth"
+	FailureQuota    FailureKind = "quota"
+	// FailureRefused is a content filter, or a model that declines.
+	FailureRefused FailureKind = "refused"
+	FailureRequest FailureKind = "invalid-request"
+	FailureBudget  FailureKind = "budget"
+)
+
+// Retryable reports whether the same request may work later.
+func (k FailureKind) Retryable() bool {
+	switch k {
+	case FailureRateLimit, FailureOverloaded, FailureServer, FailureStream, FailureEmpty, FailureRestart:
+		return true
+	default:
+		return false
+	}
+}
+
+// Failure is a failed model call. Its message is shown to the session's user,
+// so it holds no key; it may quote a prompt, so it is never written to a log.
+type Failure struct {
+	Kind    FailureKind `json:"kind"`
+	Message string      `json:"message"`
+	// Status is the HTTP status, if there was one.
+	Status     int           `json:"status,omitzero"`
+	RetryAfter time.Duration `json:"-"`
+}
+
+func (f *Failure) Error() string { return f.Message }

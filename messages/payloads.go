@@ -1,0 +1,258 @@
+package messages
+
+import "encoding/json"
+
+// SessionCreated is a session's first event. In a fork it follows the copied
+// history, and begins the new session's own life.
+type SessionCreated struct {
+	SessionID string `json:"sessionId"`
+	// Ancestors runs from the root down to the parent.
+	Ancestors  []string `json:"ancestors,omitempty"`
+	ForkedFrom string   `json:"forkedFrom,omitempty"`
+	Title      string   `json:"title,omitempty"`
+	Model      string   `json:"model"`
+	// FollowsParent says that Model is the parent's, and changes with it.
+	FollowsParent bool       `json:"followsParent,omitzero"`
+	System        string     `json:"system,omitempty"`
+	Tools         []ToolSpec `json:"tools,omitempty"`
+	// AllowedTools, unless nil, names the only tools of the host that the session has.
+	AllowedTools *[]string       `json:"allowedTools,omitzero"`
+	ExternalID   string          `json:"externalId,omitempty"`
+	Metadata     json.RawMessage `json:"metadata,omitzero"`
+}
+
+// SessionUpdated changes the settings that are not nil.
+type SessionUpdated struct {
+	Title         *string         `json:"title,omitzero"`
+	Model         *string         `json:"model,omitzero"`
+	FollowsParent *bool           `json:"followsParent,omitzero"`
+	System        *string         `json:"system,omitzero"`
+	Tools         *[]ToolSpec     `json:"tools,omitzero"`
+	AllowedTools  *[]string       `json:"allowedTools,omitzero"`
+	Metadata      json.RawMessage `json:"metadata,omitzero"`
+}
+
+type (
+	// InboxAdded accepts a message.
+	InboxAdded InboxItem
+	// InboxEdited replaces a waiting message, and moves it if its placement changed.
+	InboxEdited InboxItem
+	// InboxRemoved takes a waiting message back.
+	InboxRemoved InboxItem
+	// InboxHeld keeps an agent's message until a full inbox has room for it.
+	InboxHeld InboxItem
+)
+
+// TurnStarted opens a turn. Turns count from 1.
+type TurnStarted struct {
+	Turn int `json:"turn"`
+}
+
+// UserMessage moves a message from the inbox to the transcript.
+type UserMessage struct {
+	Turn      int     `json:"turn"`
+	MessageID string  `json:"messageId"`
+	RPCID     string  `json:"rpcId,omitempty"`
+	Source    Source  `json:"source"`
+	Sender    string  `json:"sender,omitempty"`
+	Content   []Block `json:"content"`
+}
+
+// AssistantMessage is the model's reply in a step. Steps count from 1 in each turn.
+type AssistantMessage struct {
+	Turn    int     `json:"turn"`
+	Step    int     `json:"step"`
+	Model   string  `json:"model"`
+	Origin  string  `json:"origin,omitempty"`
+	Content []Block `json:"content"`
+	Usage   Usage   `json:"usage"`
+	// Estimated says that the provider reported no usage, so Usage is a guess.
+	Estimated bool `json:"estimated,omitzero"`
+	// Truncated marks a reply that met the output limit, Interrupted one that was cancelled.
+	Truncated   bool `json:"truncated,omitzero"`
+	Interrupted bool `json:"interrupted,omitzero"`
+}
+
+// StepRetried drops the text of a failed attempt. Attempts count from 1 in each step.
+type StepRetried struct {
+	Turn    int      `json:"turn"`
+	Step    int      `json:"step"`
+	Attempt int      `json:"attempt"`
+	Error   *Failure `json:"error"`
+	DelayMS int64    `json:"delayMs"`
+}
+
+// ToolCalled takes up a call. From here on, an outside tool may have run.
+type ToolCalled struct {
+	Turn      int    `json:"turn"`
+	CallID    string `json:"callId"`
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+// ToolCode says why a call has an error for its result.
+type ToolCode string
+
+// The closed set of tool codes.
+const (
+	ToolAbortedBeforeDispatch ToolCode = "ABORTED_BEFORE_DISPATCH"
+	ToolAborted               ToolCode = "ABORTED"
+	ToolOutcomeUnknown        ToolCode = "TOOL_OUTCOME_UNKNOWN"
+	ToolUnknown               ToolCode = "UNKNOWN_TOOL"
+	ToolInvalidArguments      ToolCode = "INVALID_ARGUMENTS"
+	ToolFailed                ToolCode = "TOOL_FAILED"
+	ToolPanicked              ToolCode = "TOOL_PANICKED"
+	ToolTimedOut              ToolCode = "TOOL_TIMEOUT"
+	ToolDenied                ToolCode = "TOOL_DENIED"
+)
+
+// ToolResult closes a call.
+type ToolResult struct {
+	Turn    int      `json:"turn"`
+	CallID  string   `json:"callId"`
+	Content []Block  `json:"content"`
+	IsError bool     `json:"isError"`
+	Code    ToolCode `json:"code,omitempty"`
+}
+
+// TurnEndReason says how a turn ended.
+type TurnEndReason string
+
+// The ways in which a turn ends.
+const (
+	EndCompleted TurnEndReason = "completed"
+	EndMaxTokens TurnEndReason = "max-tokens"
+	EndMaxSteps  TurnEndReason = "max-steps"
+	EndBudget    TurnEndReason = "budget"
+	EndAborted   TurnEndReason = "aborted"
+	EndError     TurnEndReason = "error"
+)
+
+// TurnEnded closes a turn.
+type TurnEnded struct {
+	Turn   int           `json:"turn"`
+	Reason TurnEndReason `json:"reason"`
+	Error  *Failure      `json:"error,omitempty"`
+}
+
+// QuestionAsked opens a question.
+type QuestionAsked Question
+
+// QuestionAnswered closes a question, with an answer or by a cancel.
+type QuestionAnswered struct {
+	QuestionID string       `json:"questionId"`
+	Kind       QuestionKind `json:"kind"`
+	Approve    *bool        `json:"approve,omitempty"`
+	Text       string       `json:"text,omitempty"`
+	Cancelled  bool         `json:"cancelled,omitzero"`
+}
+
+// CommandRun opens a command.
+type CommandRun struct {
+	CommandID string `json:"commandId"`
+	RPCID     string `json:"rpcId,omitempty"`
+	Name      string `json:"name"`
+	Args      string `json:"args"`
+}
+
+// CommandKind says whether a command took its whole envelope or none of it.
+type CommandKind string
+
+// The outcomes of a command.
+const (
+	CommandSuccess CommandKind = "success"
+	CommandError   CommandKind = "error"
+)
+
+// CommandDone closes a command, and is its caller's answer.
+type CommandDone struct {
+	CommandID string      `json:"commandId"`
+	Kind      CommandKind `json:"kind" enum:"success,error"`
+	Text      string      `json:"text"`
+	Reason    Reason      `json:"reason,omitempty"`
+}
+
+// GoalChanged replaces the goal; nil clears it.
+type GoalChanged struct {
+	Goal *Goal `json:"goal"`
+}
+
+// PlanChanged replaces the state of plan mode.
+type PlanChanged Plan
+
+// CompactionStarted begins a summary. Steps wait until it ends.
+type CompactionStarted struct {
+	// Trigger is "command", "threshold" or "overflow".
+	Trigger   string `json:"trigger"`
+	CommandID string `json:"commandId,omitempty"`
+}
+
+// CompactionEnded replaces, in requests, the messages up to the event Through
+// with Summary, apart from those in Keep. With an Error it replaces nothing.
+type CompactionEnded struct {
+	Summary string   `json:"summary,omitempty"`
+	Through uint64   `json:"through,omitzero"`
+	Keep    []uint64 `json:"keep,omitempty"`
+	Usage   Usage    `json:"usage"`
+	Error   *Failure `json:"error,omitempty"`
+}
+
+// Omission says why something is a note in requests.
+type Omission string
+
+// The causes of notes.
+const (
+	// OmitBudget is for images past the model's limits on one request.
+	OmitBudget Omission = "budget"
+	// OmitRefused is for images that the provider would not take.
+	OmitRefused Omission = "refused"
+	// OmitUnreadable is for images that the store has lost or damaged.
+	OmitUnreadable Omission = "unreadable"
+)
+
+// ImagesOmitted tells the user that the model gets notes in place of images.
+type ImagesOmitted struct {
+	Model         string   `json:"model"`
+	Reason        Omission `json:"reason"`
+	AttachmentIDs []string `json:"attachmentIds"`
+	Text          string   `json:"text"`
+}
+
+// MessageOmitted tells the user that a message is too large for the model,
+// which gets a note in its place.
+type MessageOmitted struct {
+	Model string `json:"model"`
+	// Seq is that of the user/message event.
+	Seq  uint64 `json:"seq"`
+	Text string `json:"text"`
+}
+
+// MailSent puts mail in the outbox.
+type MailSent Mail
+
+// MailSettled takes mail out of the outbox: its receiver applied or refused it, or is gone.
+type MailSettled struct {
+	To      string `json:"to"`
+	Seq     uint64 `json:"seq"`
+	Refusal *Error `json:"refusal,omitempty"`
+}
+
+// MailReceived is committed with whatever the mail did.
+type MailReceived struct {
+	Kind    MailKind `json:"kind"`
+	From    string   `json:"from"`
+	Seq     uint64   `json:"seq"`
+	Seen    uint64   `json:"seen,omitzero"`
+	Refusal *Error   `json:"refusal,omitempty"`
+}
+
+// AssistantDelta is a piece of a reply that is streaming. It is never stored.
+type AssistantDelta struct {
+	Turn    int `json:"turn"`
+	Step    int `json:"step"`
+	Attempt int `json:"attempt"`
+	// Offset counts the UTF-8 bytes of text, or of reasoning, before this piece.
+	Offset    int    `json:"offset"`
+	Text      string `json:"text,omitempty"`
+	Reasoning string `json:"reasoning,omitempty"`
+}

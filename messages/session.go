@@ -1,0 +1,165 @@
+package messages
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Status says what a session is doing.
+type Status string
+
+// A session is waiting while a question of its own is open.
+const (
+	Idle    Status = "idle"
+	Running Status = "running"
+	Waiting Status = "waiting"
+)
+
+// Session is a session as callers see it, as of the event Seq.
+type Session struct {
+	ID       string `json:"id"`
+	ParentID string `json:"parentId,omitempty"`
+	// RootID is the top of a child's tree.
+	RootID string      `json:"rootId,omitempty"`
+	Title  string      `json:"title"`
+	Model  string      `json:"model"`
+	Status Status      `json:"status" enum:"idle,running,waiting"`
+	Seq    uint64      `json:"seq"`
+	Inbox  []InboxItem `json:"inbox"`
+	// InboxSize is the length of Inbox, which tenant-wide streams leave out.
+	InboxSize int   `json:"inboxSize"`
+	Goal      *Goal `json:"goal,omitempty"`
+	Plan      Plan  `json:"plan"`
+	// Questions are the open ones, those of descendants included.
+	Questions []Question `json:"questions"`
+	Usage     Usage      `json:"usage"`
+	// TreeUsage adds the usage of all descendants, if there are any.
+	TreeUsage *Usage `json:"treeUsage,omitempty"`
+	// Children counts the direct ones.
+	Children   int             `json:"children"`
+	ExternalID string          `json:"externalId,omitempty"`
+	Metadata   json.RawMessage `json:"metadata"`
+	// Error says why the session is set aside, if it is.
+	Error     string    `json:"error,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// Mode says which list of the inbox a message is for.
+type Mode string
+
+// A follow-up waits for the next turn, a steer for the next step.
+const (
+	Queue Mode = "queue"
+	Steer Mode = "steer"
+)
+
+// Placement says where a message went when it entered the inbox.
+type Placement string
+
+// A message starts a turn, or waits for the next turn or the next step.
+const (
+	PlacedTranscript Placement = "transcript"
+	PlacedQueued     Placement = "queued"
+	PlacedSteering   Placement = "steering"
+)
+
+// Source says who wrote a message.
+type Source string
+
+// The sources of messages.
+const (
+	FromUser Source = "user"
+	// FromCommand is a message that a person's command sent.
+	FromCommand Source = "command"
+	// FromGoal is the prompt of a goal's round.
+	FromGoal   Source = "goal"
+	FromParent Source = "parent"
+	FromReport Source = "report"
+	FromNotice Source = "notice"
+)
+
+// Person reports whether a caller wrote the message, and not an agent or the host.
+func (s Source) Person() bool { return s == FromUser || s == FromCommand }
+
+// InboxItem is a message that waits.
+type InboxItem struct {
+	MessageID string    `json:"messageId"`
+	RPCID     string    `json:"rpcId,omitempty"`
+	Placement Placement `json:"placement" enum:"transcript,queued,steering"`
+	Source    Source    `json:"source" enum:"user,command,goal,parent,report,notice"`
+	// Sender is the session or the name of the command that sent it.
+	Sender  string  `json:"sender,omitempty"`
+	Content []Block `json:"content"`
+}
+
+// Phase is the stage that a goal has reached.
+type Phase string
+
+// Only an active goal starts rounds.
+const (
+	GoalActive   Phase = "active"
+	GoalPaused   Phase = "paused"
+	GoalBlocked  Phase = "blocked"
+	GoalComplete Phase = "complete"
+)
+
+// Goal is an objective that a session works on, round after round.
+type Goal struct {
+	Objective     string `json:"objective"`
+	Phase         Phase  `json:"phase" enum:"active,paused,blocked,complete"`
+	Rounds        int    `json:"rounds"`
+	BlockedReason string `json:"blockedReason,omitempty"`
+}
+
+// Plan is the state of plan mode. Pending says that Active flips at the next step.
+type Plan struct {
+	Active  bool `json:"active"`
+	Pending bool `json:"pending"`
+}
+
+// QuestionKind says what answer a question takes.
+type QuestionKind string
+
+// The kinds of question.
+const (
+	// AskApproval takes approve, and with a refusal perhaps text.
+	AskApproval QuestionKind = "approval"
+	// AskPlanReview takes approve or text.
+	AskPlanReview QuestionKind = "plan-review"
+	// AskInput takes text.
+	AskInput QuestionKind = "input"
+	// AskTool takes content: the result of a tool that the client declared.
+	AskTool QuestionKind = "tool"
+)
+
+// Question is a tool call that waits for a person or a client.
+type Question struct {
+	QuestionID string       `json:"questionId"`
+	Kind       QuestionKind `json:"kind" enum:"approval,plan-review,input,tool"`
+	SessionID  string       `json:"sessionId"`
+	CallID     string       `json:"callId"`
+	// Name and Arguments are those of the call, for the kinds approval and tool.
+	Name      string `json:"name,omitempty"`
+	Arguments string `json:"arguments,omitempty"`
+	// Question and Options belong to the kind input, Plan to plan-review.
+	Question string   `json:"question,omitempty"`
+	Options  []string `json:"options,omitempty"`
+	Plan     string   `json:"plan,omitempty"`
+}
+
+// CommandInfo is the frozen descriptor of a command.
+type CommandInfo struct {
+	Name        string        `json:"name"`
+	Description string        `json:"description"`
+	Input       *CommandInput `json:"input,omitempty"`
+}
+
+// CommandInput describes what may follow a command's name.
+type CommandInput struct {
+	Hint   string `json:"hint"`
+	Images bool   `json:"images"`
+}
+
+// TakesImages reports whether images may come along.
+func (c CommandInfo) TakesImages() bool { return c.Input != nil && c.Input.Images }

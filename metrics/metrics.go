@@ -1,0 +1,126 @@
+// Package metrics names every Prometheus collector of a host. Each label takes
+// its values from a closed set or from the config, never from a caller.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+)
+
+// Metrics is one host's collectors, on a registry of its own.
+type Metrics struct {
+	Registry *prometheus.Registry
+
+	SessionsLive   prometheus.Gauge
+	Sessions       *prometheus.GaugeVec
+	InboxMessages  prometheus.Gauge
+	Messages       *prometheus.CounterVec
+	AcceptSeconds  prometheus.Histogram
+	Turns          *prometheus.CounterVec
+	Commands       *prometheus.CounterVec
+	Compactions    *prometheus.CounterVec
+	Restarts       *prometheus.CounterVec
+	SessionsAside  prometheus.Gauge
+	Subscribers    prometheus.Gauge
+	OutboxMessages prometheus.Gauge
+	MailSeconds    prometheus.Histogram
+
+	ModelCalls        *prometheus.CounterVec
+	ModelErrors       *prometheus.CounterVec
+	ModelRetries      *prometheus.CounterVec
+	ModelTokens       *prometheus.CounterVec
+	FirstTokenSeconds *prometheus.HistogramVec
+	ToolCalls         *prometheus.CounterVec
+	ToolSeconds       prometheus.Histogram
+
+	Admissions        *prometheus.CounterVec
+	AdmissionSeconds  prometheus.Histogram
+	AttachmentObjects prometheus.Gauge
+	AttachmentBytes   prometheus.Gauge
+	Collected         prometheus.Counter
+
+	CommitSeconds prometheus.Histogram
+	CommitBatch   prometheus.Histogram
+	DiskUsed      prometheus.Gauge
+	DiskFree      prometheus.Gauge
+
+	Requests *prometheus.CounterVec
+}
+
+// New returns the collectors, with Go's and the process's own.
+func New() *Metrics {
+	r := registrar{prometheus.NewRegistry()}
+	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	seconds := prometheus.ExponentialBuckets(0.0005, 2, 18)
+	return &Metrics{
+		Registry: r.Registry,
+
+		SessionsLive:   r.gauge("sessions_live", "Sessions whose actor is in memory."),
+		Sessions:       r.gauges("sessions", "Live sessions by status.", "status"),
+		InboxMessages:  r.gauge("inbox_messages", "Messages that wait in the inboxes of live sessions."),
+		Messages:       r.counters("messages_total", "Messages accepted into an inbox.", "source"),
+		AcceptSeconds:  r.histogram("accept_seconds", "Time from a prompt to its synced commit, admission included.", seconds),
+		Turns:          r.counters("turns_total", "Turns ended.", "reason"),
+		Commands:       r.counters("commands_total", "Commands run.", "kind"),
+		Compactions:    r.counters("compactions_total", "Compactions ended.", "outcome"),
+		Restarts:       r.counters("session_restarts_total", "Sessions restarted from their log.", "cause"),
+		SessionsAside:  r.gauge("sessions_set_aside", "Sessions set aside because they keep failing."),
+		Subscribers:    r.gauge("subscribers", "Open event streams."),
+		OutboxMessages: r.gauge("outbox_messages", "Mail between sessions that has not settled."),
+		MailSeconds:    r.histogram("outbox_lag_seconds", "Time from posting mail to its receiver's commit.", seconds),
+
+		ModelCalls:   r.counters("model_calls_total", "Model calls started.", "model"),
+		ModelErrors:  r.counters("model_errors_total", "Model calls that failed.", "model", "kind"),
+		ModelRetries: r.counters("model_retries_total", "Steps that were tried again.", "model"),
+		ModelTokens:  r.counters("model_tokens_total", "Tokens that providers reported; input includes cached.", "model", "type"),
+		FirstTokenSeconds: r.histograms("first_token_seconds",
+			"Time from a step's commit to the first piece of its reply.", seconds, "model"),
+		ToolCalls:   r.counters("tool_calls_total", "Tool calls closed, by \"ok\" or their error code.", "outcome"),
+		ToolSeconds: r.histogram("tool_seconds", "Run time of outside tools.", seconds),
+
+		Admissions:        r.counters("admissions_total", "Batches of images, by \"ok\" or their error code.", "code"),
+		AdmissionSeconds:  r.histogram("admission_seconds", "Time to admit a batch of images, waiting included.", seconds),
+		AttachmentObjects: r.gauge("attachment_objects", "Images stored."),
+		AttachmentBytes:   r.gauge("attachment_bytes", "Size of the images stored."),
+		Collected:         r.counters("attachments_collected_total", "Images removed because nothing cites them.").WithLabelValues(),
+
+		CommitSeconds: r.histogram("commit_seconds", "Time to write and sync one group of commits.", seconds),
+		CommitBatch:   r.histogram("commit_batch_size", "Commits that shared one sync.", prometheus.ExponentialBuckets(1, 2, 11)),
+		DiskUsed:      r.gauge("disk_used_bytes", "Disk space that the store takes."),
+		DiskFree:      r.gauge("disk_free_bytes", "Free space on the store's disk."),
+
+		Requests: r.counters("http_requests_total", "HTTP requests answered.", "operation", "status"),
+	}
+}
+
+type registrar struct{ *prometheus.Registry }
+
+const namespace = "troupe"
+
+func (r registrar) counters(name, help string, labels ...string) *prometheus.CounterVec {
+	vec := prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help}, labels)
+	r.MustRegister(vec)
+	return vec
+}
+
+func (r registrar) gauges(name, help string, labels ...string) *prometheus.GaugeVec {
+	vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, labels)
+	r.MustRegister(vec)
+	return vec
+}
+
+func (r registrar) gauge(name, help string) prometheus.Gauge {
+	return r.gauges(name, help).WithLabelValues()
+}
+
+func (r registrar) histograms(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
+	vec := prometheus.NewHistogramVec(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets}, labels)
+	r.MustRegister(vec)
+	return vec
+}
+
+func (r registrar) histogram(name, help string, buckets []float64) prometheus.Histogram {
+	histogram := prometheus.NewHistogram(prometheus.HistogramOpts{Namespace: namespace, Name: name, Help: help, Buckets: buckets})
+	r.MustRegister(histogram)
+	return histogram
+}

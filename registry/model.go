@@ -1,0 +1,30 @@
+package registry
+
+import (
+	"context"
+
+	"troupe/messages"
+)
+
+// Defaults for what one request to a model may hold.
+const (
+	DefaultMaxImages     = 100
+	DefaultMaxImageBytes = 20 << 20
+)
+
+// Provider calls a model.
+type Provider interface {
+	// Stream makes one attempt: the session decides on retries. It calls delta
+	// from its own goroutine as text and reasoning arrive, and neither changes nor
+	// keeps the request. When ctx ends it closes the stream and returns. Any other
+	// error should be a *[messages.Failure]; one that is not counts as a broken
+	// stream. An empty reply is not an error here.
+	Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error)
+}
+
+// Model is a provider under a name. Limits that are 0 take their defaults, and
+// an empty Origin is the name.
+type Model struct {
+	messages.ModelInfo
+	Provider Provider
+}

@@ -1,0 +1,181 @@
+package registry
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"troupe/messages"
+)
+
+// Grant is a tenant's share of a host. A tenant without one has every model and
+// no tool group; the operator has everything.
+type Grant struct {
+	// Models are names; nil means all.
+	Models []string
+	// ToolGroups are names given to [Registry.SetToolGroup].
+	ToolGroups []string
+}
+
+// Registry is safe for concurrent use.
+type Registry struct {
+	mu           sync.RWMutex
+	reserved     map[string]bool
+	models       []Model
+	defaultModel string
+	// groups holds tools by group. The group "" is everyone's.
+	groups   map[string][]Tool
+	commands map[string]Command
+	grants   map[string]Grant
+	offers   map[string]*Offer
+}
+
+// New returns a registry in which the names of the built-in tools are taken and
+// the built-in commands are listed. Sessions run those themselves.
+func New(builtinTools []string, builtinCommands []messages.CommandInfo) *Registry {
+	r := &Registry{
+		reserved: map[string]bool{},
+		groups:   map[string][]Tool{},
+		commands: map[string]Command{},
+		offers:   map[string]*Offer{},
+	}
+	for _, name := range builtinTools {
+		r.reserved[name] = true
+	}
+	for _, info := range builtinCommands {
+		r.commands[info.Name] = Command{CommandInfo: info}
+	}
+	return r
+}
+
+// change runs edit under the lock and retires the offers made so far.
+func (r *Registry) change(edit func() error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	clear(r.offers)
+	return edit()
+}
+
+// AddModel offers a model. The first is the default until another is set.
+func (r *Registry) AddModel(model Model) error {
+	if model.Name == "" || model.Provider == nil {
+		return errors.New("a model needs a name and a provider")
+	}
+	model.Origin = cmp.Or(model.Origin, model.Name)
+	model.MaxImages = cmp.Or(model.MaxImages, DefaultMaxImages)
+	model.MaxImageBytes = cmp.Or(model.MaxImageBytes, DefaultMaxImageBytes)
+	if model.Images != nil {
+		model.Images = new(*model.Images)
+	}
+	return r.change(func() error {
+		if r.hasModel(model.Name) {
+			return fmt.Errorf("there is already a model named %q", model.Name)
+		}
+		r.models = append(r.models, model)
+		return nil
+	})
+}
+
+func (r *Registry) hasModel(name string) bool {
+	return slices.ContainsFunc(r.models, func(m Model) bool { return m.Name == name })
+}
+
+// SetDefaultModel names the model of sessions that name none.
+func (r *Registry) SetDefaultModel(name string) error {
+	return r.change(func() error {
+		if !r.hasModel(name) {
+			return fmt.Errorf("the default model %q is not one of the models", name)
+		}
+		r.defaultModel = name
+		return nil
+	})
+}
+
+// AddTool offers a tool to every tenant.
+func (r *Registry) AddTool(tool Tool) error {
+	return r.change(func() error { return r.setGroup("", append(slices.Clone(r.groups[""]), tool)) })
+}
+
+// SetToolGroup replaces a set of tools that come and go together, such as an MCP
+// server's. Only tenants that are granted the group have them. If any tool is
+// invalid or its name is taken, nothing changes.
+func (r *Registry) SetToolGroup(group string, tools []Tool) error {
+	if group == "" {
+		return errors.New("a tool group needs a name")
+	}
+	return r.change(func() error { return r.setGroup(group, slices.Clone(tools)) })
+}
+
+func (r *Registry) setGroup(group string, tools []Tool) error {
+	taken := maps.Clone(r.reserved)
+	for other, theirs := range r.groups {
+		for _, tool := range theirs {
+			taken[tool.Name] = taken[tool.Name] || other != group
+		}
+	}
+	for i, tool := range tools {
+		spec, err := CheckSpec(tool.ToolSpec)
+		switch {
+		case err != nil:
+			return err
+		case taken[tool.Name]:
+			return fmt.Errorf("there is already a tool named %q", tool.Name)
+		case tool.Run == nil:
+			return fmt.Errorf("the tool %s has no Run function", tool.Name)
+		}
+		taken[tool.Name] = true
+		tools[i].ToolSpec, tools[i].Timeout = spec, cmp.Or(tool.Timeout, DefaultToolTimeout)
+	}
+	r.groups[group] = tools
+	return nil
+}
+
+// AddCommand offers a command to every tenant.
+func (r *Registry) AddCommand(command Command) error {
+	if !commandName.MatchString(command.Name) {
+		return fmt.Errorf("the command name %q is not a lower-case letter followed by up to 63 letters, digits, _ or -", command.Name)
+	}
+	if command.Run == nil {
+		return fmt.Errorf("the command /%s has no Run function", command.Name)
+	}
+	command.CommandInfo = copyInfo(command.CommandInfo)
+	return r.change(func() error {
+		if _, taken := r.commands[command.Name]; taken {
+			return fmt.Errorf("there is already a command named /%s", command.Name)
+		}
+		r.commands[command.Name] = command
+		return nil
+	})
+}
+
+func copyInfo(info messages.CommandInfo) messages.CommandInfo {
+	if info.Input != nil {
+		info.Input = new(*info.Input)
+	}
+	return info
+}
+
+// SetGrants replaces all tenants' shares.
+func (r *Registry) SetGrants(grants map[string]Grant) {
+	_ = r.change(func() error {
+		r.grants = maps.Clone(grants)
+		return nil
+	})
+}
+
+// Offer returns a tenant's share as it is now.
+func (r *Registry) Offer(tenant string) *Offer {
+	r.mu.RLock()
+	offer := r.offers[tenant]
+	r.mu.RUnlock()
+	if offer != nil {
+		return offer
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.offers[tenant] = r.newOffer(tenant)
+	return r.offers[tenant]
+}
