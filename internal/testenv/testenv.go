@@ -1,0 +1,59 @@
+// Package testenv finds what some tests need beyond Go. Where it is missing the
+// test skips and says why; with CI set it fails instead.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Missing ends a test that lacks something.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	why := fmt.Sprintf(format, args...)
+	if os.Getenv("CI") != "" {
+		t.Fatal(why)
+	}
+	t.Skip(why)
+}
+
+// Program returns the path of a program on PATH.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, "this test needs %s on PATH", name)
+	}
+	return path
+}
+
+// Root returns the folder that holds go.mod.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Shared returns the path of test data that is kept beside the checkout, such
+// as "images", because it is not ours to distribute.
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	return existing(t, filepath.Join(Root(), "..", "shared", name), "")
+}
+
+// NodeModule returns the path of a file that package.json brings.
+func NodeModule(t testing.TB, name string) string {
+	t.Helper()
+	return existing(t, filepath.Join(Root(), "node_modules", name), `: run "npm ci"`)
+}
+
+func existing(t testing.TB, path, advice string) string {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, "this test needs %s%s", path, advice)
+	}
+	return path
+}
