@@ -1,0 +1,176 @@
+package attachment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"troupe/attachment/internal/normalise"
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// prepared is a member that is ready to be written: one object and reference,
+// or one of each for every slice.
+type prepared struct {
+	objects []object
+	refs    []messages.Ref
+}
+
+// admit is the one path of every image. It returns each member's references.
+func (s *Service) admit(ctx context.Context, batch []member) ([][]messages.Ref, error) {
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	start := time.Now()
+	work, stop := s.untilClosed(ctx)
+	defer stop()
+
+	var refs [][]messages.Ref
+	ready, err := s.prepare(work, batch)
+	if err == nil {
+		refs, err = s.commit(work, ctx, ready)
+	}
+	err = s.explain(ctx, err)
+	s.config.Metrics.Admissions.WithLabelValues(outcome(err)).Inc()
+	s.config.Metrics.AdmissionSeconds.Observe(time.Since(start).Seconds())
+	return refs, err
+}
+
+// prepare makes the cheap checks on every member before it decodes any.
+func (s *Service) prepare(ctx context.Context, batch []member) ([]prepared, error) {
+	if err := s.policy.checkSizes(batch); err != nil {
+		return nil, err
+	}
+	for i := range batch {
+		if err := s.pool.runLight(ctx, func() error { return s.screen(&batch[i]) }); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.policy.checkSlices(batch); err != nil {
+		return nil, err
+	}
+	return s.normaliseAll(ctx, batch)
+}
+
+func (s *Service) screen(m *member) error {
+	data, err := m.open()
+	if err == nil {
+		m.header, err = s.policy.checkFile(*m, data)
+	}
+	return err
+}
+
+// normaliseAll queues no more members than the pool has workers, so that other
+// messages get their turn. A fault lets the members before it finish, so the
+// one reported is always the first.
+func (s *Service) normaliseAll(ctx context.Context, batch []member) ([]prepared, error) {
+	ready, faults := make([]prepared, len(batch)), make([]error, len(batch))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(s.pool.workers, len(batch)) {
+		workers.Go(func() {
+			for i := int(next.Add(1) - 1); i < len(batch); i = int(next.Add(1) - 1) {
+				if ready[i], faults[i] = s.normalise(ctx, batch[i]); faults[i] != nil {
+					next.Store(int64(len(batch)))
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return ready, cmp.Or(faults...)
+}
+
+func (s *Service) normalise(ctx context.Context, m member) (ready prepared, err error) {
+	err = s.pool.run(ctx, int64(m.size)+m.header.Memory(), func() error {
+		data, err := m.open()
+		if err != nil {
+			return err
+		}
+		images, err := normalise.Normalise(ctx, data)
+		if err != nil {
+			return cmp.Or(ctx.Err(), m.damaged(err))
+		}
+		for _, image := range images {
+			ref := m.ref(image)
+			ready.refs = append(ready.refs, ref)
+			ready.objects = append(ready.objects, object{ref.AttachmentID, image.Data})
+		}
+		return nil
+	})
+	return ready, err
+}
+
+func (m member) ref(image normalise.Image) messages.Ref {
+	ref := messages.Ref{
+		AttachmentID: idOf(image.Data),
+		MediaType:    image.MediaType,
+		Bytes:        len(image.Data),
+		Width:        image.Width,
+		Height:       image.Height,
+		Name:         m.name,
+	}
+	if image.Width != m.header.Width || image.Height != m.header.Height {
+		ref.OriginalDimensions = &messages.Dimensions{Width: m.header.Width, Height: m.header.Height}
+	}
+	return ref
+}
+
+// commit has the actor write a batch and pin it until hold ends.
+func (s *Service) commit(ctx, hold context.Context, ready []prepared) ([][]messages.Ref, error) {
+	refs := make([][]messages.Ref, len(ready))
+	var objects []object
+	for i, p := range ready {
+		refs[i], objects = p.refs, append(objects, p.objects...)
+	}
+	done := make(chan error, 1)
+	s.send(commit{ctx: ctx, hold: hold, objects: objects, done: done})
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return nil, err
+		}
+		return refs, nil
+	}
+}
+
+// untilClosed returns a context that also ends at Close.
+func (s *Service) untilClosed(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	forget := context.AfterFunc(s.life, cancel)
+	return ctx, func() {
+		forget()
+		cancel()
+	}
+}
+
+// explain turns what ended an admission into the error that its caller is promised.
+func (s *Service) explain(ctx context.Context, err error) error {
+	code, why := messages.HostUnavailable, "the images could not be stored; try again"
+	switch {
+	case err == nil || messages.ReasonOf(err).IsAdmission():
+		return err
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case s.life.Err() != nil:
+		why = "the host is shutting down; send the message again when it is back"
+	case errors.Is(err, store.ErrFull):
+		code, why = messages.HostStorageFull, "the host's disk has no room for the images; free some space and try again"
+	default:
+		s.config.Log.Error().Err(err).Msg("storing an image failed")
+	}
+	return messages.Errorf(code, "%s", why).Because(messages.AttachmentWriteFailed)
+}
+
+// outcome is an admission's label in the metrics.
+func outcome(err error) string {
+	if err == nil {
+		return "ok"
+	}
+	return cmp.Or(string(messages.ReasonOf(err)), "cancelled")
+}

@@ -1,0 +1,20 @@
+// Package attachment is the one way in and out for images. It admits what
+// callers send, stores it, and hands back references, which are all that a log
+// ever holds.
+//
+// Admission is all or nothing. Every image of a message is judged by its
+// header, then decoded to its end and normalised, before the first is written.
+// Objects are then committed in order, and references are returned only once
+// the last is synced. A page capture yields one reference for each slice.
+//
+// Pixels are worked on in a pool that is bounded by memory and by count, and
+// that leaves half of the CPUs to the rest of the host. Work stops when its
+// caller's context ends.
+//
+// What a call has saved is safe from collection until that call's context ends,
+// so keep the context alive until the event that cites it is committed, and end
+// it then. An object that nothing cites goes between one and two
+// [Config.CollectAfter] later.
+//
+// An error is the context's own, or a [*messages.Error] with a reason.
+package attachment

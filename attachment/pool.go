@@ -1,0 +1,67 @@
+package attachment
+
+import (
+	"context"
+	"runtime"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// poolMemory is what the heavy jobs under way may need between them. One
+	// that needs more runs alone.
+	poolMemory = 256 << 20
+	// lightMemory is the most that a light job needs: about a megapixel's worth.
+	lightMemory = 12 << 20
+	// sweepMemory is the size of a job whose garbage is worth a collection.
+	sweepMemory = 96 << 20
+)
+
+// pool decides when a job may run. Jobs run on their callers' goroutines, first
+// come first served, in two lanes, so that reading a header or taking an icon
+// never waits for a queue of photos.
+type pool struct {
+	workers              int
+	light, heavy, memory *semaphore.Weighted
+}
+
+// newPool leaves half of the CPUs free of heavy jobs.
+func newPool(cpus int) *pool {
+	workers := max(cpus/2, 1)
+	return &pool{
+		workers: workers,
+		light:   semaphore.NewWeighted(int64(max(cpus/4, 1))),
+		heavy:   semaphore.NewWeighted(int64(workers)),
+		memory:  semaphore.NewWeighted(poolMemory),
+	}
+}
+
+// runLight runs a job that is over in a few milliseconds.
+func (p *pool) runLight(ctx context.Context, job func() error) error {
+	return holding(ctx, p.light, 1, job)
+}
+
+// run runs a job that allocates up to memory bytes.
+func (p *pool) run(ctx context.Context, memory int64, job func() error) error {
+	if memory <= lightMemory {
+		return p.runLight(ctx, job)
+	}
+	return holding(ctx, p.heavy, 1, func() error {
+		return holding(ctx, p.memory, min(memory, poolMemory), func() error {
+			if memory >= sweepMemory {
+				// Left to itself, Go lets the heap double first, and the next
+				// job's pixels would lie beside this one's instead of over them.
+				defer runtime.GC()
+			}
+			return job()
+		})
+	})
+}
+
+func holding(ctx context.Context, resource *semaphore.Weighted, amount int64, job func() error) error {
+	if err := resource.Acquire(ctx, amount); err != nil {
+		return err
+	}
+	defer resource.Release(amount)
+	return job()
+}
