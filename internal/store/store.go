@@ -36,6 +36,8 @@ var (
 	ErrCursor = errors.New("the cursor is not valid")
 	// ErrFull is for a write that the disk has no room for. Nothing was written.
 	ErrFull = errors.New("the disk is full")
+	// ErrInvalid is for a write that breaks this contract. Nothing was written.
+	ErrInvalid = errors.New("the write is not valid")
 	// ErrClosed is for any call after Close.
 	ErrClosed = errors.New("the store is closed")
 )
@@ -48,6 +50,7 @@ type Store interface {
 	Log
 	Index
 	Objects
+	Backups
 	// Writable returns ErrFull or ErrClosed if a write would fail with it now.
 	// It does no I/O.
 	Writable() error
@@ -60,19 +63,23 @@ type Log interface {
 	// Create publishes a session with its first commit, whose After is 0 or the
 	// last seq that was staged. It fails whole with ErrRepeated (checked first),
 	// ErrExists, ErrExternalID, ErrTreeFull, ErrObjectGone, or ErrNotFound if
-	// the parent is gone or the id is that of a deleted session.
+	// the parent is gone or the id is that of a deleted session. With After 0 it
+	// discards what was staged; with any other wrong After it fails with ErrFenced.
 	Create(ctx context.Context, c Creation) error
 	// Stage writes a chunk of a fork's history: events after the seq after, and
 	// citations. No read sees them until Create, but the citations keep their
 	// objects. With after 0 it first discards what was staged under key. What is
-	// never published goes at Delete, or after a restart. It fails with ErrExists
-	// on a published session, and with ErrObjectGone.
+	// never published goes at Delete, or once its writer is gone: after a restart,
+	// or in a shared store after an hour without a chunk. It fails with ErrExists
+	// on a published session, ErrNotFound on a deleted one, ErrFenced if after is
+	// not the last seq staged, and with ErrObjectGone.
 	Stage(ctx context.Context, key messages.Key, after uint64, events []messages.Record, citations []Citation) error
 	// Append commits c, all or nothing, in one sync with whatever else waits. It
 	// does not block. It calls done once, perhaps before it returns, and done must
 	// not block either. spent is the tree's count of tokens after the commit.
-	// It fails with ErrNotFound, ErrFenced, ErrObjectGone or ErrFull; after any
-	// other error the commit may or may not have happened.
+	// It fails with ErrNotFound, ErrFenced, ErrObjectGone, ErrFull, ErrInvalid or
+	// ErrClosed; after any other error the commit may or may not have happened.
+	// Commits take effect in the order of the calls.
 	Append(c Commit, done func(spent int64, err error))
 	// Events returns events with after < seq <= through, in order: all of them,
 	// or as many as reach maxBytes, and at least one if there is one. It does not
@@ -84,7 +91,8 @@ type Log interface {
 	Receipt(ctx context.Context, key ReceiptKey) (Receipt, error)
 	// Delete removes a session and its descendants in one commit, and returns
 	// their ids. Their events, snapshots, receipts and citations follow in the
-	// background, through restarts too. It works on a full disk.
+	// background, through restarts too. It works on a full disk. Where key is only
+	// staged, it discards that and fails with ErrNotFound.
 	Delete(ctx context.Context, key messages.Key) ([]string, error)
 }
 
@@ -95,7 +103,8 @@ type Index interface {
 	// External returns the session with an external id.
 	External(ctx context.Context, tenant, externalID string) (Head, error)
 	// List returns up to limit top-level sessions, last created first, and the
-	// cursor of the next page, or "" after the last.
+	// cursor of the next page, or "" after the last. Here and in Children the order
+	// is that of CreatedAt, to the microsecond, and then that of the commits.
 	List(ctx context.Context, tenant, cursor string, limit int) ([]Head, string, error)
 	// Children returns a session's direct children, first created first.
 	Children(ctx context.Context, key messages.Key) ([]Head, error)
@@ -120,6 +129,7 @@ type Objects interface {
 	// before cutoff, apart from those that keep reports, and frees their disk
 	// space. It is atomic, object by object, with PutObject and with commits.
 	// Its cost does not grow with the objects that are cited. It works on a full disk.
+	// What a deleted session cited counts as uncited from its Delete.
 	Collect(ctx context.Context, cutoff time.Time, keep func(id string) bool) (removed int, err error)
 }
 

@@ -1,0 +1,93 @@
+package badger
+
+import (
+	"context"
+	"time"
+
+	"troupe/internal/store"
+	"troupe/internal/store/badger/kv"
+	"troupe/internal/store/codec"
+	"troupe/messages"
+)
+
+// Delete implements [store.Log].
+func (s *Store) Delete(ctx context.Context, key messages.Key) (ids []string, err error) {
+	err = s.write(ctx, upkeep, func(tx *kv.Tx) (err error) {
+		ids, err = s.delete(tx, key, time.Now())
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if ids == nil {
+		return nil, store.ErrNotFound
+	}
+	select {
+	case s.deleted <- struct{}{}:
+	default:
+	}
+	return ids, nil
+}
+
+func (s *Store) delete(tx *kv.Tx, key messages.Key, now time.Time) (ids []string, err error) {
+	top, err := getHead(tx, key)
+	if missing(err) {
+		return nil, discardStaged(tx, key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	doomed, err := subtree(tx, top)
+	if err != nil {
+		return nil, err
+	}
+	root, err := top.root(tx)
+	if err != nil {
+		return nil, err
+	}
+	if root != top {
+		root.descendants -= int64(len(doomed))
+		root.put(tx)
+	}
+	last, err := ordinals.add(tx, int64(len(doomed)))
+	if err != nil {
+		return nil, err
+	}
+	for i, h := range doomed {
+		s.unpublish(tx, h)
+		putDeleted(tx, h.Key, now.Add(store.ReceiptLife), 0)
+		tx.Set(table(purgeTable).Fixed(uint64(last)-uint64(i)), codec.Writer{}.Key(h.Key).Int(now.UnixNano()))
+		ids = append(ids, h.Key.ID)
+	}
+	return ids, nil
+}
+
+// subtree returns top and its descendants, parents first and siblings in order.
+func subtree(from source, top *head) ([]*head, error) {
+	heads := []*head{top}
+	if top.rootID == "" && top.descendants == 0 {
+		return heads, nil
+	}
+	for i := 0; i < len(heads); i++ {
+		found, err := children(from, heads[i].Key)
+		if err != nil {
+			return nil, err
+		}
+		heads = append(heads, found...)
+	}
+	return heads, nil
+}
+
+func (s *Store) unpublish(tx *kv.Tx, h *head) {
+	tx.Delete(headKey(h.Key))
+	tx.Delete(rankKey(h))
+	if h.externalID != "" {
+		tx.Delete(externalKey(h.Key.Tenant, h.externalID))
+	}
+	h.Activity = store.Resting
+	s.slots.update(tx, h)
+}
+
+func putDeleted(tx *kv.Tx, key messages.Key, expires time.Time, dead int64) {
+	tx.Put(kv.Entry{Key: deletedKey(key), Value: number(dead), Expires: uint64(expires.Unix())})
+}

@@ -1,0 +1,124 @@
+package badger
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"troupe/internal/store/badger/disk"
+)
+
+// Format is the version of the folder's layout and of every key and record in it.
+const Format = 1
+
+var (
+	// ErrLocked is for a folder that another process holds.
+	ErrLocked = errors.New("another process is using the data folder")
+	// ErrFormat is for a folder that this version can't read.
+	ErrFormat = errors.New("the data folder has an unknown format")
+)
+
+const (
+	formatFile = "FORMAT"
+	lockFile   = "LOCK"
+	logDir     = "log"
+	imagesDir  = "images"
+	scratchDir = "incoming"
+)
+
+// folder is the store's place on the disk, locked.
+type folder struct {
+	dir  string
+	lock *flock.Flock
+}
+
+func openFolder(dir string) (*folder, error) {
+	if dir == "" {
+		return nil, errors.New("the store needs a data folder")
+	}
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		err = disk.MakeDir(dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("making the data folder: %w", err)
+	}
+	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	locked, err := f.lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("locking the data folder: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("%w %s; stop it, or choose another folder", ErrLocked, dir)
+	}
+	if err := f.checkFormat(); err != nil {
+		return nil, errors.Join(err, f.close())
+	}
+	return f, nil
+}
+
+func (f *folder) checkFormat() error {
+	text, err := os.ReadFile(f.path(formatFile))
+	if absent(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	format, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || format < 1 {
+		return fmt.Errorf("%w: %s holds no version number; choose another folder, or restore a backup",
+			ErrFormat, f.path(formatFile))
+	}
+	if format > Format {
+		return fmt.Errorf("%w: %s has format %d and this version reads up to %d; upgrade Troupe",
+			ErrFormat, f.dir, format, Format)
+	}
+	return nil
+}
+
+// prepare makes what is missing. The inner folders are private even where the
+// outer one, which may be the operator's, is not.
+func (f *folder) prepare() error {
+	if err := os.RemoveAll(f.path(imagesDir, scratchDir)); err != nil {
+		return err
+	}
+	for _, dir := range []string{f.path(logDir), f.path(imagesDir), f.path(imagesDir, scratchDir)} {
+		if err := errors.Join(disk.MakeDir(dir), os.Chmod(dir, 0o700)); err != nil {
+			return err
+		}
+	}
+	if _, err := os.Stat(f.path(formatFile)); !absent(err) {
+		return err
+	}
+	return f.write(f.path(formatFile), fmt.Appendln(nil, Format))
+}
+
+func (f *folder) path(names ...string) string {
+	return filepath.Join(f.dir, filepath.Join(names...))
+}
+
+// imagePath hashes the id, so that no id can name another file.
+func (f *folder) imagePath(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	name := hex.EncodeToString(sum[:])
+	return f.path(imagesDir, name[:2], name[2:])
+}
+
+func (f *folder) write(path string, data []byte) error {
+	if err := disk.MakeDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return disk.WriteFile(path, f.path(imagesDir, scratchDir), data)
+}
+
+func (f *folder) close() error { return f.lock.Unlock() }
+
+func absent(err error) bool { return errors.Is(err, os.ErrNotExist) }

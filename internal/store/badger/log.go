@@ -1,0 +1,126 @@
+package badger
+
+import (
+	"context"
+	"time"
+
+	"troupe/internal/store"
+	"troupe/internal/store/badger/kv"
+	"troupe/internal/store/codec"
+	"troupe/messages"
+)
+
+// Append implements [store.Log].
+func (s *Store) Append(c store.Commit, done func(spent int64, err error)) {
+	if err := c.Check(); err != nil {
+		done(0, err)
+		return
+	}
+	var spent int64
+	s.submit(&write{
+		size: c.Size(),
+		apply: func(tx *kv.Tx) (err error) {
+			spent, err = s.append(tx, &c)
+			return err
+		},
+		done: func(err error) { done(spent, err) },
+	})
+}
+
+func (s *Store) append(tx *kv.Tx, c *store.Commit) (spent int64, err error) {
+	h, err := getHead(tx, c.Key)
+	if err != nil {
+		return 0, err
+	}
+	if c.Epoch < h.Epoch || c.After != h.Seq {
+		return 0, store.ErrFenced
+	}
+	return s.advance(tx, h, c)
+}
+
+// advance writes a commit that has been accepted, and moves h past it.
+func (s *Store) advance(tx *kv.Tx, h *head, c *store.Commit) (spent int64, err error) {
+	root, err := h.root(tx)
+	if err != nil {
+		return 0, err
+	}
+	if err := putContents(tx, c); err != nil {
+		return 0, err
+	}
+	if c.Refill {
+		root.spent = 0
+	}
+	root.spent += c.Spend
+	if root != h && (c.Refill || c.Spend != 0) {
+		root.put(tx)
+	}
+	h.Epoch, h.Seq, h.Activity, h.Summary = c.Epoch, c.Last(), c.Activity, c.Summary
+	s.slots.update(tx, h)
+	h.put(tx)
+	return root.spent, nil
+}
+
+func putContents(tx *kv.Tx, c *store.Commit) error {
+	for last, pack := range codec.Packs(c.Events) {
+		tx.Set(part(c.Key, eventPart).Fixed(last), pack)
+	}
+	if c.Snapshot != nil {
+		tx.Set(part(c.Key, snapshotPart), c.Snapshot)
+	}
+	for _, receipt := range c.Receipts {
+		putReceipt(tx, receipt, time.Now().Add(store.ReceiptLife))
+	}
+	for _, citation := range c.Citations {
+		if err := cite(tx, c.Key, citation, time.Now()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Events implements [store.Log].
+func (s *Store) Events(ctx context.Context, key messages.Key, after, through uint64, maxBytes int) ([]messages.Record, error) {
+	return read(ctx, s, func(view *kv.View) ([]messages.Record, error) {
+		h, err := getHead(view, key)
+		if missing(err) {
+			return nil, nil
+		}
+		if err != nil || after >= min(through, h.Seq) {
+			return nil, err
+		}
+		page := codec.Page{After: after, Through: min(through, h.Seq), MaxBytes: maxBytes}
+		for entry, err := range view.Scan(part(key, eventPart), codec.Writer{}.Fixed(after+1)) {
+			if err == nil {
+				err = page.Add(entry.Value)
+			}
+			if err != nil || page.Full() {
+				return page.Events, err
+			}
+		}
+		return nil, codec.ErrDamaged
+	})
+}
+
+// Snapshot implements [store.Log].
+func (s *Store) Snapshot(ctx context.Context, key messages.Key) ([]byte, error) {
+	return read(ctx, s, func(view *kv.View) ([]byte, error) { return getSnapshot(view, key) })
+}
+
+func getSnapshot(view *kv.View, key messages.Key) ([]byte, error) {
+	snapshot, err := view.Get(part(key, snapshotPart))
+	if missing(err) {
+		return nil, nil
+	}
+	return snapshot, err
+}
+
+// Receipt implements [store.Log].
+func (s *Store) Receipt(ctx context.Context, key store.ReceiptKey) (store.Receipt, error) {
+	return read(ctx, s, func(view *kv.View) (store.Receipt, error) {
+		value, err := view.Get(receiptKey(key))
+		if err != nil {
+			return store.Receipt{}, err
+		}
+		return decodeReceipt(key, value)
+	})
+}

@@ -1,0 +1,75 @@
+package badger
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"troupe/internal/store/badger/disk"
+)
+
+const upkeepEvery = time.Second
+
+// keepUp purges, frees space and watches the disk, until ctx ends.
+func (s *Store) keepUp(ctx context.Context) {
+	tick := time.NewTicker(upkeepEvery)
+	defer tick.Stop()
+	var last error
+	for err := s.purge(ctx); ctx.Err() == nil; {
+		if err != nil && last == nil {
+			s.log.Error().Err(err).Msg("the store's upkeep failed, and will be tried again")
+		}
+		last = err
+		select {
+		case <-ctx.Done():
+		case <-s.deleted:
+			err = s.purge(ctx)
+		case <-tick.C:
+			err = s.tick(ctx, last != nil)
+		}
+	}
+}
+
+func (s *Store) tick(ctx context.Context, retry bool) error {
+	quiet := !s.busy.Swap(false)
+	if err := s.measure(); err != nil {
+		return err
+	}
+	if retry {
+		if err := s.purge(ctx); err != nil {
+			return err
+		}
+	}
+	if quiet || s.reserve.Full() {
+		return s.reclaim(ctx)
+	}
+	return nil
+}
+
+// measure brings the reserve and the gauges up to date.
+func (s *Store) measure() error {
+	size := disk.Used(s.folder.path(logDir))
+	s.reserve.Scale(size)
+	room, err := s.reserve.Measure()
+	if err != nil {
+		return err
+	}
+	s.metrics.DiskFree.Set(float64(room.Free))
+	s.logBytes.Store(size)
+	s.otherBytes.Store(disk.Used(s.folder.dir))
+	return s.countObjects()
+}
+
+func (s *Store) countObjects() error {
+	view := s.db.View()
+	defer view.Release()
+	count, countErr := objectCount.get(view)
+	size, sizeErr := objectBytes.get(view)
+	if err := errors.Join(countErr, sizeErr); err != nil {
+		return err
+	}
+	s.metrics.AttachmentObjects.Set(float64(count))
+	s.metrics.AttachmentBytes.Set(float64(size))
+	s.metrics.DiskUsed.Set(float64(size + s.logBytes.Load() + s.otherBytes.Load()))
+	return nil
+}

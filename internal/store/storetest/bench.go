@@ -1,0 +1,70 @@
+package storetest
+
+import (
+	"fmt"
+	"runtime"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// Turns measures the two commits of a turn, from 1 and from 256 sessions. Its
+// figure is the CPU of this process.
+func Turns(b *testing.B, place Place) {
+	for _, writers := range []int{1, 256} {
+		b.Run(fmt.Sprint("writers=", writers), func(b *testing.B) {
+			f := New(b, place)
+			keys := make([]messages.Key, writers)
+			for i := range keys {
+				keys[i] = Key(messages.ChildID(strconv.Itoa(i), 0))
+				f.Make(Root(keys[i].ID))
+			}
+			var taken atomic.Int64
+			var wg sync.WaitGroup
+			runtime.GC()
+			b.ReportAllocs()
+			b.ResetTimer()
+			start := f.cpuSeconds()
+			for _, key := range keys {
+				wg.Go(func() { takeTurns(b, f.Store, key, func() bool { return taken.Add(1) <= int64(b.N) }) })
+			}
+			wg.Wait()
+			b.ReportMetric((f.cpuSeconds()-start)*1e6/float64(b.N), "cpu-µs/turn")
+		})
+	}
+}
+
+func takeTurns(b *testing.B, s store.Store, key messages.Key, more func() bool) {
+	c := store.Commit{Key: key, Epoch: 1, After: 1, Summary: make([]byte, 400)}
+	events, outcome := Records(0, 3, 200), make(chan error, 1)
+	done := func(_ int64, err error) { outcome <- err }
+	for more() {
+		for i, activity := range []store.Activity{store.Unfinished, store.Resting} {
+			c.Activity, c.Events, c.Spend = activity, events[i:], int64(i)
+			for n := range c.Events {
+				c.Events[n].Seq = c.After + 1 + uint64(n)
+			}
+			s.Append(c, done)
+			if err := <-outcome; err != nil {
+				b.Error(err)
+				return
+			}
+			c.After = c.Last()
+		}
+	}
+}
+
+func (f *Fixture) cpuSeconds() float64 {
+	families, err := f.Metrics.Registry.Gather()
+	f.NoError(err)
+	for _, family := range families {
+		if family.GetName() == "process_cpu_seconds_total" {
+			return family.GetMetric()[0].GetCounter().GetValue()
+		}
+	}
+	return 0
+}
