@@ -38,6 +38,7 @@ func (*MessageOmitted) eventType() string    { return "message/omitted" }
 func (*MailSent) eventType() string          { return "mail/sent" }
 func (*MailSettled) eventType() string       { return "mail/settled" }
 func (*MailReceived) eventType() string      { return "mail/received" }
+func (*SubagentQuestions) eventType() string { return "subagent/questions" }
 
 // Payloads lists the type of each event's data, by the event's type.
 var Payloads = payloadTypes(
@@ -46,7 +47,7 @@ var Payloads = payloadTypes(
 	&StepRetried{}, &ToolCalled{}, &ToolResult{}, &TurnEnded{}, &QuestionAsked{},
 	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
-	&MailSettled{}, &MailReceived{},
+	&MailSettled{}, &MailReceived{}, &SubagentQuestions{},
 )
 
 func payloadTypes(payloads ...Payload) map[string]reflect.Type {
@@ -58,13 +59,16 @@ func payloadTypes(payloads ...Payload) map[string]reflect.Type {
 }
 
 // Event is an entry of a session's log. Seq counts from 1 without gaps, and is
-// 0 for an [AssistantDelta].
+// 0 for an event that is only live, such as an [AssistantDelta].
 type Event struct {
 	Seq  uint64    `json:"seq,omitzero"`
 	Time time.Time `json:"time"`
 	Type string    `json:"type"`
 	Data Payload   `json:"data"`
 }
+
+// TypeOf returns the type of the events that carry data, which may be a nil pointer.
+func TypeOf(data Payload) string { return data.eventType() }
 
 // NewEvent returns the event that carries data.
 func NewEvent(seq uint64, at time.Time, data Payload) Event {

@@ -58,3 +58,15 @@ func ParseItemID(id, kind string) (session string, seq uint64, ok bool) {
 	seq, err := strconv.ParseUint(number, 10, 64)
 	return sessionPrefix + session, seq, ok && err == nil
 }
+
+// IsSessionID reports whether id has the form of a session's id.
+func IsSessionID(id string) bool {
+	rest, ok := strings.CutPrefix(id, sessionPrefix)
+	return ok && len(rest) == sessionChars && strings.Trim(rest, "abcdefghijklmnopqrstuvwxyz0123456789") == ""
+}
+
+// IsAttachmentID reports whether id has the form of an image's id.
+func IsAttachmentID(id string) bool {
+	hash, ok := strings.CutPrefix(id, "sha256:")
+	return ok && len(hash) == 2*sha256.Size && strings.Trim(hash, "0123456789abcdef") == ""
+}

@@ -1,6 +1,8 @@
 package messages
 
 import (
+	"io"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -16,6 +18,9 @@ var encoding = json.JoinOptions(
 // Marshal encodes a value as it is stored and served. Equal values give equal
 // bytes, on one line.
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, encoding) }
+
+// MarshalTo is [Marshal] for a value that is too large to copy.
+func MarshalTo(w io.Writer, v any) error { return json.MarshalWrite(w, v, encoding) }
 
 // Unmarshal decodes what [Marshal] wrote. It ignores members it does not know.
 func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, encoding) }

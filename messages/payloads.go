@@ -256,3 +256,10 @@ type AssistantDelta struct {
 	Text      string `json:"text,omitempty"`
 	Reasoning string `json:"reasoning,omitempty"`
 }
+
+// SubagentQuestions tells a root's subscribers that the open questions of a
+// descendant have changed. It is never stored: the descendant's log has them.
+type SubagentQuestions struct {
+	SessionID string     `json:"sessionId"`
+	Questions []Question `json:"questions"`
+}

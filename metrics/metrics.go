@@ -93,6 +93,14 @@ func New() *Metrics {
 	}
 }
 
+// WatchOldestMessage exports what age returns at each scrape.
+func (m *Metrics) WatchOldestMessage(age func() float64) {
+	m.Registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Namespace: namespace, Name: "inbox_oldest_message_seconds",
+		Help: "Age of the oldest message that waits in a running session.",
+	}, age))
+}
+
 type registrar struct{ *prometheus.Registry }
 
 const namespace = "troupe"

@@ -16,11 +16,12 @@ type Offer struct {
 	// tools is sorted by name, so that requests keep a stable prefix.
 	tools    []Tool
 	commands map[string]Command
+	maxTurns int
 }
 
 func (r *Registry) newOffer(tenant string) *Offer {
 	grant, all := r.grants[tenant], tenant == messages.Operator
-	offer := &Offer{commands: maps.Clone(r.commands)}
+	offer := &Offer{commands: maps.Clone(r.commands), maxTurns: grant.MaxTurns}
 	for _, model := range r.models {
 		if all || grant.Models == nil || slices.Contains(grant.Models, model.Name) {
 			offer.models = append(offer.models, model)
@@ -37,6 +38,9 @@ func (r *Registry) newOffer(tenant string) *Offer {
 	slices.SortFunc(offer.tools, func(a, b Tool) int { return cmp.Compare(a.Name, b.Name) })
 	return offer
 }
+
+// MaxTurns is that of the tenant's [Grant].
+func (o *Offer) MaxTurns() int { return o.maxTurns }
 
 // DefaultModel names the model of sessions that name none.
 func (o *Offer) DefaultModel() string { return o.defaultModel }

@@ -18,6 +18,9 @@ type Grant struct {
 	Models []string
 	// ToolGroups are names given to [Registry.SetToolGroup].
 	ToolGroups []string
+	// MaxTurns is how many of the tenant's sessions may be running before callers
+	// are refused a further turn. 0 means no limit.
+	MaxTurns int
 }
 
 // Registry is safe for concurrent use.

@@ -1,0 +1,19 @@
+// Package session decides what a session does. It is a pure state machine, with
+// no goroutine, lock, clock, randomness or I/O.
+//
+// [State] is the fold of a session's events, and all that survives a restart.
+// A [Machine] adds what does not: the line of submissions and the jobs under
+// way. Each input is one decision, whose [Outcome] the caller must carry out in
+// this order: commit the events, then give the replies and start the effects.
+// If the commit fails, the machine is ahead of its log and must be thrown away.
+//
+// Every decision ends by advancing the session as far as it can go. So "the turn
+// ends" and "the inbox is empty" are never seen apart, and these always hold:
+//
+//   - An accepted message is in the inbox or the transcript, never both, unless
+//     it was removed.
+//   - An idle session has an empty inbox.
+//   - Each tool call gets one result, and an outside tool is started at most once.
+//   - Mail from one sender takes effect once, in the order sent.
+//   - Any state projects to a valid [messages.ModelRequest].
+package session

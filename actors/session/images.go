@@ -1,0 +1,137 @@
+package session
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"slices"
+
+	"troupe/messages"
+)
+
+// occurrence is an image block at its place in a request.
+type occurrence struct {
+	ref messages.Ref
+	// seq is that of its entry.
+	seq            uint64
+	message, block int
+	// batch counts the replies before it: the model meets a batch all at once.
+	batch int
+}
+
+func (o occurrence) bytes() int { return base64.StdEncoding.EncodedLen(o.ref.Bytes) }
+
+var omissions = map[messages.Omission]string{
+	messages.OmitBudget:     "one request has no room for so many images",
+	messages.OmitRefused:    "the model's provider refused a request with images",
+	messages.OmitUnreadable: "the stored copy is missing or damaged",
+}
+
+// fitImages puts a note in place of each image that the model can't be sent.
+func (p *projection) fitImages(t *Transcript, withoutImages bool) {
+	var candidates []occurrence
+	for _, o := range p.occurrences(t) {
+		omitted := func(reason messages.Omission) bool { return t.omitted(p.model.Name, o.ref.AttachmentID, o.seq, reason) }
+		switch {
+		case p.model.TextOnly():
+			p.note(o, "this model takes no images")
+		case omitted(messages.OmitUnreadable):
+			p.note(o, omissions[messages.OmitUnreadable])
+		case withoutImages || omitted(messages.OmitRefused):
+			p.note(o, omissions[messages.OmitRefused])
+		case o.bytes() > p.model.MaxImageBytes:
+			p.overBudget = append(p.overBudget, o)
+		default:
+			candidates = append(candidates, o)
+		}
+	}
+	first := firstWithinBudget(candidates, p.model)
+	p.overBudget = append(p.overBudget, candidates[:first]...)
+	for _, o := range p.overBudget {
+		p.note(o, omissions[messages.OmitBudget])
+	}
+	for _, o := range candidates[first:] {
+		p.images = append(p.images, o.ref)
+	}
+}
+
+// occurrences lists the request's images, and gives each message that has one
+// content of its own, so that notes never touch the transcript.
+func (p *projection) occurrences(t *Transcript) []occurrence {
+	var found []occurrence
+	batch := 0
+	for i, span := range p.spans {
+		if t.Entries[i].isReply() {
+			batch++
+		}
+		for m := span.from; m < span.to; m++ {
+			message := &p.request.Messages[m]
+			if !hasImages(message.Content) {
+				continue
+			}
+			message.Content = slices.Clone(message.Content)
+			for b, block := range message.Content {
+				if isImage(block) {
+					found = append(found, occurrence{*block.Attachment, t.Entries[i].Seq, m, b, batch})
+				}
+			}
+		}
+	}
+	return found
+}
+
+// firstWithinBudget returns how many of the oldest images must go. It replays the
+// conversation: each time a batch overflows the budget, older images go until
+// half of it is free. So the cut moves rarely, and a cached prefix lasts.
+func firstWithinBudget(images []occurrence, model messages.ModelInfo) int {
+	first, size := 0, 0
+	for start, end := 0, 0; start < len(images); start = end {
+		for ; end < len(images) && images[end].batch == images[start].batch; end++ {
+			size += images[end].bytes()
+		}
+		exceeds := func(share int) bool { return (end-first)*share > model.MaxImages || size*share > model.MaxImageBytes }
+		if !exceeds(1) {
+			continue
+		}
+		for ; first < start && exceeds(2) || exceeds(1); first++ {
+			size -= images[first].bytes()
+		}
+	}
+	return first
+}
+
+func (p *projection) note(o occurrence, why string) {
+	p.request.Messages[o.message].Content[o.block] = messages.Text(fmt.Sprintf("[The image %s is left out: %s.]", describe(o.ref), why))
+}
+
+func describe(ref messages.Ref) string {
+	return fmt.Sprintf("%q (%d×%d, %s)", cmp.Or(ref.Name, "untitled"), ref.Width, ref.Height, ref.AttachmentID)
+}
+
+// tellOverBudget logs the images that have newly become notes.
+func (d *decision) tellOverBudget(p *projection) {
+	var untold []messages.Ref
+	for _, o := range p.overBudget {
+		if !d.Transcript.omitted(p.model.Name, o.ref.AttachmentID, o.seq, messages.OmitBudget) {
+			untold = append(untold, o.ref)
+		}
+	}
+	if len(untold) > 0 {
+		d.omitImages(messages.OmitBudget, untold)
+	}
+}
+
+func (d *decision) omitImages(reason messages.Omission, refs []messages.Ref) {
+	event := &messages.ImagesOmitted{Model: d.step.model.Name, Reason: reason}
+	for _, ref := range refs {
+		if !slices.Contains(event.AttachmentIDs, ref.AttachmentID) {
+			event.AttachmentIDs = append(event.AttachmentIDs, ref.AttachmentID)
+		}
+	}
+	what := fmt.Sprintf("%d images", len(refs))
+	if len(refs) == 1 {
+		what = fmt.Sprintf("the image %q", cmp.Or(refs[0].Name, "untitled"))
+	}
+	event.Text = fmt.Sprintf("The model %s gets a note in place of %s: %s.", event.Model, what, omissions[reason])
+	d.emit(event)
+}

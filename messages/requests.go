@@ -1,0 +1,136 @@
+package messages
+
+// Ticket tells one caller's request from all others that a session has open.
+type Ticket uint64
+
+// Envelope is what a session actor takes from outside. It gets one [Reply],
+// after the events behind that reply are synced.
+type Envelope struct {
+	Ticket  Ticket
+	RPC     *RPC
+	Request Request
+}
+
+// RPC makes an envelope safe to repeat.
+type RPC struct {
+	Route string `json:"route"`
+	ID    string `json:"id"`
+	// Digest is a hash of what the caller sent.
+	Digest []byte `json:"digest"`
+}
+
+// Reply answers an [Envelope] with a value, a refusal or, for a request that was
+// committed before, the JSON of the value that it got then.
+type Reply struct {
+	Value   any
+	Refusal *Error
+	Repeat  []byte
+}
+
+// Request is a pointer to one of the types below. None holds image bytes.
+type Request interface{ request() }
+
+func (*Reserve) request()     {}
+func (*Withdraw) request()    {}
+func (*Prompt) request()      {}
+func (*Edit) request()        {}
+func (*Remove) request()      {}
+func (*Cancel) request()      {}
+func (*Update) request()      {}
+func (*RunCommand) request()  {}
+func (*Respond) request()     {}
+func (*StartChild) request()  {}
+func (*DeleteChild) request() {}
+func (*Mail) request()        {}
+func (*Inspect) request()     {}
+
+// Purpose says what a reservation is for.
+type Purpose string
+
+// The requests that can bring images.
+const (
+	ForPrompt  Purpose = "prompt"
+	ForCommand Purpose = "command"
+	ForChild   Purpose = "child"
+	ForAnswer  Purpose = "answer"
+)
+
+// Reserve keeps a place in line while images are admitted, and refuses early
+// what could not be delivered. The request that follows has the same ticket.
+type Reserve struct {
+	For Purpose `json:"for"`
+	// Name is the command, the child's model or the question.
+	Name string `json:"name,omitempty"`
+}
+
+// Withdraw says that the caller with this ticket has gone away. It gets no reply.
+// The caller's own request is refused if it has not yet taken effect.
+type Withdraw struct{}
+
+// Prompt submits a message, and is answered with [Accepted].
+type Prompt struct {
+	RPCID   string  `json:"rpcId,omitempty"`
+	Mode    Mode    `json:"mode"`
+	Content []Block `json:"content"`
+}
+
+// Edit changes a waiting message, and is answered with the [InboxItem].
+type Edit struct {
+	MessageID string `json:"messageId"`
+	EditRequest
+}
+
+// Remove takes a waiting message back.
+type Remove struct {
+	MessageID string `json:"messageId"`
+}
+
+// Cancel ends the turn, and is answered with [Cancelled].
+type Cancel CancelRequest
+
+// Update changes settings, and is answered with the [Session].
+type Update UpdateRequest
+
+// RunCommand is answered with [CommandDone].
+type RunCommand struct {
+	RPCID  string  `json:"rpcId,omitempty"`
+	Name   string  `json:"name"`
+	Args   string  `json:"args"`
+	Images []Block `json:"images,omitempty"`
+	// Refusal says why the images that came with the command were not admitted.
+	Refusal *Error `json:"refusal,omitempty"`
+}
+
+// Respond answers a question, and is answered with [QuestionAnswered].
+type Respond struct {
+	QuestionID string  `json:"questionId"`
+	Approve    *bool   `json:"approve,omitempty"`
+	Text       string  `json:"text,omitempty"`
+	Content    []Block `json:"content,omitzero"`
+	IsError    bool    `json:"isError,omitzero"`
+}
+
+// StartChild is answered with [Posted].
+type StartChild struct {
+	RPCID   string  `json:"rpcId,omitempty"`
+	Label   string  `json:"label,omitempty"`
+	Model   string  `json:"model,omitempty"`
+	Content []Block `json:"content"`
+}
+
+// DeleteChild is answered with [Posted]. A child is deleted by its parent's
+// mail, so that no crash leaves a parent waiting for a child that is gone.
+type DeleteChild struct {
+	ChildID string `json:"childId"`
+}
+
+// Posted names the mail that carries a request on. The request has been done, or
+// refused, when the mail/settled event with this Seq is logged.
+type Posted struct {
+	Seq uint64 `json:"seq"`
+	// Child is a new child, as it starts out.
+	Child Session `json:"child,omitzero"`
+}
+
+// Inspect wakes a session, and is answered with the [Session].
+type Inspect struct{}
