@@ -1,0 +1,94 @@
+package actors
+
+import (
+	"context"
+	"errors"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// NewTicket returns a ticket that no other request has.
+func (d *Directory) NewTicket() messages.Ticket { return messages.Ticket(d.tickets.Add(1)) }
+
+// Ask sends a request to a session and waits for its reply. If ctx ends first,
+// the request is withdrawn, but Ask still waits to learn whether that was in
+// time: so a caller is never told "no" of something that happened.
+func (d *Directory) Ask(ctx context.Context, key messages.Key, envelope messages.Envelope) messages.Reply {
+	if !messages.IsSessionID(key.ID) {
+		return messages.Reply{Refusal: notFound(key.ID)}
+	}
+	// A commit that fails costs its session a restart, so refuse what is bound to.
+	if _, reads := envelope.Request.(*messages.Inspect); !reads {
+		if err := d.Store.Writable(); err != nil {
+			return messages.Reply{Refusal: d.Refusal(key, err)}
+		}
+	}
+	future := actor.NewFuture(d.System, -1)
+	if refusal := d.deliver(key, delivery{message: envelope, replyTo: future.PID()}); refusal != nil {
+		d.System.Root.Stop(future.PID())
+		return messages.Reply{Refusal: refusal}
+	}
+	defer context.AfterFunc(ctx, func() { d.Withdraw(key, envelope.Ticket) })()
+	result, err := future.Result()
+	if err != nil {
+		return messages.Reply{Refusal: d.Refusal(key, err)}
+	}
+	return result.(messages.Reply)
+}
+
+// Withdraw gives up whatever a ticket still holds in a session.
+func (d *Directory) Withdraw(key messages.Key, ticket messages.Ticket) {
+	d.nudge(key, withdrawal(ticket))
+}
+
+// Inspect wakes a session, which takes up its unfinished work, and returns it.
+func (d *Directory) Inspect(ctx context.Context, key messages.Key) (messages.Session, error) {
+	return Value[messages.Session](d.Ask(ctx, key, messages.Envelope{Ticket: d.NewTicket(), Request: &messages.Inspect{}}))
+}
+
+// Value unwraps a reply whose value, if it has one, is a T.
+func Value[T any](reply messages.Reply) (T, error) {
+	value, _ := reply.Value.(T)
+	switch {
+	case reply.Refusal != nil:
+		return value, reply.Refusal
+	case reply.Repeat != nil:
+		err := messages.Unmarshal(reply.Repeat, &value)
+		return value, err
+	default:
+		return value, nil
+	}
+}
+
+var (
+	errClosing   = messages.Errorf(messages.HostUnavailable, "the host is shutting down; try again shortly")
+	errRestarted = messages.Errorf(messages.HostUnavailable, "the session is restarting; try again with the same rpcId")
+	errFull      = messages.Errorf(messages.HostStorageFull, "the host's disk is full; try again when there is room")
+)
+
+func notFound(id string) *messages.Error {
+	return messages.Errorf(messages.SessionNotFound, "there is no session %.80q", id)
+}
+
+// Refusal words the store's error for a caller. What the caller has no business
+// knowing, such as a path, goes to the log.
+func (d *Directory) Refusal(key messages.Key, err error) *messages.Error {
+	if refusal, ok := errors.AsType[*messages.Error](err); ok {
+		return refusal
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return notFound(key.ID)
+	case errors.Is(err, store.ErrFull):
+		return errFull
+	case errors.Is(err, store.ErrClosed):
+		return errClosing
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return messages.Errorf(messages.HostUnavailable, "the request ended early: %v", err)
+	}
+	d.Log.Error().Err(err).Str("session", key.ID).Msg("the store failed")
+	return messages.Errorf(messages.HostUnavailable, "the host's store failed; try again with the same rpcId")
+}

@@ -1,0 +1,88 @@
+package actors
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"troupe/messages"
+)
+
+// Feed follows all of a tenant's sessions. It opens with those that are not idle.
+// It is only live: after a break, open a new one. It is for one goroutine at a time.
+type Feed struct {
+	hub     *Hub
+	tenant  string
+	opening []messages.Change
+	once    sync.Once
+
+	mu sync.Mutex
+	backlog[messages.Change]
+}
+
+// Watch opens a tenant's feed.
+func (h *Hub) Watch(ctx context.Context, tenant string) (*Feed, error) {
+	f := &Feed{hub: h, tenant: tenant, backlog: newBacklog[messages.Change]()}
+	if refusal := h.addFeed(f); refusal != nil {
+		return nil, refusal
+	}
+	for head, err := range h.store.Active(ctx, tenant) {
+		var summary messages.Session
+		if err == nil {
+			summary, err = SummaryOf(head)
+		}
+		if err != nil {
+			f.Close()
+			return nil, err
+		}
+		if summary.Status != messages.Idle {
+			f.opening = append(f.opening, messages.Change{Time: summary.UpdatedAt, Type: messages.ChangeStatus, Data: summary})
+		}
+	}
+	return f, nil
+}
+
+func (h *Hub) addFeed(f *Feed) *messages.Error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.closed:
+		return errClosing
+	case len(h.feeds[f.tenant]) >= h.maxSubscribers:
+		return messages.Errorf(messages.TenantLimit, "this tenant already has %d feeds open; close one first", h.maxSubscribers)
+	}
+	h.feeds[f.tenant] = append(h.feeds[f.tenant], f)
+	h.metrics.Subscribers.Inc()
+	return nil
+}
+
+func (h *Hub) announce(tenant, changeType string, session messages.Session) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	for _, f := range h.feeds[tenant] {
+		f.mu.Lock()
+		f.push(messages.Change{Time: now(), Type: changeType, Data: session})
+		f.mu.Unlock()
+	}
+}
+
+// Next waits for at least one change. After ctx's error it can be called again;
+// any other ends the feed.
+func (f *Feed) Next(ctx context.Context) ([]messages.Change, error) {
+	if opening := f.opening; opening != nil {
+		f.opening = nil
+		return opening, nil
+	}
+	return f.take(ctx, &f.mu)
+}
+
+// Close frees the feed's place.
+func (f *Feed) Close() {
+	f.once.Do(func() {
+		h := f.hub
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.feeds[f.tenant] = slices.DeleteFunc(h.feeds[f.tenant], func(other *Feed) bool { return other == f })
+		h.metrics.Subscribers.Dec()
+	})
+}

@@ -1,0 +1,161 @@
+package troupe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"troupe/actors"
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// How many events a page has. It ends early once it holds maxPageBytes.
+const (
+	DefaultEventsLimit = 1000
+	MaxEventsLimit     = 10_000
+	maxPageBytes       = 16 << 20
+)
+
+// Events returns a page of a session's log, and whether the range that was asked
+// for has more: later events or, with Before alone, earlier ones.
+func (t *Tenant) Events(ctx context.Context, id string, request messages.EventsRequest) (records []messages.Record, more bool, err error) {
+	if request.Limit < 0 || request.Limit > MaxEventsLimit {
+		return nil, false, invalid("limit must be from 1 to %d", MaxEventsLimit)
+	}
+	head, err := t.head(ctx, id)
+	if err != nil {
+		return nil, false, err
+	}
+	last := head.Seq
+	if request.Before > 0 {
+		last = min(last, request.Before-1)
+	}
+	if request.After >= last {
+		return nil, false, nil
+	}
+	count := min(uint64(cmp.Or(request.Limit, DefaultEventsLimit)), last-request.After)
+	after, backwards := request.After, request.Before > 0 && request.After == 0
+	if backwards {
+		after = last - count
+	}
+	size := 0
+	for page, err := range actors.Pages(ctx, t.tree.Store, head.Key, after, after+count) {
+		if err != nil {
+			return nil, false, t.refuse(id, err)
+		}
+		records = append(records, page...)
+		for _, record := range page {
+			size += len(record.JSON)
+		}
+		if size > maxPageBytes && !backwards {
+			break
+		}
+		for ; size > maxPageBytes && len(records) > 1; records = records[1:] {
+			size -= len(records[0].JSON)
+		}
+	}
+	return records, uint64(len(records)) < last-request.After, nil
+}
+
+// Subscription follows a session as encoded records; see [Tenant.Subscribe].
+type Subscription struct {
+	*actors.Subscription
+	tenant *Tenant
+	id     string
+}
+
+// Subscribe follows a session from the event after the given seq: each stored
+// event once and in order, and live ones between them. The caller must close it.
+// [Tenant.Follow] is the simpler way for a program that reads the events itself.
+func (t *Tenant) Subscribe(ctx context.Context, id string, after uint64) (*Subscription, error) {
+	return t.subscribe(ctx, id, after, t.tree.Hub.Subscribe)
+}
+
+func (t *Tenant) subscribe(ctx context.Context, id string, after uint64,
+	open func(context.Context, messages.Key, uint64) (*actors.Subscription, error),
+) (*Subscription, error) {
+	if !messages.IsSessionID(id) {
+		return nil, t.refuse(id, store.ErrNotFound)
+	}
+	subscription, err := open(ctx, t.key(id), after)
+	if err != nil {
+		return nil, t.refuse(id, err)
+	}
+	return &Subscription{subscription, t, id}, nil
+}
+
+// Next waits for at least one event. The records are shared, and must not be
+// changed. After ctx's error it can be called again; any other ends the subscription.
+func (s *Subscription) Next(ctx context.Context) ([]messages.Record, error) {
+	records, err := s.Subscription.Next(ctx)
+	return records, s.tenant.refuse(s.id, err)
+}
+
+// Follow yields a session's events from the one after the given seq, as they
+// happen, until the loop ends or it has yielded an error.
+func (t *Tenant) Follow(ctx context.Context, id string, after uint64) iter.Seq2[messages.Event, error] {
+	return t.follow(ctx, id, after)
+}
+
+// follow yields only events of the given types, if there are any.
+func (t *Tenant) follow(ctx context.Context, id string, after uint64, only ...messages.Payload) iter.Seq2[messages.Event, error] {
+	return func(yield func(messages.Event, error) bool) {
+		subscription, err := t.subscribe(ctx, id, after, t.tree.Hub.Attend)
+		if err != nil {
+			yield(messages.Event{}, err)
+			return
+		}
+		defer subscription.Close()
+		for {
+			records, err := subscription.Next(ctx)
+			if err != nil {
+				yield(messages.Event{}, err)
+				return
+			}
+			for _, record := range records {
+				if only != nil && !slices.ContainsFunc(only, func(p messages.Payload) bool { return messages.TypeOf(p) == record.Type }) {
+					continue
+				}
+				if event, err := record.Event(); !yield(event, t.refuse(id, err)) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Watch opens the feed of all the tenant's sessions. The caller must close it.
+func (t *Tenant) Watch(ctx context.Context) (*actors.Feed, error) {
+	feed, err := t.tree.Hub.Watch(ctx, t.name)
+	return feed, t.refuse("", err)
+}
+
+// Cited returns the reference by which a session's own log cites an image.
+func (t *Tenant) Cited(ctx context.Context, id, attachmentID string) (messages.Ref, error) {
+	if _, err := t.head(ctx, id); err != nil {
+		return messages.Ref{}, err
+	}
+	if !messages.IsAttachmentID(attachmentID) {
+		return messages.Ref{}, messages.Errorf(messages.AttachmentNotFound, `%.80q is not an attachment id: one is "sha256:" and 64 hex digits`, attachmentID).
+			Because(messages.InvalidAttachmentRef)
+	}
+	ref, err := t.tree.Store.Citation(ctx, t.key(id), attachmentID)
+	if errors.Is(err, store.ErrNotFound) || err == nil && t.tree.Attachments == nil {
+		return messages.Ref{}, messages.Errorf(messages.AttachmentNotFound, "this session has no image %s", attachmentID).
+			Because(messages.AttachmentNotReferenced)
+	}
+	return ref, t.refuse(id, err)
+}
+
+// Attachment returns an image that a session's own log cites, checked against its reference.
+func (t *Tenant) Attachment(ctx context.Context, id, attachmentID string) (messages.Ref, []byte, error) {
+	ref, err := t.Cited(ctx, id, attachmentID)
+	if err != nil {
+		return ref, nil, err
+	}
+	data, err := t.tree.Attachments.ReadImage(ctx, ref)
+	return ref, data, err
+}

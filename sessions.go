@@ -1,0 +1,160 @@
+package troupe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"troupe/actors"
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// How many sessions a page has.
+const (
+	DefaultListLimit = 50
+	MaxListLimit     = 1000
+)
+
+// Create makes a session.
+func (t *Tenant) Create(ctx context.Context, request messages.CreateRequest) (messages.Session, error) {
+	return exchange[messages.Session](ctx, call{"", "create", request.RPCID, &request}, func(rpc *messages.RPC) messages.Reply {
+		return t.tree.Create(ctx, t.name, request, rpc)
+	})
+}
+
+// Fork makes a session from another's finished turns. It shares their images,
+// and has an empty inbox and a paused goal.
+func (t *Tenant) Fork(ctx context.Context, id string, request messages.ForkRequest) (messages.Session, error) {
+	if _, err := t.head(ctx, id); err != nil {
+		return messages.Session{}, err
+	}
+	return exchange[messages.Session](ctx, call{id, "fork", request.RPCID, &request}, func(rpc *messages.RPC) messages.Reply {
+		return t.tree.Fork(ctx, t.key(id), request.Seq, rpc)
+	})
+}
+
+// Get returns a session, with the questions and usage of its descendants.
+func (t *Tenant) Get(ctx context.Context, id string) (messages.Session, error) {
+	head, err := t.head(ctx, id)
+	if err != nil {
+		return messages.Session{}, err
+	}
+	view, err := t.view(ctx, head)
+	if err == nil {
+		err = t.addDescendants(ctx, &view)
+	}
+	return view, t.refuse(id, err)
+}
+
+// List returns top-level sessions, last created first. Their questions and usage are their own.
+func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page messages.SessionPage, err error) {
+	if request.Limit < 0 || request.Limit > MaxListLimit {
+		return page, invalid("limit must be from 1 to %d", MaxListLimit)
+	}
+	var heads []store.Head
+	if request.ExternalID == "" {
+		heads, page.NextCursor, err = t.tree.Store.List(ctx, t.name, request.Cursor, cmp.Or(request.Limit, DefaultListLimit))
+	} else {
+		heads, err = t.external(ctx, request.ExternalID)
+	}
+	if errors.Is(err, store.ErrCursor) {
+		return page, invalid("cursor must be the nextCursor of an earlier page")
+	}
+	if err == nil {
+		page.Sessions, err = t.views(ctx, heads)
+	}
+	return page, t.refuse("", err)
+}
+
+func (t *Tenant) external(ctx context.Context, externalID string) ([]store.Head, error) {
+	head, err := t.tree.Store.External(ctx, t.name, externalID)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return []store.Head{head}, err
+}
+
+// Update changes a session's settings, from its next step on.
+func (t *Tenant) Update(ctx context.Context, id string, request messages.UpdateRequest) (messages.Session, error) {
+	view, err := ask[messages.Session](ctx, t, call{id: id}, (*messages.Update)(&request))
+	if err == nil {
+		err = t.addDescendants(ctx, &view)
+	}
+	return view, t.refuse(id, err)
+}
+
+// Delete removes a session and its descendants, whatever they are doing.
+func (t *Tenant) Delete(ctx context.Context, id string) error {
+	head, err := t.head(ctx, id)
+	if err != nil {
+		return err
+	}
+	if head.ParentID == "" {
+		return t.refuse(id, t.tree.Delete(ctx, head.Key))
+	}
+	posted, err := ask[messages.Posted](ctx, t, call{id: head.ParentID}, &messages.DeleteChild{ChildID: id})
+	if err != nil {
+		return err
+	}
+	return t.settled(ctx, head.ParentID, posted.Seq)
+}
+
+func (t *Tenant) head(ctx context.Context, id string) (store.Head, error) {
+	if !messages.IsSessionID(id) {
+		return store.Head{}, t.refuse(id, store.ErrNotFound)
+	}
+	head, err := t.tree.Store.Head(ctx, t.key(id))
+	return head, t.refuse(id, err)
+}
+
+// view completes a head. It wakes the session only for an inbox, which heads leave out.
+func (t *Tenant) view(ctx context.Context, head store.Head) (messages.Session, error) {
+	view, err := actors.SummaryOf(head)
+	if err == nil && view.InboxSize > 0 {
+		if view, err = t.tree.Inspect(ctx, head.Key); err != nil {
+			view, err = t.tree.Peek(ctx, head.Key)
+		}
+	}
+	view.Error = t.tree.Trouble(head.Key)
+	return view, err
+}
+
+func (t *Tenant) views(ctx context.Context, heads []store.Head) ([]messages.Session, error) {
+	views := make([]messages.Session, 0, len(heads))
+	for _, head := range heads {
+		switch view, err := t.view(ctx, head); {
+		case err == nil:
+			views = append(views, view)
+		case !errors.Is(err, store.ErrNotFound):
+			return nil, err
+		}
+	}
+	return views, nil
+}
+
+// addDescendants reads the heads below a session, and wakes none of them.
+func (t *Tenant) addDescendants(ctx context.Context, view *messages.Session) error {
+	if view.Children == 0 {
+		return nil
+	}
+	usage := view.Usage
+	for parents := []string{view.ID}; len(parents) > 0; parents = parents[1:] {
+		heads, err := t.tree.Store.Children(ctx, t.key(parents[0]))
+		if err != nil {
+			return err
+		}
+		for _, head := range heads {
+			child, err := actors.SummaryOf(head)
+			if err != nil {
+				return err
+			}
+			usage, view.Questions = usage.Plus(child.Usage), append(view.Questions, child.Questions...)
+			if child.Children > 0 {
+				parents = append(parents, child.ID)
+			}
+		}
+	}
+	view.TreeUsage = &usage
+	return nil
+}

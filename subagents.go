@@ -1,0 +1,99 @@
+package troupe
+
+import (
+	"context"
+	"errors"
+
+	"troupe/messages"
+)
+
+// StartSubagent starts a child with its first message. The parent hears from it
+// as from one that its model started.
+func (t *Tenant) StartSubagent(ctx context.Context, id string, request messages.SubagentRequest) (messages.Session, error) {
+	posted, err := submit[messages.Posted](ctx, t, submission{
+		call:    call{id, "subagent", request.RPCID, &request},
+		parts:   request.Content,
+		reserve: messages.Reserve{For: messages.ForChild, Name: request.Model},
+		request: func(content []messages.Block) messages.Request {
+			return &messages.StartChild{RPCID: request.RPCID, Label: request.Label, Model: request.Model, Content: content}
+		},
+	})
+	if err == nil {
+		err = t.settled(ctx, id, posted.Seq)
+	}
+	if err != nil {
+		return messages.Session{}, forChild(err)
+	}
+	return posted.Child, nil
+}
+
+// Subagents lists a session's direct children, first started first.
+func (t *Tenant) Subagents(ctx context.Context, id string) ([]messages.Session, error) {
+	if _, err := t.head(ctx, id); err != nil {
+		return nil, err
+	}
+	heads, err := t.tree.Store.Children(ctx, t.key(id))
+	if err != nil {
+		return nil, t.refuse(id, err)
+	}
+	views, err := t.views(ctx, heads)
+	return views, t.refuse(id, err)
+}
+
+// PromptSubagent is [Tenant.Prompt] for a direct child of the session. It does not wake the parent.
+func (t *Tenant) PromptSubagent(ctx context.Context, id, childID string, request messages.PromptRequest) (messages.Accepted, error) {
+	if _, err := t.head(ctx, id); err != nil {
+		return messages.Accepted{}, err
+	}
+	child, err := t.head(ctx, childID)
+	if err != nil && messages.CodeOf(err) != messages.SessionNotFound {
+		return messages.Accepted{}, err
+	}
+	if child.ParentID != id {
+		return messages.Accepted{}, messages.Errorf(messages.SubagentNotFound, "the session %s has no child %.80q", id, childID)
+	}
+	accepted, err := t.prompt(ctx, childID, "subagent-prompt", request)
+	return accepted, forChild(err)
+}
+
+// forChild gives a refusal of images the code that it has on a child's routes.
+func forChild(err error) error {
+	if refusal, ok := errors.AsType[*messages.Error](err); ok && refusal.Code == messages.SessionAttachmentInvalid {
+		renamed := *refusal
+		renamed.Code = messages.SubagentAttachmentInvalid
+		return &renamed
+	}
+	return err
+}
+
+// descends reports whether id is ancestor or lies below it.
+func (t *Tenant) descends(ctx context.Context, id, ancestor string) bool {
+	for id != ancestor {
+		head, err := t.head(ctx, id)
+		if err != nil {
+			return false
+		}
+		id = head.ParentID
+	}
+	return true
+}
+
+// settled waits until a session's mail has been applied, and returns its refusal if it was not.
+func (t *Tenant) settled(ctx context.Context, id string, seq uint64) error {
+	// Another caller may have logged the mail and crashed, leaving the session cold.
+	if _, err := t.tree.Inspect(ctx, t.key(id)); err != nil {
+		return err
+	}
+	for event, err := range t.follow(ctx, id, seq, &messages.MailSettled{}) {
+		if err != nil {
+			return err
+		}
+		if settled := event.Data.(*messages.MailSettled); settled.Seq == seq {
+			if settled.Refusal != nil {
+				return settled.Refusal
+			}
+			break
+		}
+	}
+	return nil
+}

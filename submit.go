@@ -1,0 +1,196 @@
+package troupe
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"troupe/actors"
+	"troupe/messages"
+	"troupe/registry"
+)
+
+// submission is a request whose content may hold images.
+type submission struct {
+	call
+	parts   []messages.Part
+	reserve messages.Reserve
+	// request is the request for content that was admitted.
+	request func(content []messages.Block) messages.Request
+	// refused, unless nil, is the request for images that were not.
+	refused func(*messages.Error) messages.Request
+}
+
+// submit is the path of every message: reserve a place, admit the images beside
+// the session, then deliver text and references. Bytes never enter a mailbox.
+func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
+	if err := t.checkParts(s.parts); err != nil {
+		var none T
+		return none, err
+	}
+	return exchange[T](ctx, s.call, func(rpc *messages.RPC) messages.Reply {
+		key, ticket := t.key(s.id), t.tree.NewTicket()
+		send := func(request messages.Request) messages.Reply {
+			return t.tree.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request})
+		}
+		if !slices.ContainsFunc(s.parts, func(part messages.Part) bool { return part.Type == messages.BlockImage }) {
+			return send(s.request(textBlocks(s.parts)))
+		}
+
+		defer t.tree.Withdraw(key, ticket)
+		reply := send(&s.reserve)
+		if reply.Refusal == nil && reply.Repeat == nil {
+			admitting, done := context.WithCancel(ctx)
+			defer done()
+			content, err := t.tree.Admit(admitting, s.parts)
+			if err == nil {
+				return send(s.request(content))
+			}
+			reply.Refusal = t.tree.Refusal(key, err)
+		}
+		if s.refused != nil && reply.Refusal != nil && reply.Refusal.Reason != "" {
+			return send(s.refused(reply.Refusal))
+		}
+		return reply
+	})
+}
+
+// checkParts refuses, before any work is done, content of which some would be ignored.
+func (t *Tenant) checkParts(parts []messages.Part) error {
+	if len(parts) > actors.MaxParts {
+		return messages.Errorf(messages.RequestTooLarge, "content has %d parts; the limit is %d", len(parts), actors.MaxParts)
+	}
+	size := 0
+	for i, part := range parts {
+		switch size += len(part.Text); {
+		case part.Type != messages.BlockText && part.Type != messages.BlockImage:
+			return invalid(`content[%d] has the type %.40q; it must be "text" or "image"`, i, part.Type)
+		case part.Type == messages.BlockText && part.Data != "":
+			return invalid("content[%d] is text but has data; send an image as a part of its own", i)
+		case part.Type == messages.BlockImage && part.Text != "":
+			return invalid("content[%d] is an image but has text; send text as a part of its own", i)
+		}
+	}
+	if refusal := t.tree.Limits.CheckText(size); refusal != nil {
+		return refusal
+	}
+	return nil
+}
+
+func textBlocks(parts []messages.Part) []messages.Block {
+	if parts == nil {
+		return nil
+	}
+	blocks := make([]messages.Block, len(parts))
+	for i, part := range parts {
+		blocks[i] = messages.Text(part.Text)
+	}
+	return blocks
+}
+
+func checkMode(mode messages.Mode) error {
+	if mode != "" && mode != messages.Queue && mode != messages.Steer {
+		return invalid(`mode is %.40q; it must be "queue" or "steer"`, mode)
+	}
+	return nil
+}
+
+// Prompt sends a message, and returns once it is durable. [Tenant.Await] waits for the answer.
+func (t *Tenant) Prompt(ctx context.Context, id string, request messages.PromptRequest) (messages.Accepted, error) {
+	return t.prompt(ctx, id, "prompt", request)
+}
+
+func (t *Tenant) prompt(ctx context.Context, id, route string, request messages.PromptRequest) (messages.Accepted, error) {
+	if err := checkMode(request.Mode); err != nil {
+		return messages.Accepted{}, err
+	}
+	start := time.Now()
+	request.Mode = cmp.Or(request.Mode, messages.Queue)
+	accepted, err := submit[messages.Accepted](ctx, t, submission{
+		call:    call{id, route, request.RPCID, &request},
+		parts:   request.Content,
+		reserve: messages.Reserve{For: messages.ForPrompt},
+		request: func(content []messages.Block) messages.Request {
+			return &messages.Prompt{RPCID: request.RPCID, Mode: request.Mode, Content: content}
+		},
+	})
+	if err == nil {
+		t.tree.Metrics.AcceptSeconds.Observe(time.Since(start).Seconds())
+	}
+	return accepted, err
+}
+
+// Ask sends text as a follow-up and waits for its answer.
+func (t *Tenant) Ask(ctx context.Context, id, text string) (messages.Answer, error) {
+	accepted, err := t.Prompt(ctx, id, messages.PromptRequest{Content: []messages.Part{{Type: messages.BlockText, Text: text}}})
+	if err != nil {
+		return messages.Answer{}, err
+	}
+	return t.Await(ctx, id, accepted)
+}
+
+// Edit changes the text or the list of a message that has not been claimed.
+func (t *Tenant) Edit(ctx context.Context, id, messageID string, request messages.EditRequest) (messages.InboxItem, error) {
+	if err := checkMode(request.Mode); err != nil {
+		return messages.InboxItem{}, err
+	}
+	return ask[messages.InboxItem](ctx, t, call{id: id}, &messages.Edit{MessageID: messageID, EditRequest: request})
+}
+
+// Remove takes back a message that has not been claimed.
+func (t *Tenant) Remove(ctx context.Context, id, messageID string) error {
+	_, err := ask[any](ctx, t, call{id: id}, &messages.Remove{MessageID: messageID})
+	return err
+}
+
+// Cancel ends the running turn at once. Messages that wait start the next, unless they are cleared.
+func (t *Tenant) Cancel(ctx context.Context, id string, request messages.CancelRequest) (messages.Cancelled, error) {
+	return ask[messages.Cancelled](ctx, t, call{id, "cancel", request.RPCID, &request}, (*messages.Cancel)(&request))
+}
+
+// Command runs a line such as "/goal rebuild the cathedral". A known command that
+// refuses is no error here: its result has the kind [messages.CommandError].
+func (t *Tenant) Command(ctx context.Context, id string, request messages.CommandRequest) (messages.CommandDone, error) {
+	name, args, ok := registry.ParseCommand(request.Line)
+	if !ok {
+		return messages.CommandDone{}, messages.Errorf(messages.CommandUnknown, "%.80q is not a command: one is a slash and a name, as in /goal", request.Line)
+	}
+	if refusal := t.tree.Limits.CheckText(len(args)); refusal != nil {
+		return messages.CommandDone{}, refusal
+	}
+	var parts []messages.Part
+	for _, image := range request.Images {
+		parts = append(parts, image.Part())
+	}
+	return submit[messages.CommandDone](ctx, t, submission{
+		call:    call{id, "command", request.RPCID, &request},
+		parts:   parts,
+		reserve: messages.Reserve{For: messages.ForCommand, Name: name},
+		request: func(images []messages.Block) messages.Request {
+			return &messages.RunCommand{RPCID: request.RPCID, Name: name, Args: args, Images: images}
+		},
+		refused: func(refusal *messages.Error) messages.Request {
+			return &messages.RunCommand{RPCID: request.RPCID, Name: name, Args: args, Refusal: refusal}
+		},
+	})
+}
+
+// Answer answers a question of the session or of one of its descendants. The first answer wins.
+func (t *Tenant) Answer(ctx context.Context, id, questionID string, request messages.AnswerRequest) (messages.QuestionAnswered, error) {
+	owner, _, ok := messages.ParseItemID(questionID, messages.QuestionItem)
+	if !ok || !t.descends(ctx, owner, id) {
+		// The session itself says that it has no such question.
+		owner, questionID = id, questionID[:min(len(questionID), 80)]
+	}
+	return submit[messages.QuestionAnswered](ctx, t, submission{
+		call:    call{owner, "answer/" + questionID, request.RPCID, &request},
+		parts:   request.Content,
+		reserve: messages.Reserve{For: messages.ForAnswer, Name: questionID},
+		request: func(content []messages.Block) messages.Request {
+			return &messages.Respond{
+				QuestionID: questionID, Approve: request.Approve, Text: request.Text, Content: content, IsError: request.IsError,
+			}
+		},
+	})
+}

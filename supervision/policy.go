@@ -1,0 +1,133 @@
+package supervision
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+
+	"troupe/actors"
+	"troupe/internal/store"
+	"troupe/messages"
+	"troupe/metrics"
+)
+
+const (
+	// The first crash restarts at once. Each further one doubles the hold.
+	firstHold = 100 * time.Millisecond
+	maxHold   = 10 * time.Second
+	// forgiveAfter is how long a session must run for its crashes to be forgotten.
+	forgiveAfter = time.Minute
+	// maxPanics in a row set a session aside. A store that fails is not the session's fault.
+	maxPanics = 5
+	asideFor  = time.Hour
+)
+
+// policy is the restart strategy. Proto.Actor's own backoff is linear, has no
+// cap, and leaves callers waiting in a suspended mailbox.
+type policy struct {
+	metrics *metrics.Metrics
+	log     zerolog.Logger
+	wake    func(messages.Key, time.Duration)
+
+	mu      sync.RWMutex
+	records map[messages.Key]*record
+}
+
+// record is a session's recent crashes.
+type record struct {
+	crashes, panics int
+	heldUntil       time.Time
+	refusal         *messages.Error
+	forgiveness     *time.Timer
+}
+
+func (r *record) aside() bool { return r.panics >= maxPanics }
+
+func newPolicy(metrics *metrics.Metrics, log zerolog.Logger, wake func(messages.Key, time.Duration)) *policy {
+	return &policy{metrics: metrics, log: log, wake: wake, records: map[messages.Key]*record{}}
+}
+
+// HandleFailure implements [actor.SupervisorStrategy]. The actor restarts at
+// once, empty; the hold decides when it may load its session again.
+func (p *policy) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
+	if crash, ok := reason.(*actors.Crash); ok {
+		hold := p.note(crash)
+		p.report(crash, hold)
+		p.wake(crash.Key, hold)
+	}
+	supervisor.RestartChildren(child)
+}
+
+func (p *policy) note(crash *actors.Crash) (hold time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.records[crash.Key]
+	if r == nil {
+		r = &record{forgiveness: time.AfterFunc(forgiveAfter, func() { p.forget(crash.Key) })}
+		p.records[crash.Key] = r
+	} else {
+		hold = min(firstHold<<min(r.crashes-1, 16), maxHold)
+	}
+	r.crashes++
+	r.refusal = messages.Errorf(messages.HostUnavailable, "the session is restarting; try again shortly")
+	if errors.Is(crash.Err, store.ErrFull) {
+		r.refusal = messages.Errorf(messages.HostStorageFull, "the session is paused because the host's disk is full")
+	}
+	if crash.Err == nil {
+		if r.panics++; r.panics == maxPanics {
+			p.metrics.SessionsAside.Inc()
+		}
+	}
+	if r.aside() {
+		hold = asideFor
+		r.refusal = messages.Errorf(messages.HostUnavailable,
+			"the session is set aside after %d panics in a row; it can be read and deleted, and is tried again in an hour or at the next start", r.panics)
+	}
+	r.heldUntil = time.Now().Add(hold)
+	r.forgiveness.Reset(hold + forgiveAfter)
+	return hold
+}
+
+func (p *policy) report(crash *actors.Crash, hold time.Duration) {
+	cause, line := "store", p.log.Error().Str("tenant", crash.Key.Tenant).Str("session", crash.Key.ID)
+	if crash.Err == nil {
+		cause, line = "panic", line.Str("panic", actors.PanicText(crash.Panic)).Bytes("stack", crash.Stack)
+	}
+	p.metrics.Restarts.WithLabelValues(cause).Inc()
+	line.Err(crash.Err).Str("cause", cause).Msg(fmt.Sprintf("a session crashed, and restarts from its log in %v", hold))
+}
+
+// Hold implements [actors.Supervisor].
+func (p *policy) Hold(key messages.Key) *messages.Error {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if r := p.records[key]; r != nil && time.Now().Before(r.heldUntil) {
+		return r.refusal
+	}
+	return nil
+}
+
+func (p *policy) trouble(key messages.Key) string {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if r := p.records[key]; r != nil && r.aside() && time.Now().Before(r.heldUntil) {
+		return r.refusal.Message
+	}
+	return ""
+}
+
+func (p *policy) forget(key messages.Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r := p.records[key]; r != nil {
+		r.forgiveness.Stop()
+		delete(p.records, key)
+		if r.aside() {
+			p.metrics.SessionsAside.Dec()
+		}
+	}
+}
