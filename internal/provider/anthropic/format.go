@@ -1,0 +1,127 @@
+// Package anthropic speaks the Messages API. Requests mark their prefix for the
+// prompt cache, and thinking goes back with its signature for as long as the
+// service accepts it: no edit of a history can make it refuse a session for good.
+package anthropic
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"troupe/internal/provider/wire"
+	"troupe/messages"
+)
+
+const (
+	// defaultMaxTokens stands in for a limit, which the API requires.
+	defaultMaxTokens = 8192
+	minBudget        = 1024
+	bindingBeta      = "thinking-binding-controls-2026-08-01"
+)
+
+// budgets turn an effort into tokens, for models that take no effort.
+var budgets = map[string]int{"minimal": minBudget, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 32768}
+
+// beforeAdaptive matches the Claude models up to 4.5, which think on a budget.
+var beforeAdaptive = regexp.MustCompile(`claude-(3|[a-z]+-4([-.][015])?([-@]\d{8}|-latest|$))`)
+
+// Format is the Messages API for one model.
+type Format struct {
+	wire.Options
+	head string
+	// thinking is the member that turns thinking on, unless extra_body has its own.
+	thinking string
+	adaptive bool
+}
+
+// New returns the format.
+func New(options wire.Options) *Format {
+	f := &Format{Options: options, adaptive: strings.Contains(options.Model, "claude") && !beforeAdaptive.MatchString(options.Model)}
+	limit := cmp.Or(options.MaxTokens, defaultMaxTokens)
+	members := map[string]any{"max_tokens": limit}
+	var thinking map[string]any
+	switch effort := options.ReasoningEffort; {
+	case effort == "none":
+		members["thinking"] = map[string]any{"type": "disabled"}
+	case f.adaptive:
+		thinking = map[string]any{"type": "adaptive"}
+		if effort != "" {
+			members["output_config"] = map[string]string{"effort": effort}
+			thinking["display"] = "summarized"
+		}
+		if f.dropsUnbound() {
+			thinking["block_binding"] = map[string]string{"prefix_mismatch_behavior": "drop_block"}
+		}
+	case effort != "" && limit > minBudget:
+		budget := max(min(cmp.Or(budgets[effort], budgets["medium"]), limit/2), minBudget)
+		thinking = map[string]any{"type": "enabled", "budget_tokens": budget}
+	}
+	if _, configured := options.ExtraBody["thinking"]; thinking != nil && !configured {
+		f.thinking = `,"thinking":` + string(wire.Marshal(thinking))
+	}
+	f.head = wire.Head(members, options)
+	return f
+}
+
+func (f *Format) dropsUnbound() bool { return f.adaptive && f.Profile.DropUnboundThinking }
+
+// Endpoint implements [wire.Format].
+func (f *Format) Endpoint() (string, http.Header) {
+	header := http.Header{"Anthropic-Version": {"2023-06-01"}}
+	if f.APIKey != "" {
+		header.Set("X-Api-Key", f.APIKey)
+	}
+	if f.dropsUnbound() {
+		header.Set("Anthropic-Beta", bindingBeta)
+	}
+	return "v1/messages", header
+}
+
+// thinks reports whether a request turns thinking on.
+func (f *Format) thinks(history []messages.ModelMessage) bool {
+	if f.adaptive {
+		// With no effort set, thinking in the history shows that it is on by default.
+		return f.ReasoningEffort != "" || slices.ContainsFunc(history, hasReasoning)
+	}
+	// Thinking on a budget can't begin inside a tool loop that began without it.
+	thought := true
+	for _, message := range slices.Backward(history) {
+		if message.Role == messages.RoleAssistant {
+			if !wire.Has(message.Content, messages.BlockToolCall) {
+				break
+			}
+			thought = hasReasoning(message)
+		}
+	}
+	return thought
+}
+
+func hasReasoning(message messages.ModelMessage) bool {
+	return wire.Has(message.Content, messages.BlockReasoning)
+}
+
+// Provider calls a model, and calls again without the history's thinking if the
+// service refuses that. A signature binds thinking to all that came before it, so
+// compaction, a change of tools or a dropped image makes it invalid.
+type Provider struct{ *wire.Client }
+
+// Stream makes one attempt at a reply.
+func (p Provider) Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
+	reply, err := p.Client.Stream(ctx, request, delta)
+	failure, ok := errors.AsType[*messages.Failure](err)
+	if !ok || failure.Status != http.StatusBadRequest || !strings.Contains(failure.Message, "thinking") ||
+		!slices.ContainsFunc(request.Messages, hasReasoning) {
+		return reply, err
+	}
+	bare := *request
+	bare.Messages = slices.Clone(request.Messages)
+	for i := range bare.Messages {
+		content := &bare.Messages[i].Content
+		*content = slices.DeleteFunc(slices.Clone(*content), func(block messages.Block) bool { return block.Type == messages.BlockReasoning })
+	}
+	return p.Client.Stream(ctx, &bare, delta)
+}

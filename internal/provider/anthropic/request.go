@@ -1,0 +1,133 @@
+package anthropic
+
+import (
+	"troupe/internal/provider/wire"
+	"troupe/messages"
+)
+
+const cacheMark = `,"cache_control":{"type":"ephemeral"}`
+
+// Encode implements [wire.Format]. It uses the four cache marks for the tools, the
+// system prompt, the end of the previous request and the end of this one.
+func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
+	b.Raw(f.head)
+	if f.thinking != "" && f.thinks(request.Messages) {
+		b.Raw(f.thinking)
+	}
+	if len(request.Tools) > 0 {
+		b.Raw(`,"tools":[`)
+		for i, tool := range request.Tools {
+			end(b.Item("{").Tool(tool, "input_schema"), i == len(request.Tools)-1)
+		}
+		b.Raw("]")
+	}
+	if !messages.Blank(request.System) {
+		b.Raw(`,"system":[{"type":"text","text":`).Quote(request.System).Raw(cacheMark + "}]")
+	}
+	b.Raw(`,"messages":[`)
+	history := request.Messages
+	previousEnd := lastReply(history) - 1
+	for i := range history {
+		message := &history[i]
+		if message.Role == messages.RoleAssistant {
+			assistant(b, message.Content)
+			continue
+		}
+		// Results and the user messages after them share one message.
+		opens := i == 0 || history[i-1].Role == messages.RoleAssistant
+		closes := i == len(history)-1 || history[i+1].Role == messages.RoleAssistant
+		marked := i == len(history)-1 || i == previousEnd
+		if opens && closes && !marked && message.Role == messages.RoleUser && wire.OnlyText(message.Content) {
+			b.Item(`{"role":"user","content":`).Quote(message.Content[0].Text).Raw("}")
+			continue
+		}
+		if opens {
+			b.Item(`{"role":"user","content":[`)
+		}
+		input(b, request, message, marked)
+		if closes {
+			b.Raw("]}")
+		}
+	}
+	b.Raw("]}")
+}
+
+func lastReply(history []messages.ModelMessage) int {
+	i := len(history) - 1
+	for i >= 0 && history[i].Role != messages.RoleAssistant {
+		i--
+	}
+	return i
+}
+
+// end closes a block or a tool.
+func end(b *wire.Body, marked bool) {
+	if marked {
+		b.Raw(cacheMark)
+	}
+	b.Raw("}")
+}
+
+func input(b *wire.Body, request *messages.ModelRequest, message *messages.ModelMessage, marked bool) {
+	if message.Role == messages.RoleUser {
+		blocks(b, request, message.Content, marked)
+		return
+	}
+	b.Item(`{"type":"tool_result","tool_use_id":`).Quote(message.CallID)
+	if message.IsError {
+		b.Raw(`,"is_error":true`)
+	}
+	blocks(b.Raw(`,"content":[`), request, message.Content, false)
+	end(b.Raw("]"), marked)
+}
+
+func blocks(b *wire.Body, request *messages.ModelRequest, content []messages.Block, marked bool) {
+	for i := range content {
+		if block := &content[i]; block.Type == messages.BlockImage {
+			b.Item(`{"type":"image","source":{"type":"base64","media_type":`).Quote(block.Attachment.MediaType)
+			b.Raw(`,"data":"`).Base64(request.Images[block.Attachment.AttachmentID]).Raw(`"}`)
+		} else {
+			b.Item(`{"type":"text","text":`).Quote(block.Text)
+		}
+		end(b, marked && i == len(content)-1)
+	}
+}
+
+func assistant(b *wire.Body, content []messages.Block) {
+	b.Item(`{"role":"assistant","content":`)
+	if wire.OnlyText(content) {
+		b.Quote(content[0].Text).Raw("}")
+		return
+	}
+	b.Raw("[")
+	content = wire.TrimReasoning(content)
+	for i := range content {
+		switch block := &content[i]; block.Type {
+		case messages.BlockText:
+			b.Item(`{"type":"text","text":`).Quote(block.Text).Raw("}")
+		case messages.BlockToolCall:
+			b.Item(`{"type":"tool_use","id":`).Quote(block.CallID).Raw(`,"name":`).Quote(block.Name)
+			b.Raw(`,"input":`).Object(block.Arguments).Raw("}")
+		case messages.BlockReasoning:
+			thinking(b, block)
+		}
+	}
+	b.Raw("]}")
+}
+
+// thinking writes a block as it came. One that was cut off has no replay, and stays out.
+func thinking(b *wire.Body, block *messages.Block) {
+	switch replay := wire.ReplayOf[replay](block); {
+	case replay.Redacted != "":
+		b.Item(`{"type":"redacted_thinking","data":`).Quote(replay.Redacted).Raw("}")
+	case replay.Signature != nil:
+		b.Item(`{"type":"thinking","thinking":`).Quote(block.Text).Raw(`,"signature":`).Quote(*replay.Signature).Raw("}")
+	}
+}
+
+// replay is what vouches for a thinking block. Servers that sign nothing leave
+// the signature empty, and still want their thinking back.
+type replay struct {
+	Signature *string `json:"signature,omitzero"`
+	Redacted  string  `json:"redacted,omitempty"`
+}

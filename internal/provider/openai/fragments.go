@@ -1,0 +1,119 @@
+package openai
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"troupe/internal/provider/wire"
+	"troupe/messages"
+)
+
+// calls joins the fragments of tool calls. Servers leave the index out, send 0
+// for every call, or change the id with each fragment.
+type calls struct {
+	byIndex map[int]*wire.Part
+	byID    map[string]*wire.Part
+	last    *wire.Part
+}
+
+func (c *calls) add(reply *wire.Reply, delta *callDelta) {
+	if c.last == nil {
+		c.byIndex, c.byID = map[int]*wire.Part{}, map[string]*wire.Part{}
+	}
+	call := c.find(delta)
+	if call == nil || starts(delta, call) {
+		call = reply.Open(messages.BlockToolCall)
+		if delta.ID != "" {
+			c.byID[delta.ID] = call
+		}
+		if delta.Index != nil {
+			c.byIndex[*delta.Index] = call
+		}
+	}
+	c.last = call
+	id, name := call.Call()
+	call.SetCall(cmp.Or(id, delta.ID), cmp.Or(name, delta.Function.Name))
+	call.Append(wire.Plain(delta.Function.Arguments))
+	if wire.Present(delta.ExtraContent) {
+		call.SetReplay(callReplay{ExtraContent: delta.ExtraContent})
+	}
+}
+
+// find returns the call that a fragment would continue.
+func (c *calls) find(delta *callDelta) *wire.Part {
+	if delta.Index != nil {
+		return c.byIndex[*delta.Index]
+	}
+	return cmp.Or(c.byID[delta.ID], c.last)
+}
+
+// starts reports whether a fragment begins a call in the place of another: it has
+// a name, and either a new id or an object of its own after a finished one.
+func starts(delta *callDelta, call *wire.Part) bool {
+	id, name := call.Call()
+	switch {
+	case delta.Function.Name == "" || name == "":
+		return false
+	case delta.ID != "" && delta.ID != id, delta.Function.Name != name:
+		return true
+	}
+	return strings.HasPrefix(wire.Plain(delta.Function.Arguments), "{") &&
+		strings.HasSuffix(call.Text(), "}") && jsontext.Value(call.Text()).IsValid()
+}
+
+// details joins the fragments of reasoning_details into the entries that were
+// signed, which is how they must go back.
+type details []*detail
+
+type detail struct {
+	members map[string]any
+	// key names the member that arrives in pieces, if there is one.
+	key  string
+	text strings.Builder
+}
+
+// add returns the size of the fragment.
+func (d *details) add(fragment map[string]any) int {
+	key := ""
+	switch fragment["type"] {
+	case "reasoning.text":
+		key = "text"
+	case "reasoning.summary":
+		key = "summary"
+	}
+	size := len(wire.Marshal(fragment))
+	if len(*d) == 0 || !(*d)[len(*d)-1].takes(key, fragment) {
+		*d = append(*d, &detail{members: map[string]any{}, key: key})
+	}
+	entry := (*d)[len(*d)-1]
+	for name, value := range fragment {
+		if text, ok := value.(string); ok && name == key {
+			entry.text.WriteString(text)
+		} else if _, known := entry.members[name]; !known || value != nil && value != "" {
+			entry.members[name] = value
+		}
+	}
+	return size
+}
+
+func (d *detail) takes(key string, fragment map[string]any) bool {
+	signature, _ := d.members["signature"].(string)
+	index, _ := d.members["index"].(float64)
+	next, _ := fragment["index"].(float64)
+	return key != "" && key == d.key && signature == "" && index == next
+}
+
+func (d *details) encode() jsontext.Value {
+	if len(*d) == 0 {
+		return nil
+	}
+	entries := make([]map[string]any, len(*d))
+	for i, entry := range *d {
+		if entries[i] = entry.members; entry.key != "" {
+			entry.members[entry.key] = entry.text.String()
+		}
+	}
+	return wire.Marshal(entries)
+}

@@ -1,0 +1,196 @@
+// Package openai speaks Chat Completions, as OpenAI and the many servers that
+// imitate it do. Requests differ by [wire.Profile]; one decoder reads them all.
+package openai
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"net/http"
+	"strings"
+
+	"troupe/internal/provider/wire"
+	"troupe/messages"
+)
+
+// Format is Chat Completions for one model.
+type Format struct {
+	wire.Options
+	head string
+}
+
+// New returns the format.
+func New(options wire.Options) *Format {
+	profile, members := options.Profile, map[string]any{}
+	if !profile.NoStreamOptions {
+		members["stream_options"] = map[string]bool{"include_usage": true}
+	}
+	switch limit := options.MaxTokens; {
+	case limit > 0 && profile.OldMaxTokens:
+		members["max_tokens"] = limit
+	case limit > 0:
+		members["max_completion_tokens"] = limit
+	}
+	switch effort := options.ReasoningEffort; {
+	case effort != "" && profile.Gateway:
+		members["reasoning"] = map[string]string{"effort": effort}
+	case effort != "":
+		members["reasoning_effort"] = effort
+	}
+	if profile.Gateway && strings.HasPrefix(options.Model, "anthropic/") {
+		members["cache_control"] = map[string]string{"type": "ephemeral"}
+	}
+	return &Format{Options: options, head: wire.Head(members, options)}
+}
+
+// Endpoint implements [wire.Format].
+func (f *Format) Endpoint() (string, http.Header) { return "chat/completions", wire.Bearer(f.APIKey) }
+
+// Encode implements [wire.Format].
+func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
+	b.Raw(f.head)
+	if f.SendsCacheKey() && request.SessionID != "" {
+		b.Raw(`,"prompt_cache_key":`).Quote(request.SessionID)
+	}
+	if len(request.Tools) > 0 {
+		b.Raw(`,"tools":[`)
+		for _, tool := range request.Tools {
+			b.Item(`{"type":"function","function":{`).Tool(tool, "parameters").Raw("}}")
+		}
+		b.Raw("]")
+	}
+	b.Raw(`,"messages":[`)
+	if !messages.Blank(request.System) {
+		b.Item(`{"role":"system","content":`).Quote(request.System).Raw("}")
+	}
+	for rest := request.Messages; len(rest) > 0; {
+		if rest[0].Role == messages.RoleAssistant {
+			f.assistant(b, rest[0].Content)
+			rest = rest[1:]
+			continue
+		}
+		var results, users []messages.ModelMessage
+		results, rest = wire.Leading(rest, messages.RoleTool)
+		users, rest = wire.Leading(rest, messages.RoleUser)
+		f.input(b, request, results, users)
+	}
+	b.Raw("]}")
+}
+
+// input writes what lies between two assistant messages. Tool messages take only
+// text, and chat templates may refuse two user messages in a row. So one user
+// message follows the results, with their images and all that users said.
+func (f *Format) input(b *wire.Body, request *messages.ModelRequest, results, users []messages.ModelMessage) {
+	var images []messages.Block
+	for i := range results {
+		result := &results[i]
+		id, text := f.callID(result.CallID), wire.ResultText(result)
+		if wire.Has(result.Content, messages.BlockImage) {
+			images = append(images, messages.Text("Images from the result of the tool call "+id+":"))
+			for _, ref := range messages.ImagesOf(result.Content) {
+				images = append(images, messages.Image(ref))
+			}
+			if text == "" {
+				text = "The result's images are in the next user message."
+			}
+		}
+		b.Item(`{"role":"tool","tool_call_id":`).Quote(id).Raw(`,"content":`).Quote(text).Raw("}")
+	}
+	if len(images)+len(users) == 0 {
+		return
+	}
+	if f.Profile.BridgeResults && len(results) > 0 {
+		b.Item(`{"role":"assistant","content":"I have the results."}`)
+	}
+	b.Item(`{"role":"user","content":`)
+	if len(images) == 0 && len(users) == 1 && wire.OnlyText(users[0].Content) {
+		b.Quote(users[0].Content[0].Text).Raw("}")
+		return
+	}
+	parts(b.Raw("["), request, images)
+	for i := range users {
+		parts(b, request, users[i].Content)
+	}
+	b.Raw("]}")
+}
+
+func parts(b *wire.Body, request *messages.ModelRequest, content []messages.Block) {
+	for i := range content {
+		if block := &content[i]; block.Type == messages.BlockImage {
+			b.Item(`{"type":"image_url","image_url":{"url":`).DataURL(request, block.Attachment).Raw("}}")
+		} else {
+			b.Item(`{"type":"text","text":`).Quote(block.Text).Raw("}")
+		}
+	}
+}
+
+func (f *Format) assistant(b *wire.Body, content []messages.Block) {
+	calls, text := wire.Has(content, messages.BlockToolCall), messages.TextOf(content)
+	reasoning, replay := f.reasoning(content, calls)
+	b.Item(`{"role":"assistant","content":`)
+	switch {
+	case replay.Key == keyThinking:
+		b.Raw(`[{"type":"thinking","thinking":[{"type":"text","text":`).Quote(reasoning).Raw("}]}")
+		if text != "" {
+			b.Item(`{"type":"text","text":`).Quote(text).Raw("}")
+		}
+		b.Raw("]")
+	case text == "":
+		b.Raw("null")
+	default:
+		b.Quote(text)
+	}
+	if replay.Key == keyReasoning || replay.Key == keyReasoningContent {
+		b.Raw(",").Quote(replay.Key).Raw(":").Quote(reasoning)
+	}
+	if len(replay.Details) > 0 {
+		b.Raw(`,"reasoning_details":`).Value(replay.Details)
+	}
+	if calls {
+		f.calls(b, content)
+	}
+	b.Raw("}")
+}
+
+// reasoning returns what goes back with a message. Services need the reasoning
+// that led to a tool call, and have no use for any other.
+func (f *Format) reasoning(content []messages.Block, calls bool) (text string, replay reasoningReplay) {
+	for i := range content {
+		if block := &content[i]; block.Type == messages.BlockReasoning && (calls || f.Profile.AlwaysReasoning) {
+			text, replay = block.Text, wire.ReplayOf[reasoningReplay](block)
+			break
+		}
+	}
+	if f.Profile.AlwaysReasoning {
+		replay.Key = keyReasoningContent
+	}
+	return text, replay
+}
+
+func (f *Format) calls(b *wire.Body, content []messages.Block) {
+	b.Raw(`,"tool_calls":[`)
+	first := true
+	for i := range content {
+		block := &content[i]
+		if block.Type != messages.BlockToolCall {
+			continue
+		}
+		b.Item(`{"type":"function","id":`).Quote(f.callID(block.CallID))
+		b.Raw(`,"function":{"name":`).Quote(block.Name).Raw(`,"arguments":`).Quote(block.Arguments).Raw("}")
+		if extra := wire.ReplayOf[callReplay](block).ExtraContent; len(extra) > 0 {
+			b.Raw(`,"extra_content":`).Value(extra)
+		} else if first && f.Profile.SignCalls {
+			b.Raw(`,"extra_content":{"google":{"thought_signature":"skip_thought_signature_validator"}}`)
+		}
+		b.Raw("}")
+		first = false
+	}
+	b.Raw("]")
+}
+
+func (f *Format) callID(id string) string {
+	if !f.Profile.ShortCallIDs {
+		return id
+	}
+	sum := sha256.Sum256([]byte(id))
+	return base32.StdEncoding.EncodeToString(sum[:10])[:9]
+}

@@ -1,0 +1,169 @@
+// Package wire is what the model APIs share: request bodies, HTTP, event
+// streams, replies and failures. An API supplies only its [Format].
+//
+// A call ends in a whole reply, a *[messages.Failure] or the context's error. It
+// follows no redirect, gives up on a silent server, holds at most [MaxReplyBytes]
+// of a line or a reply, and keeps keys out of its failures. While a reply
+// streams, the request's body is no longer in memory.
+package wire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"troupe/messages"
+)
+
+const (
+	// DefaultStallTimeout leaves room for a model that thinks in silence.
+	DefaultStallTimeout = 5 * time.Minute
+	// lingerTimeout bounds the wait for the end of a body whose reply is whole.
+	// Only a body that was read to its end leaves its connection reusable.
+	lingerTimeout = 250 * time.Millisecond
+	maxErrorBytes = 64 << 10
+)
+
+// Options are a model's settings, already checked.
+type Options struct {
+	BaseURL         *url.URL
+	Model           string
+	APIKey          string
+	MaxTokens       int
+	ReasoningEffort string
+	Profile         Profile
+	Headers         map[string]string
+	// ExtraBody replaces or adds top-level members of each request. A nil value removes one.
+	ExtraBody    map[string]any
+	StallTimeout time.Duration
+}
+
+// Format is one API. It is safe for concurrent use.
+type Format interface {
+	// Endpoint returns the path under the base URL, and the headers that the API wants.
+	Endpoint() (path string, header http.Header)
+	// Encode writes a request. Equal requests give equal bytes.
+	Encode(body *Body, request *messages.ModelRequest)
+	// NewDecoder returns a decoder that fills reply from one stream.
+	NewDecoder(reply *Reply) Decoder
+}
+
+// Decoder reads the events of one stream.
+type Decoder interface {
+	// Event takes an event, whose bytes are valid only during the call. It returns
+	// [io.EOF] for the stream's last event.
+	Event(name, data []byte) error
+	// Finish completes the reply, and reports whether the model got to its end.
+	Finish() (whole bool)
+}
+
+// Client is a model's provider.
+type Client struct {
+	format  Format
+	url     *url.URL
+	header  http.Header
+	stall   time.Duration
+	secrets secrets
+}
+
+// NewClient returns a provider that speaks format.
+func NewClient(format Format, options Options) *Client {
+	path, header := format.Endpoint()
+	header.Set("Content-Type", "application/json")
+	header.Set("Accept", "text/event-stream")
+	header.Set("User-Agent", "troupe")
+	for name, value := range options.Headers {
+		header.Set(name, value)
+	}
+	base := *options.BaseURL
+	base.Path = cmp.Or(base.Path, "/")
+	return &Client{
+		format:  format,
+		url:     base.JoinPath(path),
+		header:  header,
+		stall:   cmp.Or(options.StallTimeout, DefaultStallTimeout),
+		secrets: secretsOf(options),
+	}
+}
+
+// Bearer returns the headers that carry key as a bearer token, if there is one.
+func Bearer(key string) http.Header {
+	if key == "" {
+		return http.Header{}
+	}
+	return http.Header{"Authorization": {"Bearer " + key}}
+}
+
+var errStalled = errors.New("stalled")
+
+// Stream makes one call.
+func (c *Client) Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
+	call, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watch := &watchdog{timer: time.AfterFunc(c.stall, func() { cancel(errStalled) }), patience: c.stall}
+	defer watch.timer.Stop()
+
+	reply, err := c.exchange(call, watch, request, delta)
+	switch {
+	case err == nil:
+		return reply, nil
+	case ctx.Err() != nil:
+		return reply, ctx.Err()
+	}
+	failure, ok := errors.AsType[*messages.Failure](err)
+	if !ok {
+		if errors.Is(context.Cause(call), errStalled) {
+			err = fmt.Errorf("it sent nothing for %s; raise stall_timeout if the model is that slow", c.stall)
+		}
+		failure = &messages.Failure{Kind: messages.FailureStream, Message: fmt.Sprintf("the call to %s failed: %v", c.url.Host, err)}
+	}
+	failure.Message = c.secrets.hide(failure.Message)
+	return reply, failure
+}
+
+func (c *Client) exchange(ctx context.Context, watch *watchdog, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
+	body := NewUpload(c.format, request)
+	// The transport may outlive this call, and must not read the request's images then.
+	defer func() { _ = body.Close() }()
+	post := &http.Request{
+		Method: http.MethodPost, URL: c.url, Header: c.header, Body: body, ContentLength: body.size,
+		GetBody: func() (io.ReadCloser, error) {
+			body = NewUpload(c.format, request)
+			return body, nil
+		},
+	}
+	response, err := transport.RoundTrip(post.WithContext(ctx))
+	if err != nil {
+		return messages.ModelReply{}, err
+	}
+	defer response.Body.Close()
+	watch.body = response.Body
+	if response.StatusCode != http.StatusOK {
+		// The status says enough if the body can't be read.
+		text, _ := io.ReadAll(io.LimitReader(watch, maxErrorBytes))
+		return messages.ModelReply{}, refusal(response, text)
+	}
+	reply, err := Decode(c.format, watch, delta)
+	if err == nil {
+		watch.timer.Reset(lingerTimeout)
+		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
+	}
+	return reply, err
+}
+
+// watchdog is a body whose timer fires when a read has waited too long.
+type watchdog struct {
+	body     io.Reader
+	timer    *time.Timer
+	patience time.Duration
+}
+
+func (w *watchdog) Read(p []byte) (int, error) {
+	w.timer.Reset(w.patience)
+	return w.body.Read(p)
+}

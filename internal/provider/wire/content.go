@@ -1,0 +1,44 @@
+package wire
+
+import "troupe/messages"
+
+// Leading splits off the messages at the start of all that have the role.
+func Leading(all []messages.ModelMessage, role messages.Role) (run, rest []messages.ModelMessage) {
+	n := 0
+	for n < len(all) && all[n].Role == role {
+		n++
+	}
+	return all[:n], all[n:]
+}
+
+// Has reports whether content holds a block of that type.
+func Has(content []messages.Block, kind messages.BlockType) bool {
+	for i := range content {
+		if content[i].Type == kind {
+			return true
+		}
+	}
+	return false
+}
+
+// OnlyText reports whether content is one text block, which APIs take as a plain string.
+func OnlyText(content []messages.Block) bool {
+	return len(content) == 1 && content[0].Type == messages.BlockText
+}
+
+// ResultText is a tool's result for an API that has no flag for errors.
+func ResultText(result *messages.ModelMessage) string {
+	if result.IsError {
+		return "Error: " + messages.TextOf(result.Content)
+	}
+	return messages.TextOf(result.Content)
+}
+
+// TrimReasoning drops the reasoning at the end of a reply. It led to nothing, and
+// services refuse it there.
+func TrimReasoning(content []messages.Block) []messages.Block {
+	for len(content) > 0 && content[len(content)-1].Type == messages.BlockReasoning {
+		content = content[:len(content)-1]
+	}
+	return content
+}

@@ -1,0 +1,197 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"troupe/messages"
+)
+
+const (
+	maxMessageRunes = 1000
+	maxRetryAfter   = 24 * time.Hour
+)
+
+// problem is an error in any of the shapes that services use.
+type problem struct {
+	Error    jsontext.Value `json:"error"`
+	Message  jsontext.Value `json:"message"`
+	Detail   jsontext.Value `json:"detail"`
+	Type     jsontext.Value `json:"type"`
+	Code     jsontext.Value `json:"code"`
+	Details  jsontext.Value `json:"details"`
+	Metadata struct {
+		// Raw is what a gateway's upstream said.
+		Raw jsontext.Value `json:"raw"`
+	} `json:"metadata"`
+}
+
+// readProblem returns an error's message, the labels that classify it and, if its
+// code is an HTTP status, that status.
+func readProblem(text []byte) (message, labels string, status int) {
+	text = bytes.TrimSpace(text)
+	var list []jsontext.Value
+	if Unmarshal(text, &list) == nil && len(list) > 0 {
+		text = list[0]
+	}
+	var outer problem
+	if Unmarshal(text, &outer) != nil {
+		return Plain(text), "", 0
+	}
+	p := outer
+	if outer.Error.Kind() == '{' {
+		p = problem{}
+		_ = Unmarshal(outer.Error, &p)
+	}
+	message = cmp.Or(Plain(p.Message), Plain(p.Error), Plain(p.Detail), string(text))
+	if raw := Plain(p.Metadata.Raw); raw != "" {
+		message += ": " + raw
+	}
+	if code, err := strconv.Atoi(Plain(p.Code)); err == nil && code >= 400 && code < 600 {
+		status = code
+	}
+	return message, string(p.Type) + string(p.Code) + string(p.Details), status
+}
+
+// Plain returns a JSON string's text, and anything else as it is written.
+func Plain(value []byte) string {
+	var text string
+	if len(value) == 0 || Unmarshal(value, &text) == nil {
+		return text
+	}
+	return string(value)
+}
+
+// Present reports whether a member was sent, and not as null.
+func Present(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
+
+// Failure reads an error that came inside a stream.
+func Failure(text []byte) *messages.Failure {
+	message, labels, status := readProblem(text)
+	return &messages.Failure{Kind: classify(status, labels, message), Status: status, Message: "the model's service reported an error: " + message}
+}
+
+// Declined is a reply that the service ended on grounds of content.
+func Declined() *messages.Failure {
+	return &messages.Failure{Kind: messages.FailureRefused, Message: "the model or its content filter declined to answer"}
+}
+
+// refusal reads a response whose status is not 200.
+func refusal(response *http.Response, text []byte) *messages.Failure {
+	status := response.StatusCode
+	message, labels, _ := readProblem(text)
+	if status/100 == 3 {
+		message = "a redirect, which is not followed; set base_url to the final address"
+	}
+	return &messages.Failure{
+		Kind:       classify(status, labels, message),
+		Status:     status,
+		RetryAfter: retryAfter(response.Header),
+		Message:    fmt.Sprintf("the model's service answered %d: %s", status, cmp.Or(message, http.StatusText(status))),
+	}
+}
+
+// signs are the labels and phrases that say more than a status does. The first match wins.
+var signs = []struct {
+	kind            messages.FailureKind
+	labels, phrases []string
+}{
+	{messages.FailureQuota,
+		[]string{"insufficient_quota", "enforced_spend_limit_reached", "billing_error", "billing_hard_limit_reached"},
+		[]string{"credit balance is too low"}},
+	{messages.FailureOverflow,
+		[]string{"context_length_exceeded", "exceed_context_size_error"},
+		// The last is one request above a token rate, which only a smaller one gets under.
+		[]string{"prompt is too long", "input is too long", "context length", "context window", "context size", "context limit",
+			"maximum prompt length", "maximum model length", "exceeds the maximum number of tokens", "request too large for"}},
+	{messages.FailureAuth,
+		[]string{"authentication_error", "permission_error", "invalid_api_key", "API_KEY_INVALID"},
+		[]string{"api key not valid", "pass a valid api key", "incorrect api key"}},
+	{messages.FailureRefused, []string{"content_filter", "content_policy_violation"}, nil},
+	{messages.FailureOverloaded, []string{"overloaded"}, nil},
+	{messages.FailureRateLimit, []string{"rate_limit"}, nil},
+}
+
+func classify(status int, labels, message string) messages.FailureKind {
+	message = strings.ToLower(message)
+	for _, sign := range signs {
+		if containsAny(labels, sign.labels) || containsAny(message, sign.phrases) {
+			return sign.kind
+		}
+	}
+	switch status {
+	case 0:
+		if containsAny(labels, []string{"invalid_", "not_found", "request_too_large"}) {
+			return messages.FailureRequest
+		}
+		return messages.FailureServer
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return messages.FailureAuth
+	case http.StatusPaymentRequired:
+		return messages.FailureQuota
+	case http.StatusTooManyRequests:
+		return messages.FailureRateLimit
+	case http.StatusServiceUnavailable, 529:
+		return messages.FailureOverloaded
+	case http.StatusRequestTimeout, http.StatusConflict:
+		return messages.FailureServer
+	}
+	if status >= 500 {
+		return messages.FailureServer
+	}
+	return messages.FailureRequest
+}
+
+func containsAny(text string, pieces []string) bool {
+	return slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(text, piece) })
+}
+
+func retryAfter(header http.Header) time.Duration {
+	wait, err := time.ParseDuration(header.Get("Retry-After-Ms") + "ms")
+	if err != nil {
+		wait, err = time.ParseDuration(header.Get("Retry-After") + "s")
+	}
+	if err != nil {
+		if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+			wait = time.Until(date)
+		}
+	}
+	return min(max(wait, 0), maxRetryAfter)
+}
+
+// secrets are the values that a service may echo and no user may see.
+type secrets []string
+
+// minSecretBytes spares placeholder keys, such as "none", which are ordinary words too.
+const minSecretBytes = 8
+
+func secretsOf(options Options) secrets {
+	all := secrets{options.APIKey}
+	for _, value := range options.Headers {
+		all = append(all, strings.TrimPrefix(value, "Bearer "))
+	}
+	for name, values := range options.BaseURL.Query() {
+		if name != "api-version" {
+			all = append(all, values...)
+		}
+	}
+	all = slices.DeleteFunc(all, func(secret string) bool { return len(secret) < minSecretBytes })
+	slices.SortFunc(all, func(a, b string) int { return len(b) - len(a) })
+	return all
+}
+
+// hide makes a message fit to show. It cuts last, so that no half of a key is left.
+func (s secrets) hide(message string) string {
+	for _, secret := range s {
+		message = strings.ReplaceAll(message, secret, "[hidden]")
+	}
+	return fmt.Sprintf("%.*s", maxMessageRunes, strings.ToValidUTF8(message, "\uFFFD"))
+}

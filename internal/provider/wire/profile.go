@@ -1,0 +1,78 @@
+package wire
+
+import (
+	"net/url"
+	"slices"
+)
+
+// Profile says how a service's requests differ from its API's. The zero value
+// suits any server that keeps to the API. Replies need no profile: every
+// service's are read by the same tolerant decoder.
+type Profile struct {
+	Name string
+	// address is the host name or ":port" that selects the profile by itself.
+	address string
+	// MaxImages bounds a request's images, unless it is 0.
+	MaxImages int
+
+	// CacheKey sends the session's id, which routes its requests to one cache.
+	CacheKey bool
+	// DropUnboundThinking asks the service to drop the thinking that a changed
+	// history has made invalid, where it would refuse the request.
+	DropUnboundThinking bool
+
+	// OldMaxTokens sends max_tokens for max_completion_tokens.
+	OldMaxTokens bool
+	// NoStreamOptions leaves out the request for usage, which comes unasked.
+	NoStreamOptions bool
+	// Gateway nests the effort in a reasoning object, and turns Claude's cache on.
+	Gateway bool
+	// AlwaysReasoning gives every assistant message a reasoning_content, if only an empty one.
+	AlwaysReasoning bool
+	// SignCalls marks the calls of other models as exempt from a signature.
+	SignCalls bool
+	// ShortCallIDs maps call ids to nine letters and digits.
+	ShortCallIDs bool
+	// BridgeResults puts an assistant message between a tool's and a user's.
+	BridgeResults bool
+}
+
+var profiles = []Profile{
+	{Name: "generic"},
+	{Name: "openai", address: "api.openai.com", CacheKey: true},
+	{Name: "anthropic", address: "api.anthropic.com", DropUnboundThinking: true},
+	{Name: "deepseek", address: "api.deepseek.com", OldMaxTokens: true, AlwaysReasoning: true},
+	{Name: "gemini", address: "generativelanguage.googleapis.com", SignCalls: true},
+	{Name: "mistral", address: "api.mistral.ai", MaxImages: 8, OldMaxTokens: true, NoStreamOptions: true, ShortCallIDs: true, BridgeResults: true},
+	{Name: "ollama", address: ":11434", OldMaxTokens: true},
+	{Name: "openrouter", address: "openrouter.ai", OldMaxTokens: true, Gateway: true},
+	{Name: "llama.cpp"},
+	{Name: "vllm"},
+}
+
+// ProfileNamed finds a profile.
+func ProfileNamed(name string) (Profile, bool) {
+	i := slices.IndexFunc(profiles, func(p Profile) bool { return p.Name == name })
+	return profiles[max(i, 0)], i >= 0
+}
+
+// ProfileAt returns the profile of the service at base.
+func ProfileAt(base *url.URL) Profile {
+	i := slices.IndexFunc(profiles, func(p Profile) bool { return p.address == base.Hostname() || p.address == ":"+base.Port() })
+	return profiles[max(i, 0)]
+}
+
+// ProfileNames lists the profiles.
+func ProfileNames() []string {
+	names := make([]string, len(profiles))
+	for i, profile := range profiles {
+		names[i] = profile.Name
+	}
+	return names
+}
+
+// SendsCacheKey reports whether requests carry the session's id as prompt_cache_key.
+func (o Options) SendsCacheKey() bool {
+	_, configured := o.ExtraBody["prompt_cache_key"]
+	return o.Profile.CacheKey && !configured
+}

@@ -1,0 +1,73 @@
+// Package provider makes the models that a host offers: from a [Config], from the
+// embedded catalogue, or the built-in [Echo].
+//
+// Making a model calls no service; [Check] does. A model never follows a redirect,
+// and no error of this package or of a model holds a key.
+package provider
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	"charm.land/catwalk/pkg/catwalk"
+
+	"troupe/internal/provider/anthropic"
+	"troupe/internal/provider/echo"
+	"troupe/internal/provider/openai"
+	"troupe/internal/provider/responses"
+	"troupe/internal/provider/wire"
+	"troupe/messages"
+	"troupe/registry"
+)
+
+// maxDefaultTokens bounds the limit that the catalogue gives a model which must
+// have one. A request sets that much of the context window aside.
+const maxDefaultTokens = 32_000
+
+// New returns a model under a name. What the config leaves open comes from the
+// catalogue, if that knows the model at that endpoint. Its error is a *[FieldError].
+func New(name string, config Config) (registry.Model, error) { return build(name, config, lookUp) }
+
+func build(name string, config Config, catalog func(*url.URL, string) (catwalk.Model, bool)) (registry.Model, error) {
+	options, err := config.options()
+	if err != nil {
+		return registry.Model{}, err
+	}
+	model := registry.Model{ModelInfo: messages.ModelInfo{
+		Name:          name,
+		Origin:        config.API + ":" + options.BaseURL.Host + strings.TrimRight(options.BaseURL.Path, "/") + ":" + config.Model,
+		Images:        config.Images,
+		ContextWindow: config.ContextWindow,
+		MaxImages:     cmp.Or(config.MaxImages, options.Profile.MaxImages, registry.DefaultMaxImages),
+		MaxImageBytes: cmp.Or(config.MaxImageBytes, registry.DefaultMaxImageBytes),
+	}}
+	if known, ok := catalog(options.BaseURL, config.Model); ok {
+		model.Images = cmp.Or(model.Images, new(known.SupportsImages))
+		model.ContextWindow = cmp.Or(model.ContextWindow, int(known.ContextWindow))
+		if config.API == Anthropic {
+			options.MaxTokens = cmp.Or(options.MaxTokens, min(int(known.DefaultMaxTokens), maxDefaultTokens))
+		}
+	}
+	switch config.API {
+	case Anthropic:
+		model.Provider = anthropic.Provider{Client: wire.NewClient(anthropic.New(options), options)}
+	case OpenAIResponses:
+		model.Provider = wire.NewClient(responses.New(options), options)
+	default:
+		model.Provider = wire.NewClient(openai.New(options), options)
+	}
+	return model, nil
+}
+
+// Echo returns the model named "echo", which needs no service. It says that it is
+// not a language model, repeats the text that it is sent and describes the images.
+func Echo() registry.Model {
+	return registry.Model{
+		ModelInfo: messages.ModelInfo{
+			Name: "echo", Origin: "echo", Images: new(true), ContextWindow: echo.ContextWindow,
+			MaxImages: registry.DefaultMaxImages, MaxImageBytes: registry.DefaultMaxImageBytes,
+		},
+		Provider: echo.Provider{},
+	}
+}
