@@ -83,7 +83,9 @@ func (b *Body) Tool(tool messages.ToolSpec, key string) *Body {
 // plainSchema returns a schema that has properties and no combinator at its top.
 // Services refuse a whole request for one tool that is otherwise.
 func plainSchema(schema json.RawMessage) []byte {
-	if bytes.Contains(schema, []byte(`"properties"`)) && !bytes.Contains(schema, []byte(`Of"`)) {
+	// Most schemas are seen to be plain without being decoded.
+	before, _, found := bytes.Cut(schema, []byte(`"properties":{`))
+	if found && bytes.Count(before, []byte("{")) == 1 && !bytes.Contains(schema, []byte(`Of"`)) {
 		return schema
 	}
 	var members map[string]json.RawMessage
