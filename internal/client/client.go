@@ -1,0 +1,106 @@
+// Package client speaks a host's HTTP API. It sends each request once: a caller
+// that repeats one gives it an rpcId.
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"troupe/messages"
+)
+
+const maxProblemBytes = 64 << 10
+
+// Client is safe for concurrent use.
+type Client struct {
+	// URL is the host's, without a path.
+	URL   string
+	Token string
+	HTTP  *http.Client
+}
+
+// New returns a client that keeps its connections open for any number of callers.
+func New(url, token string) *Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 1<<16
+	return &Client{URL: url, Token: token, HTTP: &http.Client{Transport: transport}}
+}
+
+// Problem is a host's refusal. It unwraps to a *[messages.Error].
+type Problem struct {
+	Status     int             `json:"status"`
+	Detail     string          `json:"detail"`
+	Code       messages.Code   `json:"code"`
+	Reason     messages.Reason `json:"reason"`
+	Index      *int            `json:"index"`
+	RetryAfter time.Duration   `json:"-"`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+func (p *Problem) Unwrap() error {
+	return &messages.Error{Code: p.Code, Message: p.Detail, Reason: p.Reason, Index: p.Index}
+}
+
+// Open sends a request, with body as JSON unless it is nil, and returns a
+// successful response, whose body the caller closes. Any other is a *[Problem].
+func (c *Client) Open(ctx context.Context, method, path, accept string, body any) (*http.Response, error) {
+	var encoded []byte
+	if body != nil {
+		var err error
+		if encoded, err = messages.Marshal(body); err != nil {
+			return nil, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, bytes.NewReader(encoded))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.Token)
+	request.Header.Set("Accept", accept)
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.HTTP.Do(request)
+	if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, err
+	}
+	defer response.Body.Close()
+	return nil, problemOf(response)
+}
+
+func problemOf(response *http.Response) *Problem {
+	var problem Problem
+	text, _ := io.ReadAll(io.LimitReader(response.Body, maxProblemBytes))
+	if messages.Unmarshal(text, &problem) != nil || problem.Code == "" {
+		problem = Problem{Detail: fmt.Sprintf("%s answered %s; is it a Troupe host?", response.Request.URL.Host, response.Status)}
+	}
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	problem.Status, problem.RetryAfter = response.StatusCode, time.Duration(seconds)*time.Second
+	return &problem
+}
+
+// Bytes returns the body of the answer to a request.
+func (c *Client) Bytes(ctx context.Context, method, path string, body any) ([]byte, error) {
+	response, err := c.Open(ctx, method, path, "*/*", body)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return io.ReadAll(response.Body)
+}
+
+// Call decodes the answer to a request, unless it has no body.
+func Call[T any](ctx context.Context, c *Client, method, path string, body any) (T, error) {
+	var answer T
+	text, err := c.Bytes(ctx, method, path, body)
+	if err == nil && len(text) > 0 {
+		err = messages.Unmarshal(text, &answer)
+	}
+	return answer, err
+}
