@@ -85,7 +85,7 @@ func (s *Service) normaliseAll(ctx context.Context, batch []member) ([]prepared,
 }
 
 func (s *Service) normalise(ctx context.Context, m member) (ready prepared, err error) {
-	err = s.pool.run(ctx, int64(m.size)+m.header.Memory(), func() error {
+	err = s.pool.run(ctx, int64(m.size)+m.header.Memory(m.size), func() error {
 		data, err := m.open()
 		if err != nil {
 			return err

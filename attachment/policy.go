@@ -43,7 +43,10 @@ func newPolicy(limits messages.ImageLimits) (policy, error) {
 	if min(p.MaxImages, p.MaxImageBytes, p.MaxMessageBytes, p.MaxPixels, p.MaxDimension) < 0 {
 		return policy{}, errors.New("an image limit must not be negative")
 	}
-	known := normalise.MediaTypes()
+	var known []string
+	for _, kind := range normalise.Kinds() {
+		known = append(known, kind.MediaType)
+	}
 	if len(p.MediaTypes) == 0 {
 		p.MediaTypes = known
 	}
@@ -82,10 +85,9 @@ func (p policy) checkFile(m member, data []byte) (normalise.Header, error) {
 	if kind := normalise.Sniff(data); !slices.Contains(p.MediaTypes, kind.MediaType) {
 		return normalise.Header{}, m.refuse(messages.UnsupportedImageType, "is %s; send %s", kind.Name, p.formats())
 	}
+	// A size that is too large is the fault to report, even if the file ends there.
 	h, err := normalise.Inspect(data)
 	switch {
-	case err != nil:
-		return h, m.damaged(err)
 	case max(h.Width, h.Height) > p.MaxDimension:
 		return h, m.refuse(messages.ImageDimensionTooLarge,
 			"is %d×%d pixels; scale it down to at most %d a side", h.Width, h.Height, p.MaxDimension)
@@ -95,6 +97,8 @@ func (p policy) checkFile(m member, data []byte) (normalise.Header, error) {
 	case h.DecodedBytes > maxDecodedBytes:
 		return h, m.refuse(messages.ImageTooManyPixels,
 			"takes %s to decode, and the limit is %s; scale it down", size(h.DecodedBytes), size(maxDecodedBytes))
+	case err != nil:
+		return h, m.damaged(err)
 	}
 	return h, nil
 }
@@ -113,9 +117,11 @@ func (p policy) checkSlices(batch []member) error {
 
 // formats lists the accepted formats for a person: "PNG, JPEG, WebP or GIF".
 func (p policy) formats() string {
-	names := make([]string, len(p.MediaTypes))
-	for i, mediaType := range p.MediaTypes {
-		names[i] = normalise.Name(mediaType)
+	var names []string
+	for _, kind := range normalise.Kinds() {
+		if slices.Contains(p.MediaTypes, kind.MediaType) {
+			names = append(names, kind.Name)
+		}
 	}
 	return english.WordSeries(names, "or")
 }

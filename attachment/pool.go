@@ -11,10 +11,10 @@ const (
 	// poolMemory is what the heavy jobs under way may need between them. One
 	// that needs more runs alone.
 	poolMemory = 256 << 20
-	// lightMemory is the most that a light job needs: about a megapixel's worth.
-	lightMemory = 12 << 20
+	// lightMemory is the most that a light job needs: a picture of about 800×600.
+	lightMemory = 20 << 20
 	// sweepMemory is the size of a job whose garbage is worth a collection.
-	sweepMemory = 96 << 20
+	sweepMemory = 128 << 20
 )
 
 // pool decides when a job may run. Jobs run on their callers' goroutines, first

@@ -1,25 +1,11 @@
-// Package normalise turns an image file into what every provider takes.
 package normalise
 
 import (
 	"bytes"
 	"context"
-	"image"
-	_ "image/jpeg" // registers the format
-	_ "image/png"  // registers the format
-	"net/http"
-	"strings"
+	"fmt"
+	"io"
 )
-
-// Kind is what a file's first bytes say that it is.
-type Kind struct{ Name, MediaType string }
-
-// Header is what is known of an image before it is decoded.
-type Header struct {
-	MediaType     string
-	Width, Height int
-	DecodedBytes  int64
-}
 
 // Image is a normalised image.
 type Image struct {
@@ -28,35 +14,73 @@ type Image struct {
 	Width, Height int
 }
 
-// MediaTypes lists the types that can be normalised.
-func MediaTypes() []string { return []string{"image/png", "image/jpeg"} }
-
-// Name returns what people call a media type.
-func Name(mediaType string) string { return strings.ToUpper(strings.TrimPrefix(mediaType, "image/")) }
-
-// Sniff names a file's kind.
-func Sniff(data []byte) Kind {
-	mediaType := http.DetectContentType(data)
-	return Kind{Name(mediaType), mediaType}
-}
-
-// Inspect reads a header.
-func Inspect(data []byte) (Header, error) {
-	c, format, err := image.DecodeConfig(bytes.NewReader(data))
-	return Header{"image/" + format, c.Width, c.Height, 4 * int64(c.Width) * int64(c.Height)}, err
-}
-
-// Slices is how many images Normalise returns.
-func (h Header) Slices() int { return 1 }
-
-// Memory is what Normalise allocates.
-func (h Header) Memory() int64 { return h.DecodedBytes }
-
-// Normalise decodes a file to its end.
-func Normalise(_ context.Context, data []byte) ([]Image, error) {
-	m, format, err := image.Decode(bytes.NewReader(data))
+// Normalise decodes a file to its end, and returns one image, or a page
+// capture's slices from the top down. The caller judges its [Header] first. Any
+// error but the context's means that the file is not a valid image.
+func Normalise(ctx context.Context, data []byte) (images []Image, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			images, err = nil, fmt.Errorf("the decoder failed: %v", cause)
+		}
+	}()
+	bare := bytes.NewBuffer(make([]byte, 0, len(data)))
+	f, c, err := parse(data, bare)
 	if err != nil {
 		return nil, err
 	}
-	return []Image{{data, "image/" + format, m.Bounds().Dx(), m.Bounds().Dy()}}, nil
+	decoded, err := f.decode(cancellable{ctx, bytes.NewReader(bare.Bytes())})
+	if err != nil {
+		return nil, err
+	}
+	p := newPicture(decoded, f, c)
+	if p.fitAsStored() && (f.MediaType == typePNG || f.MediaType == typeJPEG) && bare.Len() <= MaxBytes {
+		// A copy, since the buffer has room for all the metadata that was dropped.
+		return []Image{{bytes.Clone(bare.Bytes()), f.MediaType, c.size.X, c.size.Y}}, nil
+	}
+	r := renderer{picture: p}
+	for _, v := range c.header().views() {
+		result, err := r.fit(ctx, v)
+		if err != nil {
+			return nil, err
+		}
+		images = append(images, result)
+	}
+	return images, nil
+}
+
+// fit renders a view within MaxBytes. Lossless pictures stay so where they can.
+// An opaque one gives up quality before size; a translucent one has only size
+// to give, because JPEG has no alpha.
+func (r *renderer) fit(ctx context.Context, v view) (Image, error) {
+	for ; ; v = v.smaller() {
+		pixels, err := r.render(ctx, v)
+		if err != nil {
+			return Image{}, err
+		}
+		for _, e := range r.encoder.choices(r.lossy, r.translucent) {
+			data, err := e.encode(pixels)
+			if err != nil {
+				return Image{}, err
+			}
+			if size := v.window.Size(); len(data) <= MaxBytes {
+				return Image{bytes.Clone(data), e.mediaType, size.X, size.Y}, nil
+			}
+			if err := ctx.Err(); err != nil {
+				return Image{}, err
+			}
+		}
+	}
+}
+
+// cancellable stops a decoder at its next read.
+type cancellable struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (c cancellable) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.Reader.Read(p)
 }
