@@ -1,0 +1,114 @@
+package troupe
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"troupe/messages"
+	"troupe/registry"
+	"troupe/tests/mock"
+)
+
+func TestNoToolCanFailASession(t *testing.T) {
+	type arguments struct {
+		How string `json:"how"`
+	}
+	stuck := make(chan struct{})
+	defer close(stuck)
+	tool, err := registry.NewTool("act", "Acts.", func(_ context.Context, _ registry.ToolCall, in arguments) (any, error) {
+		switch in.How {
+		case "error":
+			return nil, errors.New("no luck")
+		case "panic":
+			panic("boom")
+		case "exit":
+			runtime.Goexit()
+		case "huge":
+			return strings.Repeat("é", 1<<20), nil
+		case "binary":
+			return "a\xff\x00b", nil
+		case "nothing":
+			return " ", nil
+		}
+		return map[string]int{"n": 1}, nil
+	})
+	require.NoError(t, err)
+	hangs := registry.Tool{
+		ToolSpec: messages.ToolSpec{Name: "hang"}, Timeout: time.Millisecond,
+		Run: func(context.Context, registry.ToolCall) (registry.ToolOutput, error) {
+			<-stuck
+			return registry.ToolOutput{}, nil
+		},
+	}
+	cases := []struct {
+		name, arguments string
+		code            messages.ToolCode
+		text            string
+	}{
+		{"act", `{"how":"well"}`, "", `{"n":1}`},
+		{"act", `{"how":"error"}`, messages.ToolFailed, "no luck"},
+		{"act", `{"how":"panic"}`, messages.ToolPanicked, "boom"},
+		{"act", `{"how":"exit"}`, messages.ToolPanicked, "exited"},
+		{"act", `{"how":"huge"}`, "", "é\n[cut: "},
+		{"act", `{"how":"binary"}`, "", "a\ufffd\x00b"},
+		{"act", `{"how":"nothing"}`, "", "no output"},
+		{"act", `{"how":1}`, messages.ToolInvalidArguments, "how"},
+		{"act", `{"how":`, messages.ToolInvalidArguments, "JSON"},
+		{"hang", `{}`, messages.ToolTimedOut, "1ms"},
+		{"missing", `{}`, messages.ToolUnknown, "missing"},
+	}
+	server := mock.New(t, mock.Options{})
+	r := newRig(t, server, Options{Tools: []registry.Tool{tool, hangs}})
+	accepted := r.send(textPart("go"))
+	call := server.Next()
+	var ids []string
+	for _, c := range cases {
+		ids = append(ids, call.Tool(c.name, c.arguments))
+	}
+	call.Finish()
+
+	call = server.Next()
+	codes := map[string]messages.ToolCode{}
+	for _, result := range logged[*messages.ToolResult](r, r.id) {
+		codes[result.CallID] = result.Code
+	}
+	for i, result := range call.Results() {
+		require.Equal(t, ids[i], result.CallID)
+		require.Contains(t, result.Text(), cases[i].text)
+		require.Equal(t, cases[i].code, codes[ids[i]], cases[i].arguments)
+	}
+	call.Reply("done")
+	require.Equal(t, messages.EndCompleted, r.await(accepted).Reason)
+}
+
+func TestABadImageFromAToolIsANoteBesideTheGoodOnes(t *testing.T) {
+	mislabelled := imagePart(mock.PNG(1))
+	mislabelled.MediaType = "image/jpeg"
+	untyped := imagePart(mock.PNG(2))
+	untyped.MediaType = ""
+	tool, err := registry.NewTool("shoot", "Takes screenshots.", func(context.Context, registry.ToolCall, struct{}) (registry.ToolOutput, error) {
+		return registry.ToolOutput{Content: []messages.Part{mislabelled, imagePart(mock.PNG(3)[:40]), imagePart(nil), untyped}}, nil
+	})
+	require.NoError(t, err)
+	server := mock.New(t, mock.Options{})
+	r := newRig(t, server, Options{Tools: []registry.Tool{tool}})
+	r.send(textPart("go"))
+	call := server.Next()
+	call.Tool("shoot", "{}")
+	call.Finish()
+
+	call = server.Next()
+	require.Len(t, call.Images(), 2)
+	require.Equal(t, mock.PNG(1), call.Images()[0].Data)
+	require.Equal(t, mock.PNG(2), call.Images()[1].Data)
+	require.Regexp(t, `(?s)INVALID_IMAGE\).*INVALID_IMAGE_BASE64`, call.Results()[0].Text())
+	_, data, err := r.Attachment(r.ctx, r.id, messages.ImagesOf(first[*messages.ToolResult](r).Content)[0].AttachmentID)
+	require.NoError(t, err)
+	require.Equal(t, mock.PNG(1), data)
+}
