@@ -110,7 +110,7 @@ func (s *Store) recover() (err error) {
 	if err := s.undoImport(); err != nil {
 		return err
 	}
-	tx := s.db.Begin()
+	tx := s.db.Begin(0)
 	if err := discardAllStaged(tx); err != nil {
 		return err
 	}

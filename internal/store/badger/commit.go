@@ -67,7 +67,7 @@ func (s *Store) commitSome(writes []*write) int {
 		}
 		return answer(writes[:1], err)
 	}
-	tx := s.db.Begin()
+	tx := s.db.Begin(3 * len(writes))
 	writes = writes[:s.gather(tx, writes, &room)]
 	if err = s.db.Commit(tx); err != nil {
 		s.log.Error().Err(err).Msg("the store takes no more writes")

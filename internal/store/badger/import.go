@@ -106,7 +106,7 @@ func (s *Store) loadSession(tx *kv.Tx, item store.Session) error {
 
 // undoImport empties the store if an import has begun and not ended.
 func (s *Store) undoImport() error {
-	if _, err := s.db.Begin().Get(table(importTable)); missing(err) {
+	if _, err := s.db.Begin(0).Get(table(importTable)); missing(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -123,7 +123,7 @@ func (s *Store) undoImport() error {
 		return err
 	}
 	s.slots = slots{}
-	tx := s.db.Begin()
+	tx := s.db.Begin(0)
 	tx.Delete(table(importTable))
 	return s.db.Commit(tx)
 }

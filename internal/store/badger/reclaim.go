@@ -76,7 +76,7 @@ func (s *Store) dropNow(deleted []kv.Entry) error {
 	if err := s.db.Drop(prefixes); err != nil {
 		return err
 	}
-	tx := s.db.Begin()
+	tx := s.db.Begin(len(deleted))
 	for _, entry := range deleted {
 		entry.Value = number(0)
 		tx.Put(entry)

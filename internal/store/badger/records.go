@@ -70,7 +70,7 @@ func (h *head) put(tx *kv.Tx) {
 	w := make(codec.Writer, 0, len(h.Summary)+len(h.ParentID)+len(h.rootID)+len(h.externalID)+48)
 	w = w.Text(h.ParentID).Uint(h.Epoch).Uint(h.Seq).Uint(uint64(h.Activity)).Bytes(h.Summary)
 	w = w.Text(h.rootID).Text(h.externalID).Int(h.createdAt).Uint(h.ordinal)
-	tx.Set(headKey(h.Key), w.Uint(h.slot).Int(h.spent).Int(h.descendants))
+	tx.SetHot(headKey(h.Key), w.Uint(h.slot).Int(h.spent).Int(h.descendants))
 }
 
 // root returns the head that holds the counts of h's tree, which may be h.

@@ -62,6 +62,9 @@ func (p *Page) Full() bool {
 	return p.next() > p.Through || (len(p.Events) > 0 && p.size >= p.MaxBytes)
 }
 
+// Room is how many more bytes the page wants.
+func (p *Page) Room() int { return p.MaxBytes - p.size }
+
 func (p *Page) next() uint64 { return p.After + 1 + uint64(len(p.Events)) }
 
 // Add takes what the page wants from the next pack of a log.

@@ -32,6 +32,7 @@ type DB struct {
 	wal    *wal
 	// written is the version of the latest transaction, synced or not.
 	written uint64
+	recent  recent
 
 	mu sync.Mutex
 	// visible is the version of the latest whole and synced commit.
@@ -138,13 +139,14 @@ func (db *DB) change(step func() error) error {
 // space at once. Open views lose those keys too, and reads wait meanwhile.
 func (db *DB) Drop(prefixes [][]byte) error {
 	// Badger passes over a prefix whose keys are all deleted.
-	tx := db.Begin()
+	tx := db.Begin(len(prefixes))
 	for _, prefix := range prefixes {
 		tx.Set(prefix, nil)
 	}
 	if err := db.Commit(tx); err != nil {
 		return err
 	}
+	db.recent = recent{}
 	return db.change(func() error {
 		return errors.Join(db.badger.DropPrefix(prefixes...), db.wal.find())
 	})

@@ -29,22 +29,28 @@ type Tx struct {
 type write struct {
 	Entry
 	deleted bool
+	hot     bool
 	// replaces is the place of the key's previous write, or -1.
 	replaces int
 	replaced bool
 }
 
-// Begin starts a commit on the latest state.
-func (db *DB) Begin() *Tx { return &Tx{view: db.viewAt(db.written), latest: map[string]int{}} }
+// Begin starts a commit of about so many writes, on the latest state.
+func (db *DB) Begin(writes int) *Tx {
+	return &Tx{view: db.viewAt(db.written), writes: make([]write, 0, writes), latest: make(map[string]int, writes)}
+}
 
 // Get returns the value of key, with the writes so far, or store.ErrNotFound.
 // The caller must not change it.
 func (tx *Tx) Get(key []byte) ([]byte, error) {
 	at, written := tx.latest[string(key)]
-	switch {
-	case !written:
+	if !written {
+		if value, found := tx.view.db.recent.get(key); found {
+			return value, nil
+		}
 		return tx.view.Get(key)
-	case tx.writes[at].deleted:
+	}
+	if tx.writes[at].deleted {
 		return nil, store.ErrNotFound
 	}
 	return tx.writes[at].Value, nil
@@ -67,6 +73,11 @@ func (tx *Tx) committed(scan iter.Seq2[Entry, error]) iter.Seq2[Entry, error] {
 
 // Set gives key a value.
 func (tx *Tx) Set(key, value []byte) { tx.Put(Entry{Key: key, Value: value}) }
+
+// SetHot is Set for a key that a commit will soon read again.
+func (tx *Tx) SetHot(key, value []byte) {
+	tx.add(write{Entry: Entry{Key: key, Value: value}, hot: true})
+}
 
 // Put writes an entry.
 func (tx *Tx) Put(entry Entry) {
@@ -113,6 +124,7 @@ func (db *DB) Commit(tx *Tx) error {
 		out := db.newOutput(db.written)
 		for _, w := range tx.writes {
 			if !w.replaced {
+				db.recent.note(w)
 				out.addChunked(w)
 			}
 		}

@@ -1,0 +1,69 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"troupe/internal/store"
+)
+
+// pending is an Append that waits for its group.
+type pending struct {
+	commit store.Commit
+	done   func(spent int64, err error)
+}
+
+// outcome is a row of troupe.append.
+type outcome struct {
+	refusal string
+	spent   int64
+}
+
+// Append implements [store.Log].
+func (s *Store) Append(c store.Commit, done func(spent int64, err error)) {
+	if err := c.Check(); err != nil {
+		done(0, err)
+	} else if !s.queue.Add(&pending{c, done}, c.Size()) {
+		done(0, store.ErrClosed)
+	}
+}
+
+func (s *Store) commit(members []*pending) {
+	outcomes, err := s.send(members)
+	if len(members) > 1 && sqlState(err) != "" {
+		// Nothing was written, and one member may be to blame.
+		for i := range members {
+			s.commit(members[i : i+1])
+		}
+		return
+	}
+	for i, member := range members {
+		if err != nil {
+			member.done(0, err)
+		} else {
+			member.done(outcomes[i].spent, refusals[outcomes[i].refusal])
+		}
+	}
+}
+
+func (s *Store) send(members []*pending) (outcomes []outcome, err error) {
+	start := time.Now()
+	commits := make([]commitRow, len(members))
+	for i, member := range members {
+		commits[i] = newCommitRow(&member.commit)
+	}
+	err = s.call(s.connected, s.appends, once, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		const statement = `select coalesce(refusal, ''), coalesce(total, 0) from troupe.append($1, $2)`
+		result, _ := conn.Query(ctx, statement, commits, nowNanos()) // AppendRows reports the error.
+		outcomes, err = pgx.AppendRows(make([]outcome, 0, len(members)), result, func(row pgx.CollectableRow) (o outcome, err error) {
+			err = row.Scan(&o.refusal, &o.spent)
+			return o, err
+		})
+		return err
+	})
+	s.metrics.CommitSeconds.Observe(time.Since(start).Seconds())
+	s.metrics.CommitBatch.Observe(float64(len(members)))
+	return outcomes, err
+}
