@@ -85,7 +85,7 @@ func (c Config) options() (wire.Options, error) {
 	}
 	return wire.Options{
 		BaseURL: base, Model: c.Model, APIKey: strings.TrimSpace(c.APIKey), MaxTokens: c.MaxTokens, ReasoningEffort: c.ReasoningEffort,
-		Profile: profile, Headers: c.Headers, ExtraBody: maps.Clone(c.ExtraBody), StallTimeout: c.StallTimeout,
+		Profile: profile.For(c.Model), Headers: c.Headers, ExtraBody: maps.Clone(c.ExtraBody), StallTimeout: c.StallTimeout,
 	}, nil
 }
 

@@ -51,7 +51,7 @@ func build(name string, config Config, catalog func(*url.URL, string) (catwalk.M
 	}
 	switch config.API {
 	case Anthropic:
-		model.Provider = anthropic.Provider{Client: wire.NewClient(anthropic.New(options), options)}
+		model.Provider = wire.NewClient(anthropic.New(options), options)
 	case OpenAIResponses:
 		model.Provider = wire.NewClient(responses.New(options), options)
 	default:

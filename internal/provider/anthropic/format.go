@@ -1,12 +1,9 @@
 // Package anthropic speaks the Messages API. Requests mark their prefix for the
-// prompt cache, and thinking goes back with its signature for as long as the
-// service accepts it: no edit of a history can make it refuse a session for good.
+// prompt cache, and thinking goes back unchanged, with its signature.
 package anthropic
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"net/http"
 	"regexp"
 	"slices"
@@ -102,26 +99,4 @@ func (f *Format) thinks(history []messages.ModelMessage) bool {
 
 func hasReasoning(message messages.ModelMessage) bool {
 	return wire.Has(message.Content, messages.BlockReasoning)
-}
-
-// Provider calls a model, and calls again without the history's thinking if the
-// service refuses that. A signature binds thinking to all that came before it, so
-// compaction, a change of tools or a dropped image makes it invalid.
-type Provider struct{ *wire.Client }
-
-// Stream makes one attempt at a reply.
-func (p Provider) Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
-	reply, err := p.Client.Stream(ctx, request, delta)
-	failure, ok := errors.AsType[*messages.Failure](err)
-	if !ok || failure.Status != http.StatusBadRequest || !strings.Contains(failure.Message, "thinking") ||
-		!slices.ContainsFunc(request.Messages, hasReasoning) {
-		return reply, err
-	}
-	bare := *request
-	bare.Messages = slices.Clone(request.Messages)
-	for i := range bare.Messages {
-		content := &bare.Messages[i].Content
-		*content = slices.DeleteFunc(slices.Clone(*content), func(block messages.Block) bool { return block.Type == messages.BlockReasoning })
-	}
-	return p.Client.Stream(ctx, &bare, delta)
 }

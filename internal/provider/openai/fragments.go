@@ -23,6 +23,9 @@ func (c *calls) add(reply *wire.Reply, delta *callDelta) {
 		c.byIndex, c.byID = map[int]*wire.Part{}, map[string]*wire.Part{}
 	}
 	call := c.find(delta)
+	if call != nil && repeats(delta, call) {
+		return
+	}
 	if call == nil || starts(delta, call) {
 		call = reply.Open(messages.BlockToolCall)
 		if delta.ID != "" {
@@ -49,6 +52,16 @@ func (c *calls) find(delta *callDelta) *wire.Part {
 	return cmp.Or(c.byID[delta.ID], c.last)
 }
 
+// repeats reports whether a fragment is a whole call once more, which must not run twice.
+func repeats(delta *callDelta, call *wire.Part) bool {
+	id, name := call.Call()
+	return id != "" && delta.ID == id && delta.Function.Name == name && finished(call) && wire.Plain(delta.Function.Arguments) == call.Text()
+}
+
+func finished(call *wire.Part) bool {
+	return strings.HasSuffix(call.Text(), "}") && jsontext.Value(call.Text()).IsValid()
+}
+
 // starts reports whether a fragment begins a call in the place of another: it has
 // a name, and either a new id or an object of its own after a finished one.
 func starts(delta *callDelta, call *wire.Part) bool {
@@ -59,8 +72,7 @@ func starts(delta *callDelta, call *wire.Part) bool {
 	case delta.ID != "" && delta.ID != id, delta.Function.Name != name:
 		return true
 	}
-	return strings.HasPrefix(wire.Plain(delta.Function.Arguments), "{") &&
-		strings.HasSuffix(call.Text(), "}") && jsontext.Value(call.Text()).IsValid()
+	return strings.HasPrefix(wire.Plain(delta.Function.Arguments), "{") && finished(call)
 }
 
 // details joins the fragments of reasoning_details into the entries that were

@@ -160,7 +160,7 @@ func (f *Format) reasoning(content []messages.Block, calls bool) (text string, r
 			break
 		}
 	}
-	if f.Profile.AlwaysReasoning {
+	if f.Profile.AlwaysReasoning && replay.Key == "" {
 		replay.Key = keyReasoningContent
 	}
 	return text, replay

@@ -17,6 +17,7 @@ import (
 	"net/url"
 	"time"
 
+	"troupe/internal/provider/secret"
 	"troupe/messages"
 )
 
@@ -68,7 +69,7 @@ type Client struct {
 	url     *url.URL
 	header  http.Header
 	stall   time.Duration
-	secrets secrets
+	secrets secret.Set
 }
 
 // NewClient returns a provider that speaks format.
@@ -101,8 +102,24 @@ func Bearer(key string) http.Header {
 
 var errStalled = errors.New("stalled")
 
-// Stream makes one call.
+// Stream makes one attempt at a reply. If the service refuses the history's signed
+// reasoning, it asks again without: a signature may be bound to an account and to
+// all that came before it, so a new key or a compaction would end a session for good.
 func (c *Client) Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
+	spoke := false
+	reply, err := c.call(ctx, request, func(piece messages.Delta) {
+		spoke = true
+		delta(piece)
+	})
+	if failure, ok := errors.AsType[*messages.Failure](err); ok && !spoke && blamesReasoning(failure) {
+		if bare, changed := withoutReasoning(request); changed {
+			return c.call(ctx, bare, delta)
+		}
+	}
+	return reply, err
+}
+
+func (c *Client) call(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
 	call, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watch := &watchdog{timer: time.AfterFunc(c.stall, func() { cancel(errStalled) }), patience: c.stall}
@@ -122,7 +139,7 @@ func (c *Client) Stream(ctx context.Context, request *messages.ModelRequest, del
 		}
 		failure = &messages.Failure{Kind: messages.FailureStream, Message: fmt.Sprintf("the call to %s failed: %v", c.url.Host, err)}
 	}
-	failure.Message = c.secrets.hide(failure.Message)
+	failure.Message = c.secrets.Hide(failure.Message)
 	return reply, failure
 }
 

@@ -1,6 +1,10 @@
 package wire
 
-import "troupe/messages"
+import (
+	"slices"
+
+	"troupe/messages"
+)
 
 // Leading splits off the messages at the start of all that have the role.
 func Leading(all []messages.ModelMessage, role messages.Role) (run, rest []messages.ModelMessage) {
@@ -41,4 +45,21 @@ func TrimReasoning(content []messages.Block) []messages.Block {
 		content = content[:len(content)-1]
 	}
 	return content
+}
+
+// withoutReasoning returns a copy of a request as another model would get it.
+func withoutReasoning(request *messages.ModelRequest) (bare *messages.ModelRequest, changed bool) {
+	bare = new(*request)
+	bare.Messages = slices.Clone(request.Messages)
+	for i, message := range bare.Messages {
+		var content []messages.Block
+		for _, block := range message.Content {
+			changed = changed || block.Replay != nil
+			if block.Replay = nil; block.Type != messages.BlockReasoning {
+				content = append(content, block)
+			}
+		}
+		bare.Messages[i].Content = content
+	}
+	return bare, changed
 }

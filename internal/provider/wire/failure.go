@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -12,13 +13,11 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"troupe/internal/provider/secret"
 	"troupe/messages"
 )
 
-const (
-	maxMessageRunes = 1000
-	maxRetryAfter   = 24 * time.Hour
-)
+const maxRetryAfter = 24 * time.Hour
 
 // problem is an error in any of the shapes that services use.
 type problem struct {
@@ -105,8 +104,8 @@ var signs = []struct {
 	labels, phrases []string
 }{
 	{messages.FailureQuota,
-		[]string{"insufficient_quota", "enforced_spend_limit_reached", "billing_error", "billing_hard_limit_reached"},
-		[]string{"credit balance is too low"}},
+		[]string{"insufficient_quota", "spend_limit", "credit_balance_exhausted", "billing_"},
+		[]string{"credit balance is too low", "api usage limits"}},
 	{messages.FailureOverflow,
 		[]string{"context_length_exceeded", "exceed_context_size_error"},
 		// The last is one request above a token rate, which only a smaller one gets under.
@@ -167,31 +166,16 @@ func retryAfter(header http.Header) time.Duration {
 	return min(max(wait, 0), maxRetryAfter)
 }
 
-// secrets are the values that a service may echo and no user may see.
-type secrets []string
-
-// minSecretBytes spares placeholder keys, such as "none", which are ordinary words too.
-const minSecretBytes = 8
-
-func secretsOf(options Options) secrets {
-	all := secrets{options.APIKey}
-	for _, value := range options.Headers {
-		all = append(all, strings.TrimPrefix(value, "Bearer "))
-	}
-	for name, values := range options.BaseURL.Query() {
+func secretsOf(options Options) secret.Set {
+	values := slices.AppendSeq([]string{options.APIKey}, maps.Values(options.Headers))
+	for name, query := range options.BaseURL.Query() {
 		if name != "api-version" {
-			all = append(all, values...)
+			values = append(values, query...)
 		}
 	}
-	all = slices.DeleteFunc(all, func(secret string) bool { return len(secret) < minSecretBytes })
-	slices.SortFunc(all, func(a, b string) int { return len(b) - len(a) })
-	return all
+	return secret.NewSet(values...)
 }
 
-// hide makes a message fit to show. It cuts last, so that no half of a key is left.
-func (s secrets) hide(message string) string {
-	for _, secret := range s {
-		message = strings.ReplaceAll(message, secret, "[hidden]")
-	}
-	return fmt.Sprintf("%.*s", maxMessageRunes, strings.ToValidUTF8(message, "\uFFFD"))
+func blamesReasoning(failure *messages.Failure) bool {
+	return failure.Kind == messages.FailureRequest && containsAny(strings.ToLower(failure.Message), []string{"thinking", "signature", "encrypted", "'rs_"})
 }

@@ -2,7 +2,9 @@ package wire
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // Profile says how a service's requests differ from its API's. The zero value
@@ -27,7 +29,7 @@ type Profile struct {
 	NoStreamOptions bool
 	// Gateway nests the effort in a reasoning object, and turns Claude's cache on.
 	Gateway bool
-	// AlwaysReasoning gives every assistant message a reasoning_content, if only an empty one.
+	// AlwaysReasoning gives every assistant message its reasoning, if only an empty one.
 	AlwaysReasoning bool
 	// SignCalls marks the calls of other models as exempt from a signature.
 	SignCalls bool
@@ -60,6 +62,17 @@ func ProfileNamed(name string) (Profile, bool) {
 func ProfileAt(base *url.URL) Profile {
 	i := slices.IndexFunc(profiles, func(p Profile) bool { return p.address == base.Hostname() || p.address == ":"+base.Port() })
 	return profiles[max(i, 0)]
+}
+
+var mistralModel = regexp.MustCompile(`(?i)(mis|mix|pix|minis|magis|devs|codes)tral`)
+
+// For adds the demands that a model makes wherever it is served.
+func (p Profile) For(model string) Profile {
+	if mistralModel.MatchString(model) {
+		p.ShortCallIDs, p.BridgeResults = true, true
+	}
+	p.AlwaysReasoning = p.AlwaysReasoning || strings.Contains(strings.ToLower(model), "deepseek")
+	return p
 }
 
 // ProfileNames lists the profiles.
