@@ -1,0 +1,28 @@
+// Troupe hosts LLM agent sessions, and talks to a host that runs.
+package main
+
+import (
+	"context"
+
+	"github.com/alecthomas/kong"
+
+	"troupe/internal/config"
+)
+
+type cli struct {
+	Serve serveCommand `cmd:"" help:"Run a host."`
+	clientCommands
+	Models  modelsCommand  `cmd:"" help:"List the models that a host would offer, and check them."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+func main() {
+	command := kong.Parse(&cli{},
+		kong.Name("troupe"),
+		kong.Description("Hosts LLM agent sessions."),
+		kong.Vars{"data": config.DefaultDataDir(), "listen": config.DefaultListen},
+		// Signals mean different things to different commands, so each handles its own.
+		kong.BindTo(context.Background(), (*context.Context)(nil)),
+	)
+	command.FatalIfErrorf(command.Run())
+}

@@ -1,0 +1,201 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/rs/zerolog"
+
+	"troupe"
+	"troupe/internal/config"
+	"troupe/internal/httpapi"
+	"troupe/messages"
+	"troupe/registry"
+)
+
+// minPublicToken is the shortest token of a host that other machines can reach.
+const minPublicToken = 16
+
+type configFlags struct {
+	Config string `help:"A TOML file of settings." type:"path" env:"TROUPE_CONFIG" placeholder:"FILE"`
+	Model  string `help:"The default model: one of the config's, or one of the catalogue's, with its key in the provider's usual variable." placeholder:"PROVIDER/NAME"`
+}
+
+func (f configFlags) load() (*config.Config, error) {
+	return config.Source{Path: f.Config, Model: f.Model, Getenv: os.Getenv}.Load()
+}
+
+type serveCommand struct {
+	Data   string `help:"The data folder (default: ${default})." type:"path" default:"${data}" env:"TROUPE_DATA" placeholder:"DIR"`
+	Listen string `help:"The address to listen on; port 0 picks a free one (default: ${listen})." placeholder:"HOST:PORT"`
+	configFlags
+}
+
+// service is a host that runs, with all that surrounds it.
+type service struct {
+	*serveCommand
+	// settings are as they were at the start.
+	settings    *config.Config
+	log         zerolog.Logger
+	listeners   *listeners
+	host        *troupe.Host
+	api         *httpapi.Server
+	certificate atomic.Pointer[tls.Certificate]
+}
+
+func (c *serveCommand) Run(ctx context.Context) (err error) {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer signal.Stop(signals)
+
+	s := &service{serveCommand: c}
+	if s.settings, err = c.load(); err != nil {
+		return err
+	}
+	s.log = newLog(s.settings)
+	if _, err := memlimit.Set(); err != nil {
+		s.log.Debug().Err(err).Msg("found no memory limit")
+	}
+	// Listening comes first, so that a port that is taken starts no model call.
+	if s.listeners, err = listen(cmp.Or(c.Listen, s.settings.Listen), s.settings); err != nil {
+		return err
+	}
+	defer s.listeners.close()
+	if err := s.open(); err != nil {
+		return err
+	}
+	return s.serve(ctx, signals)
+}
+
+func (s *service) open() (err error) {
+	options := s.settings.Host
+	options.Dir, options.Log = s.Data, s.log
+	options.Setup = func(offered *registry.Registry) error {
+		offered.SetGrants(s.settings.Grants)
+		return nil
+	}
+	if s.host, err = troupe.Open(options); err != nil {
+		return err
+	}
+	api := s.settings.HTTP
+	api.Log, api.Instance, api.Version = s.log, s.Data, version()
+	api.AllowedHosts = append(api.AllowedHosts, s.listeners.name)
+	s.api = httpapi.New(s.host, api)
+	return nil
+}
+
+// serve returns once the host is closed.
+func (s *service) serve(ctx context.Context, signals <-chan os.Signal) error {
+	removeAddress, err := s.start()
+	if err != nil {
+		return errors.Join(err, s.host.Close(ctx))
+	}
+	defer s.listeners.shutDown(ctx)
+	err = s.wait(signals)
+	// It goes while the folder is still ours: after that, it may be the next host's.
+	removeAddress()
+	return errors.Join(err, s.drain(ctx, signals))
+}
+
+func (s *service) start() (removeAddress func(), err error) {
+	if err := s.apply(s.settings); err != nil {
+		return nil, err
+	}
+	if removeAddress, err = config.WriteAddress(s.Data, s.listeners.url); err != nil {
+		return nil, err
+	}
+	s.listeners.serve(s.api, s.certificate.Load)
+	event := s.log.Info().Str("url", s.listeners.url).Str("data", s.Data).Str("model", s.settings.Host.DefaultModel).Str("version", version())
+	if s.listeners.metrics != nil {
+		event.Stringer("metrics", s.listeners.metrics.Addr())
+	}
+	event.Msg("listening")
+	if s.listeners.public && s.settings.Certificate == nil {
+		s.log.Warn().Msg("other machines can connect without TLS; set tls_cert and tls_key, or put a proxy with TLS in front")
+	}
+	if isTerminal(os.Stdout) {
+		fmt.Printf("\nOpen %s/#code=%s\nThe link signs one browser in, within an hour.\n\n", s.listeners.url, s.api.NewCode())
+	}
+	return removeAddress, nil
+}
+
+// wait reloads at each SIGHUP, and returns when it is time to stop.
+func (s *service) wait(signals <-chan os.Signal) error {
+	hadTerminal := isTerminal(os.Stderr)
+	for {
+		select {
+		case err := <-s.listeners.failed:
+			return err
+		case received := <-signals:
+			// A SIGHUP also comes when the terminal is closed.
+			if received != syscall.SIGHUP || hadTerminal && !isTerminal(os.Stderr) {
+				return nil
+			}
+			s.reload()
+		}
+	}
+}
+
+func (s *service) reload() {
+	settings, err := s.load()
+	if err == nil {
+		err = s.apply(settings)
+	}
+	if err != nil {
+		s.log.Error().Err(err).Msg("reloading failed; nothing has changed")
+		return
+	}
+	s.log.Info().Int("tenants", len(settings.Accounts)).Msg("reloaded tokens, tenants and certificate")
+}
+
+// apply puts into effect the settings that can change while the host runs: all of them, or none.
+func (s *service) apply(settings *config.Config) error {
+	if (settings.Certificate == nil) != (s.settings.Certificate == nil) {
+		return errors.New("turning TLS on or off needs a restart")
+	}
+	token, err := config.OperatorToken(s.Data, os.Getenv)
+	if err != nil {
+		return err
+	}
+	accounts := append([]httpapi.Account{{Tenant: messages.Operator, Token: token}}, settings.Accounts...)
+	for _, account := range accounts {
+		if s.listeners.public && len(account.Token) < minPublicToken {
+			return fmt.Errorf("the token of %s could be guessed; on an address that other machines can reach, a token needs %d characters",
+				account.Tenant, minPublicToken)
+		}
+	}
+	if err := s.api.SetAccounts(accounts); err != nil {
+		return err
+	}
+	s.host.Registry().SetGrants(settings.Grants)
+	s.certificate.Store(settings.Certificate)
+	return nil
+}
+
+// drain closes the host. Model calls and tools may finish until the time is up or another signal comes.
+func (s *service) drain(ctx context.Context, signals <-chan os.Signal) error {
+	s.log.Info().Stringer("drain", s.settings.Drain).Msg("stopping; another signal cuts the wait short")
+	ctx, cancel := context.WithTimeout(ctx, s.settings.Drain)
+	defer cancel()
+	closed := make(chan error, 1)
+	go func() { closed <- s.host.Close(ctx) }()
+	for {
+		select {
+		case err := <-closed:
+			s.log.Info().Msg("stopped")
+			return err
+		case received := <-signals:
+			if received != syscall.SIGHUP {
+				cancel()
+			}
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package config
+
+// file is the layout of a config file. docs/configuration.md describes each key.
+type file struct {
+	DefaultModel string                 `toml:"default_model"`
+	Models       map[string]modelTable  `toml:"models"`
+	MCP          map[string]mcpTable    `toml:"mcp"`
+	Tenants      map[string]tenantTable `toml:"tenants"`
+	Sessions     sessionsTable          `toml:"sessions"`
+	Attachments  attachmentsTable       `toml:"attachments"`
+	Limits       limitsTable            `toml:"limits"`
+	Server       serverTable            `toml:"server"`
+	Log          logTable               `toml:"log"`
+}
+
+type modelTable struct {
+	API             string            `toml:"api"`
+	BaseURL         string            `toml:"base_url"`
+	Model           string            `toml:"model"`
+	APIKeyEnv       string            `toml:"api_key_env"`
+	Images          *bool             `toml:"images"`
+	ContextWindow   count             `toml:"context_window"`
+	MaxImages       count             `toml:"max_images"`
+	MaxImageBytes   size              `toml:"max_image_bytes"`
+	MaxTokens       count             `toml:"max_tokens"`
+	ReasoningEffort string            `toml:"reasoning_effort"`
+	Profile         string            `toml:"profile"`
+	Headers         map[string]string `toml:"headers"`
+	HeadersEnv      map[string]string `toml:"headers_env"`
+	ExtraBody       map[string]any    `toml:"extra_body"`
+	OmitBody        []string          `toml:"omit_body"`
+	StallTimeout    duration          `toml:"stall_timeout"`
+}
+
+type mcpTable struct {
+	Command      []string          `toml:"command"`
+	Dir          string            `toml:"dir"`
+	Env          map[string]string `toml:"env"`
+	PassEnv      []string          `toml:"pass_env"`
+	URL          string            `toml:"url"`
+	Headers      map[string]string `toml:"headers"`
+	HeadersEnv   map[string]string `toml:"headers_env"`
+	TokenEnv     string            `toml:"token_env"`
+	Approve      string            `toml:"approve"`
+	ApproveTools map[string]string `toml:"approve_tools"`
+	Timeout      duration          `toml:"timeout"`
+}
+
+type tenantTable struct {
+	TokenEnv          string    `toml:"token_env"`
+	TokenFile         string    `toml:"token_file"`
+	Models            *[]string `toml:"models"`
+	MCP               []string  `toml:"mcp"`
+	MaxTurns          count     `toml:"max_turns"`
+	MaxRequests       count     `toml:"max_requests"`
+	RequestsPerSecond count     `toml:"requests_per_second"`
+}
+
+type sessionsTable struct {
+	PassivateAfter   duration `toml:"passivate_after"`
+	TokenBudget      count    `toml:"token_budget"`
+	MaxTextBytes     size     `toml:"max_text_bytes"`
+	MaxInbox         count    `toml:"max_inbox"`
+	MaxSteps         count    `toml:"max_steps"`
+	MaxParallelTools count    `toml:"max_parallel_tools"`
+	MaxRetries       *int     `toml:"max_retries"`
+	RetryDelay       duration `toml:"retry_delay"`
+	MaxGoalRounds    count    `toml:"max_goal_rounds"`
+	MaxDepth         count    `toml:"max_depth"`
+	MaxChildren      count    `toml:"max_children"`
+}
+
+type attachmentsTable struct {
+	Enabled         *bool     `toml:"enabled"`
+	CollectAfter    duration  `toml:"collect_after"`
+	MediaTypes      *[]string `toml:"media_types"`
+	MaxImages       count     `toml:"max_images"`
+	MaxImageBytes   size      `toml:"max_image_bytes"`
+	MaxMessageBytes size      `toml:"max_message_bytes"`
+	MaxPixels       count     `toml:"max_pixels"`
+	MaxDimension    count     `toml:"max_dimension"`
+}
+
+type limitsTable struct {
+	MaxLive        count `toml:"max_live"`
+	MaxModelCalls  count `toml:"max_model_calls"`
+	MaxSubscribers count `toml:"max_subscribers"`
+	MaxConnections count `toml:"max_connections"`
+	MaxUploadBytes size  `toml:"max_upload_bytes"`
+}
+
+type serverTable struct {
+	Listen        string   `toml:"listen"`
+	MetricsListen string   `toml:"metrics_listen"`
+	AllowedHosts  []string `toml:"allowed_hosts"`
+	TLSCert       string   `toml:"tls_cert"`
+	TLSKey        string   `toml:"tls_key"`
+	Drain         duration `toml:"drain"`
+	ReadTimeout   duration `toml:"read_timeout"`
+	WriteTimeout  duration `toml:"write_timeout"`
+}
+
+type logTable struct {
+	Level  string `toml:"level"`
+	Format string `toml:"format"`
+}

@@ -1,0 +1,90 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"troupe/provider"
+	"troupe/registry"
+)
+
+// models offers the file's models, then the one that a flag names. Only the flag's faults are returned.
+func (l *loader) models(flag string) error {
+	host := &l.config.Host
+	for _, name := range inOrder(l.document, "models", l.file.Models) {
+		host.Models = append(host.Models, l.model(name, l.file.Models[name]))
+	}
+	switch {
+	case flag == "" && len(host.Models) > 0, slices.Contains(l.modelNames(), flag):
+	case flag == "", flag == provider.Echo().Name:
+		host.Models = append(host.Models, provider.Echo())
+	default:
+		model, err := provider.FromCatalog(flag, l.getenv)
+		if err != nil {
+			return fmt.Errorf("--model: %w", err)
+		}
+		host.Models = append(host.Models, model)
+	}
+	if host.DefaultModel = l.choose(key{"default_model"}, l.file.DefaultModel, l.modelNames()...); flag != "" {
+		host.DefaultModel = flag
+	}
+	return nil
+}
+
+func (l *loader) modelNames() (names []string) {
+	for _, model := range l.config.Host.Models {
+		names = append(names, model.Name)
+	}
+	return names
+}
+
+func (l *loader) model(name string, table modelTable) registry.Model {
+	k := key{"models", name}
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }) {
+		l.fail(k, "needs a name without spaces")
+	}
+	extra := map[string]any{}
+	maps.Copy(extra, table.ExtraBody)
+	for _, member := range table.OmitBody {
+		extra[strings.TrimSpace(member)] = nil
+	}
+	model, err := provider.New(name, provider.Config{
+		API:             strings.TrimSpace(table.API),
+		BaseURL:         strings.TrimSpace(table.BaseURL),
+		Model:           strings.TrimSpace(table.Model),
+		APIKey:          l.secret(k.at("api_key_env"), table.APIKeyEnv),
+		Images:          table.Images,
+		ContextWindow:   int(table.ContextWindow),
+		MaxImages:       int(table.MaxImages),
+		MaxImageBytes:   int(table.MaxImageBytes),
+		MaxTokens:       int(table.MaxTokens),
+		ReasoningEffort: strings.TrimSpace(table.ReasoningEffort),
+		Profile:         strings.TrimSpace(table.Profile),
+		Headers:         l.headers(k, table.Headers, table.HeadersEnv),
+		ExtraBody:       extra,
+		StallTimeout:    time.Duration(table.StallTimeout),
+	})
+	if fault, ok := errors.AsType[*provider.FieldError](err); ok && fault.Field == "api_key" {
+		l.fail(k.at("api_key_env"), "names a variable that %s", fault.Problem)
+	} else if ok {
+		l.fail(k.at(fault.Field), "%s", fault.Problem)
+	}
+	// A faulty model keeps its name, so that keys which cite it are not at fault too.
+	model.Name = name
+	return model
+}
+
+// headers joins a table's plain headers with those whose values are in the environment.
+func (l *loader) headers(table key, plain, fromEnv map[string]string) map[string]string {
+	headers := map[string]string{}
+	maps.Copy(headers, plain)
+	for name, variable := range fromEnv {
+		headers[name] = strings.TrimSpace(l.secret(table.at("headers_env").at(name), variable))
+	}
+	return headers
+}

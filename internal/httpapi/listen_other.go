@@ -1,0 +1,5 @@
+//go:build !unix
+
+package httpapi
+
+func withinFileLimit(connections int) int { return connections }
