@@ -67,6 +67,9 @@ func (r *Registry) AddModel(model Model) error {
 	if model.Name == "" || model.Provider == nil {
 		return errors.New("a model needs a name and a provider")
 	}
+	if min(model.ContextWindow, model.MaxImages, model.MaxImageBytes) < 0 {
+		return fmt.Errorf("the model %s has a negative limit; 0 means the default", model.Name)
+	}
 	model.Origin = cmp.Or(model.Origin, model.Name)
 	model.MaxImages = cmp.Or(model.MaxImages, DefaultMaxImages)
 	model.MaxImageBytes = cmp.Or(model.MaxImageBytes, DefaultMaxImageBytes)

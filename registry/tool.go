@@ -61,7 +61,7 @@ func CheckSpec(spec messages.ToolSpec) (messages.ToolSpec, error) {
 	if !IsToolName(spec.Name) {
 		return spec, fmt.Errorf("the tool name %.80q is not 1 to 64 letters, digits, _ or -", spec.Name)
 	}
-	if len(spec.InputSchema) == 0 {
+	if len(spec.InputSchema) == 0 || string(spec.InputSchema) == "null" {
 		spec.InputSchema = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
 	var schema struct {

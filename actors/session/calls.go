@@ -90,14 +90,27 @@ func (s *State) applyToCalls(event messages.Event) {
 	}
 }
 
+// dispatchCalls takes up the calls that are new to this machine. It never runs a
+// tool again that an earlier one started: that may have done its work.
 func (d *decision) dispatchCalls() {
-	var ready []Call
-	for i := range d.Turn.Calls {
-		if stage := d.Turn.Calls[i].Stage; stage == fresh || stage == approved {
-			ready = append(ready, d.Turn.Calls[i])
+	for _, call := range slices.Clone(d.Turn.Calls) {
+		switch call.Stage {
+		case fresh, approved:
+			d.dispatch(call)
+		case started:
+			d.finish(call.ID, messages.ToolOutcomeUnknown,
+				say("The host restarted while this call ran. It may or may not have had its effect: check before you repeat it."))
+		case asking, parked:
 		}
 	}
-	for _, call := range ready {
+}
+
+func (d *decision) hasSlot() bool { return !d.Draining && len(d.tools) < d.Limits.MaxParallelTools }
+
+func (d *decision) fillSlots() {
+	for len(d.backlog) > 0 && d.hasSlot() {
+		call := d.backlog[0]
+		d.backlog = d.backlog[1:]
 		d.dispatch(call)
 	}
 }
@@ -107,9 +120,6 @@ func (d *decision) dispatchCalls() {
 func (d *decision) dispatch(call Call) {
 	tool, found := d.findTool(call.Name)
 	ask := call.Stage == fresh && (tool.outside.Ask || d.Plan.Active && !tool.spec.ReadOnly)
-	if tool.outside.Run != nil && !ask && (d.Draining || len(d.tools) >= d.Limits.MaxParallelTools) {
-		return
-	}
 	arguments, valid := argumentsOf(call.Arguments)
 	switch {
 	case !found:
@@ -124,6 +134,8 @@ func (d *decision) dispatch(call Call) {
 	case tool.outside.Run == nil:
 		d.takeUp(call)
 		d.ask(messages.Question{Kind: messages.AskTool, CallID: call.ID, Name: call.Name, Arguments: arguments})
+	case !d.hasSlot():
+		d.backlog = append(d.backlog, call)
 	default:
 		d.takeUp(call)
 		job := d.newJob()
@@ -159,7 +171,7 @@ func (d *decision) abortCalls() {
 	for _, job := range slices.Sorted(maps.Keys(d.tools)) {
 		d.effect(Stop{job})
 	}
-	d.tools = nil
+	d.tools, d.backlog = nil, nil
 	for len(d.Questions) > 0 {
 		d.emit(&messages.QuestionAnswered{QuestionID: d.Questions[0].QuestionID, Kind: d.Questions[0].Kind, Cancelled: true})
 	}
@@ -171,16 +183,6 @@ func (d *decision) abortCalls() {
 			d.finish(call.ID, messages.ToolAborted, say("The turn was cancelled while this call waited. It had already been sent to %s.", call.To))
 		default:
 			d.finish(call.ID, messages.ToolAborted, say("The turn was cancelled before this call finished. It may have had an effect."))
-		}
-	}
-}
-
-// closeStartedCalls never runs a tool again: it may have done its work.
-func (d *decision) closeStartedCalls() {
-	for _, call := range slices.Clone(d.Turn.Calls) {
-		if call.Stage == started {
-			d.finish(call.ID, messages.ToolOutcomeUnknown,
-				say("The host restarted while this call ran. It may or may not have had its effect: check before you repeat it."))
 		}
 	}
 }

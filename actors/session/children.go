@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"troupe/messages"
 )
@@ -72,13 +73,17 @@ func (s *State) awaiting(child string) *Call {
 }
 
 // notifyParent says that this child, and all below it, have come to rest.
-func (d *decision) notifyParent(quiet bool) {
-	text := d.Last.Text
+// After a stop it is quiet, and says that the work was cut short.
+func (d *decision) notifyParent(stopped bool) {
+	text, reason := d.Last.Text, d.Last.Reason
+	if stopped {
+		reason = messages.EndAborted
+	}
 	if d.Last.Error != "" {
-		text = fmt.Sprintf("Error: %s\n\n%s", d.Last.Error, text)
+		text = strings.TrimSpace(fmt.Sprintf("Error: %s\n\n%s", d.Last.Error, text))
 	}
 	d.send(messages.Mail{
-		Kind: messages.MailNotice, To: d.parent(), Reason: d.Last.Reason, Quiet: quiet,
+		Kind: messages.MailNotice, To: d.parent(), Reason: reason, Quiet: stopped,
 		Content: say("%s", shorten(text, d.Limits.MaxTextBytes)),
 	})
 }
@@ -93,7 +98,8 @@ var endings = map[messages.TurnEndReason]string{
 }
 
 // hearChild passes a report or notice to the model: as the result of the call
-// that waits for it, or else as a message.
+// that waits for it, or else as a message. One that must start no turn goes
+// straight to the transcript, unless it would overtake the child's earlier mail.
 func (d *decision) hearChild(mail *messages.Mail) {
 	child, text := d.Family.Children[mail.From], messages.TextOf(mail.Content)
 	item := messages.InboxItem{Source: messages.FromReport, Sender: mail.From}
@@ -106,14 +112,15 @@ func (d *decision) hearChild(mail *messages.Mail) {
 	}
 	item.Content = say("Subagent %s (%q) %s:\n\n%s", mail.From, child.Label, verb, text)
 
+	earlier := func(waiting messages.InboxItem) bool { return waiting.Sender == mail.From }
 	switch call := d.awaiting(mail.From); {
-	case call != nil && mail.Kind == messages.MailNotice:
+	case call != nil && mail.Kind == messages.MailNotice && mail.Seen >= call.Mail:
 		var code messages.ToolCode
 		if mail.Reason != messages.EndCompleted {
 			code = messages.ToolFailed
 		}
 		d.finish(call.ID, code, item.Content)
-	case mail.Quiet || mail.Seen < child.Stopped:
+	case (mail.Quiet || mail.Seen < child.Stopped) && !d.Inbox.holds(earlier):
 		d.claim(d.accept(messages.Steer, item))
 	default:
 		d.acceptOrHold(messages.Steer, item)

@@ -2,7 +2,6 @@ package session
 
 import (
 	"errors"
-	"slices"
 
 	"troupe/messages"
 	"troupe/registry"
@@ -27,6 +26,9 @@ var compactCommand = builtinCommand{
 		if d.Compaction != nil {
 			return "", errors.New("a compaction is already under way")
 		}
+		if d.Draining {
+			return "", errors.New(shuttingDown)
+		}
 		model, failure := d.model()
 		if failure != nil {
 			return "", failure
@@ -44,11 +46,16 @@ var compactCommand = builtinCommand{
 func (d *decision) compact(model registry.Model, p *projection, start messages.CompactionStarted) bool {
 	cut := d.cutPoint(p, start.Trigger)
 	keep, freed := d.keepers(p, cut, start.Trigger)
-	if freed == 0 || start.Trigger == byThreshold && p.scaled(freed) < p.window()/10 {
+	window := p.trusted(start.Trigger)
+	if p.scaled(p.summary) > window/4 {
+		// It was written for a larger window.
+		freed += p.summary
+	}
+	if freed == 0 || start.Trigger == byThreshold && p.scaled(freed) < window/10 {
 		return false
 	}
 	d.emit(&start)
-	d.summarise(model, p, cut, keep)
+	d.summarise(model, p, window, cut, keep)
 	return true
 }
 
@@ -57,19 +64,31 @@ func (p *projection) scaled(tokens int) int {
 	return int(float64(tokens) * float64(p.size()-p.fixed) / float64(max(p.history, 1)))
 }
 
-// room is the window as far as it can be trusted. After an overflow, all that is
-// known is that the present history is too much.
-func (p *projection) room(trigger string) int {
+// trusted is the window as far as it can be trusted. After an overflow, all that
+// is known is that the present request is too much.
+func (p *projection) trusted(trigger string) int {
 	if trigger == byOverflow {
-		return min(p.window(), p.scaled(p.history))
+		return min(p.window(), p.size())
 	}
 	return p.window()
 }
 
-// cutPoint returns how many entries to replace. It spares the last quarter of
-// the history and, as far as it fits, what the model has not yet seen.
+// tail returns how many tokens of the latest history a compaction may spare: a
+// quarter, or more of what the model has not yet seen. After an overflow there is
+// no second try, and the real window may be far smaller than the history.
+func (p *projection) tail(trigger string) (seen, unseen int) {
+	quarter := min(p.scaled(p.history), p.window()) / 4
+	if trigger == byOverflow {
+		return min(quarter, 2*smallMessage), quarter
+	}
+	return quarter, p.window() * 3 / 5
+}
+
+// cutPoint returns how many entries to replace. It spares the tail, a last
+// message that is still to be answered, and a reply whose calls are open.
 func (d *decision) cutPoint(p *projection, trigger string) int {
-	entries, room := d.Transcript.Entries, p.room(trigger)
+	entries := d.Transcript.Entries
+	seenLimit, unseenLimit := p.tail(trigger)
 	unseen := len(entries)
 	if d.Turn != nil {
 		if unseen = d.Transcript.lastReply(); unseen < 0 || len(entries[unseen].Results) == 0 {
@@ -80,9 +99,9 @@ func (d *decision) cutPoint(p *projection, trigger string) int {
 	for ; cut > 0; cut-- {
 		entry := &entries[cut-1]
 		tail += p.scaled(p.spans[cut-1].tokens)
-		limit := min(p.scaled(p.history), room) / 4
+		limit := seenLimit
 		if cut > unseen {
-			limit = room * 3 / 5
+			limit = unseenLimit
 		}
 		asked := cut > unseen && cut == len(entries) && !entry.isReply()
 		if tail > limit && !asked {
@@ -98,43 +117,18 @@ func (d *decision) cutPoint(p *projection, trigger string) int {
 // keepers picks the entries before cut that stay as they are: the goal's
 // reference images, and what the open turn was asked to do. freed is the size of the rest.
 func (d *decision) keepers(p *projection, cut int, trigger string) (keep []uint64, freed int) {
-	spare := max(p.room(trigger)/4, smallMessage)
+	spare := max(p.trusted(trigger)/4, smallMessage)
 	for i := range cut {
 		entry, size := &d.Transcript.Entries[i], p.spans[i].tokens
 		task := d.Turn != nil && entry.Seq > d.Last.Start && !entry.isReply() && entry.Source != messages.FromNotice
 		switch {
 		case d.isGoalReference(entry):
 			keep = append(keep, entry.Seq)
-		case task && size <= spare:
-			keep, spare = append(keep, entry.Seq), spare-size
+		case task && p.scaled(size) <= spare:
+			keep, spare = append(keep, entry.Seq), spare-p.scaled(size)
 		default:
 			freed += size
 		}
 	}
 	return keep, freed
-}
-
-// overflow answers a provider that says the context is full: once by compacting,
-// and then by failing the turn. If one message is most of what is left, it is a
-// note from then on, so that the next turn works.
-func (d *decision) overflow(failure *messages.Failure) {
-	step := d.step
-	if d.Compaction != nil {
-		// A command's compaction is under way; the step is tried again after it.
-		d.noteRetry(failure, 0)
-		return
-	}
-	p := d.project(step.model.ModelInfo, step.refused != nil)
-	if !step.overflowed {
-		step.overflowed, step.shrunk = true, true
-		if d.compact(step.model, p, messages.CompactionStarted{Trigger: byOverflow}) {
-			d.noteRetry(failure, 0)
-			return
-		}
-	}
-	i := slices.IndexFunc(p.spans, func(s span) bool { return s.tokens > smallMessage && s.tokens*2 >= p.history })
-	if i >= 0 && !d.Transcript.Entries[i].isReply() {
-		failure = d.omitMessage(&d.Transcript.Entries[i], failure.Message)
-	}
-	d.failTurn(failure)
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -128,7 +129,7 @@ func (g *Goal) describe() string {
 	if goal == nil {
 		return "There is no goal."
 	}
-	text := fmt.Sprintf("Goal (%s, %d rounds so far): %s", goal.Phase, goal.Rounds, goal.Objective)
+	text := fmt.Sprintf("Goal (%s, rounds so far: %d): %s", goal.Phase, goal.Rounds, goal.Objective)
 	if goal.BlockedReason != "" {
 		text += "\nBlocked because: " + goal.BlockedReason
 	}
@@ -145,7 +146,7 @@ var goalCommand = builtinCommand{
 		switch word := strings.ToLower(call.args); word {
 		case "", "pause", "resume", "clear":
 			if len(call.images) > 0 {
-				return "", takesNoImages(strings.TrimSpace("/goal " + word))
+				return "", takesNoImages("/goal " + cmp.Or(word, "without an objective"))
 			}
 			err = d.controlGoal(word)
 		default:

@@ -27,31 +27,31 @@ var omissions = map[messages.Omission]string{
 	messages.OmitUnreadable: "the stored copy is missing or damaged",
 }
 
-// fitImages puts a note in place of each image that the model can't be sent.
+// fitImages puts a note in place of each image that the model can't be sent. One
+// that was refused or lost keeps its share of the budget, so no older one comes back.
 func (p *projection) fitImages(t *Transcript, withoutImages bool) {
-	var candidates []occurrence
-	for _, o := range p.occurrences(t) {
+	all := p.occurrences(t)
+	oversized := func(o occurrence) bool { return o.bytes() > p.model.MaxImageBytes }
+	excess := firstWithinBudget(slices.DeleteFunc(slices.Clone(all), oversized), p.model)
+	for _, o := range all {
+		overBudget := oversized(o) || excess > 0
+		if !oversized(o) {
+			excess--
+		}
 		omitted := func(reason messages.Omission) bool { return t.omitted(p.model.Name, o.ref.AttachmentID, o.seq, reason) }
 		switch {
 		case p.model.TextOnly():
 			p.note(o, "this model takes no images")
 		case omitted(messages.OmitUnreadable):
 			p.note(o, omissions[messages.OmitUnreadable])
-		case withoutImages || omitted(messages.OmitRefused):
+		case omitted(messages.OmitRefused) || withoutImages && !overBudget:
 			p.note(o, omissions[messages.OmitRefused])
-		case o.bytes() > p.model.MaxImageBytes:
+		case overBudget:
+			p.note(o, omissions[messages.OmitBudget])
 			p.overBudget = append(p.overBudget, o)
 		default:
-			candidates = append(candidates, o)
+			p.images = append(p.images, o.ref)
 		}
-	}
-	first := firstWithinBudget(candidates, p.model)
-	p.overBudget = append(p.overBudget, candidates[:first]...)
-	for _, o := range p.overBudget {
-		p.note(o, omissions[messages.OmitBudget])
-	}
-	for _, o := range candidates[first:] {
-		p.images = append(p.images, o.ref)
 	}
 }
 

@@ -32,6 +32,11 @@ func (in *Inbox) Oldest() time.Time {
 // items returns a copy of the two lists, in the order in which they will be claimed.
 func (in *Inbox) items() []messages.InboxItem { return slices.Concat(in.Steers, in.FollowUps) }
 
+// holds reports whether any message matches, held ones included.
+func (in *Inbox) holds(matches func(messages.InboxItem) bool) bool {
+	return slices.ContainsFunc(in.Steers, matches) || slices.ContainsFunc(in.FollowUps, matches) || slices.ContainsFunc(in.Held, matches)
+}
+
 func (in *Inbox) list(placement messages.Placement) *[]messages.InboxItem {
 	if placement == messages.PlacedSteering {
 		return &in.Steers
@@ -78,85 +83,6 @@ func (in *Inbox) apply(event messages.Event) {
 	case *messages.UserMessage:
 		in.drop(data.MessageID)
 	}
-}
-
-// room refuses a message, of size bytes of text, that the inbox can't take now.
-func (d *decision) room(size int) *messages.Error {
-	if d.Inbox.Len() >= d.Limits.MaxInbox {
-		return inboxFull(d.Inbox.Len())
-	}
-	return d.roomForText(size)
-}
-
-func (d *decision) roomForText(size int) *messages.Error {
-	for _, list := range [][]messages.InboxItem{d.Inbox.Steers, d.Inbox.FollowUps} {
-		for i := range list {
-			size += textBytes(list[i].Content)
-		}
-	}
-	if size > maxInboxText {
-		return messages.Errorf(messages.InboxFull, "the messages that wait would hold over %d MiB of text; try again when some have been answered", maxInboxText>>20)
-	}
-	return nil
-}
-
-func inboxFull(waiting int) *messages.Error {
-	return messages.Errorf(messages.InboxFull, "%d messages are already waiting; try again when some have been answered", waiting)
-}
-
-// CheckText refuses the text of a message if there is too much of it.
-func (l *Limits) CheckText(size int) *messages.Error {
-	if size > l.MaxTextBytes {
-		return messages.Errorf(messages.RequestTooLarge, "the text has %d bytes; the limit is %d", size, l.MaxTextBytes)
-	}
-	return nil
-}
-
-// checkContent refuses what is not a message.
-func (d *decision) checkContent(content []messages.Block) *messages.Error {
-	if len(without(content, isBlankText)) == 0 {
-		return invalid("a message needs an image or some text that is not blank")
-	}
-	return d.Limits.CheckText(textBytes(content))
-}
-
-// checkMessage refuses a message that the session can't take whole.
-func (d *decision) checkMessage(content []messages.Block) *messages.Error {
-	if refusal := d.checkContent(content); refusal != nil {
-		return refusal
-	}
-	if refusal := d.checkImages(content); refusal != nil {
-		return refusal
-	}
-	return d.room(textBytes(content))
-}
-
-func (d *decision) checkImages(content []messages.Block) *messages.Error {
-	if !hasImages(content) {
-		return nil
-	}
-	return d.seesImages()
-}
-
-// seesImages is the capability check. A child that follows its parent's model
-// takes images, and its requests have notes for them while that model is text-only.
-func (d *decision) seesImages() *messages.Error {
-	switch {
-	case d.Settings.FollowsParent:
-		return nil
-	case d.parent() != "":
-		return d.modelSeesImages(d.Settings.Model, messages.SubagentAttachmentInvalid)
-	default:
-		return d.modelSeesImages(d.Settings.Model, messages.SessionAttachmentInvalid)
-	}
-}
-
-func (d *decision) modelSeesImages(name string, code messages.Code) *messages.Error {
-	if model, _ := d.Offer.Model(name); model.TextOnly() {
-		return messages.Errorf(code, "the model %s takes no images; send text only, or choose another model", name).
-			Because(messages.ModelDoesNotSupportImages)
-	}
-	return nil
 }
 
 func (d *decision) prompt(request *messages.Prompt) (messages.Accepted, *messages.Error) {
@@ -229,65 +155,4 @@ func (d *decision) claimSteers() {
 	for len(d.Inbox.Steers) > 0 {
 		d.claim(d.Inbox.Steers[0])
 	}
-}
-
-func (d *decision) waiting(id string) (messages.InboxItem, *messages.Error) {
-	items := d.Inbox.items()
-	if i := indexOf(items, id); i >= 0 {
-		return items[i], nil
-	}
-	if d.issued(id, messages.MessageItem) {
-		return messages.InboxItem{}, messages.Errorf(messages.RequestConflict, "the message %s is no longer waiting", id)
-	}
-	return messages.InboxItem{}, messages.Errorf(messages.MessageNotFound, "this session has no message %.80q", id)
-}
-
-// issued reports whether id can be one that this session gave out.
-func (s *State) issued(id, kind string) bool {
-	session, seq, ok := messages.ParseItemID(id, kind)
-	return ok && session == s.ID() && seq <= s.Seq
-}
-
-func (d *decision) edit(request *messages.Edit) (messages.InboxItem, *messages.Error) {
-	item, refusal := d.waiting(request.MessageID)
-	if refusal != nil {
-		return item, refusal
-	}
-	if request.Text != nil {
-		growth := len(*request.Text) - textBytes(item.Content)
-		item.Content = withText(item.Content, *request.Text)
-		if refusal := d.checkContent(item.Content); refusal != nil {
-			return item, refusal
-		}
-		if refusal := d.roomForText(growth); refusal != nil {
-			return item, refusal
-		}
-	}
-	if request.Mode != "" {
-		item.Placement = placed(request.Mode)
-	}
-	d.emit((*messages.InboxEdited)(&item))
-	return item, nil
-}
-
-// withText puts text where the first text of content was, and keeps its images.
-func withText(content []messages.Block, text string) []messages.Block {
-	isText := func(block messages.Block) bool { return block.Type == messages.BlockText }
-	images := slices.DeleteFunc(slices.Clone(content), isText)
-	if messages.Blank(text) {
-		return images
-	}
-	at := slices.IndexFunc(content, isText)
-	if at < 0 {
-		at = len(images)
-	}
-	return slices.Insert(images, at, messages.Text(text))
-}
-
-func (d *decision) remove(id string) *messages.Error {
-	item, refusal := d.waiting(id)
-	if refusal == nil {
-		d.emit((*messages.InboxRemoved)(&item))
-	}
-	return refusal
 }

@@ -31,8 +31,10 @@ type Machine struct {
 	line       []place
 	step       *step
 	summariser *summariser
-	// tools holds the call id of each outside tool that runs.
+	// tools holds the call id of each outside tool that runs, and backlog the
+	// calls that wait for one of those slots.
 	tools    map[Job]string
+	backlog  []Call
 	handlers []handler
 	// posts holds the receiver of each piece of mail under way.
 	posts map[Job]string

@@ -2,7 +2,6 @@ package session
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"troupe/messages"
@@ -21,8 +20,7 @@ var modelCommand = builtinCommand{
 		if refusal != nil {
 			return "", refusal
 		}
-		waiting := slices.Concat(d.Inbox.items(), d.Inbox.Held)
-		if model.TextOnly() && slices.ContainsFunc(waiting, func(item messages.InboxItem) bool { return hasImages(item.Content) }) {
+		if model.TextOnly() && d.Inbox.holds(func(item messages.InboxItem) bool { return hasImages(item.Content) }) {
 			return "", invalid("%s takes no images, and messages with images are waiting; remove them, or switch when they are answered", model.Name).
 				Because(messages.ModelDoesNotSupportImages)
 		}

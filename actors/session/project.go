@@ -1,7 +1,6 @@
 package session
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -26,8 +25,9 @@ type projection struct {
 	model   messages.ModelInfo
 	// spans has one element for each entry of the transcript.
 	spans []span
-	// fixed estimates the tokens outside the entries, and history those inside.
-	fixed, history int
+	// fixed estimates the tokens of the system prompt and tools, and history the
+	// rest, of which summary is a part.
+	fixed, history, summary int
 	// reported is the provider's last count, plus the estimate of what came after.
 	reported int
 	// images are those that are sent; overBudget are those that the model's limits keep out.
@@ -73,7 +73,7 @@ func (d *decision) project(model messages.ModelInfo, withoutImages bool) *projec
 	if t.Summary != "" {
 		summary := say("The earlier part of this conversation was replaced with this summary:\n\n%s", t.Summary)
 		p.add(messages.ModelMessage{Role: messages.RoleUser, Content: summary})
-		p.fixed += tokens(summary)
+		p.summary = tokens(summary)
 	}
 	for i := range t.Entries {
 		p.spans[i].from = len(p.request.Messages)
@@ -154,7 +154,7 @@ func foreign(content []messages.Block) []messages.Block {
 }
 
 func (p *projection) measure(t *Transcript) {
-	p.reported = t.Reported
+	p.reported, p.history = t.Reported, p.summary
 	for i := range p.spans {
 		for j, message := range p.messagesOf(i) {
 			n := tokens(message.Content)
@@ -192,33 +192,4 @@ func (s *State) systemPrompt() string {
 		parts = append(parts, planPrompt)
 	}
 	return strings.Join(parts, "\n\n")
-}
-
-// freshMessagesFit tells the user of each new message that could never fit. If
-// that leaves the model nothing to answer, it fails the turn and reports false.
-func (d *decision) freshMessagesFit() bool {
-	model, entries := d.step.model.ModelInfo, d.Transcript.Entries
-	var failure *messages.Failure
-	fits := d.Turn.Steps > 0
-	for i := d.Transcript.lastReply() + 1; i < len(entries); i++ {
-		switch entry := &entries[i]; {
-		case entry.Seq < d.Last.Start:
-		case !tooLarge(entry, model):
-			fits = true
-		case !slices.Contains(entry.TooLarge, model.Name):
-			failure = d.omitMessage(entry, fmt.Sprintf("it has about %d tokens, and the context window has %d", tokens(entry.Content), windowOf(model)))
-		}
-	}
-	if failure != nil && !fits {
-		d.failTurn(failure)
-		return false
-	}
-	return true
-}
-
-func (d *decision) omitMessage(entry *Entry, why string) *messages.Failure {
-	model := d.step.model.Name
-	text := fmt.Sprintf("the message is too large for the model %s: %s; send it in smaller parts, or switch with /model", model, why)
-	d.emit(&messages.MessageOmitted{Model: model, Seq: entry.Seq, Text: text})
-	return &messages.Failure{Kind: messages.FailureOverflow, Message: text}
 }

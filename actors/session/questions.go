@@ -58,7 +58,9 @@ func (d *decision) respond(answer *messages.Respond) (messages.QuestionAnswered,
 	approve := answer.Approve != nil && *answer.Approve
 	switch question.Kind {
 	case messages.AskApproval:
-		if !approve {
+		if approve {
+			d.dispatch(*d.call(question.CallID))
+		} else {
 			d.finish(question.CallID, messages.ToolDenied, verdict("The user refused this call, so it did not run.", answer.Text))
 		}
 	case messages.AskPlanReview:

@@ -1,10 +1,7 @@
 package session
 
 import (
-	"fmt"
 	"net/http"
-	"regexp"
-	"slices"
 	"time"
 
 	"troupe/messages"
@@ -24,6 +21,8 @@ type step struct {
 	job      Job
 	model    registry.Model
 	failures int
+	// delay is the wait before the next attempt.
+	delay time.Duration
 	// shrunk and overflowed say which of its two compactions the step has had.
 	shrunk     bool
 	overflowed bool
@@ -53,9 +52,9 @@ func (d *decision) model() (registry.Model, *messages.Failure) {
 }
 
 // callModel makes an attempt, unless the request must shrink first or never can.
-func (d *decision) callModel(delay time.Duration) {
+func (d *decision) callModel() {
 	step := d.step
-	if d.Draining || !d.freshMessagesFit() {
+	if !d.freshMessagesFit() {
 		return
 	}
 	p := d.project(step.model.ModelInfo, step.refused != nil)
@@ -68,13 +67,13 @@ func (d *decision) callModel(delay time.Duration) {
 	d.tellOverBudget(p)
 	step.job, step.images, step.tokens = d.newJob(), p.images, p.estimate()
 	d.effect(CallModel{
-		Job: step.job, Model: step.model, Request: p.request, Images: p.images, Delay: delay,
+		Job: step.job, Model: step.model, Request: p.request, Images: p.images, Delay: step.delay,
 		Stream: &messages.AssistantDelta{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1},
 	})
 }
 
 func (d *decision) stepResult(result Result) {
-	d.step.job = 0
+	d.step.job, d.step.delay = 0, 0
 	switch result := result.(type) {
 	case ImagesUnreadable:
 		d.omitImages(messages.OmitUnreadable, result.Images)
@@ -89,24 +88,18 @@ func (d *decision) stepResult(result Result) {
 	}
 }
 
-var emptyReply = &messages.Failure{Kind: messages.FailureEmpty, Message: "the model's reply was empty"}
-
-func saysSomething(content []messages.Block) bool {
-	return slices.ContainsFunc(content, func(block messages.Block) bool {
-		return block.Type == messages.BlockToolCall || block.Type == messages.BlockText && !isBlankText(block)
-	})
-}
-
 func (d *decision) stepReplied(reply messages.ModelReply) {
 	if d.step.refused != nil {
 		d.omitImages(messages.OmitRefused, d.step.refused)
 	}
-	message := d.assistantMessage(d.withCallIDs(reply.Content), reply.Usage)
+	message := d.assistantMessage(d.withCallIDs(wellFormed(reply.Content)), reply.Usage)
 	message.Origin, message.Truncated = d.step.model.Origin, reply.Truncated
 	d.emit(message)
 	d.step = nil
 	if reply.Truncated {
 		d.closeTurn(messages.EndMaxTokens, nil)
+	} else {
+		d.dispatchCalls()
 	}
 }
 
@@ -116,36 +109,6 @@ func (d *decision) assistantMessage(content []messages.Block, usage messages.Usa
 	}
 	message.Usage, message.Estimated = usageOr(usage, d.step.tokens, content)
 	return message
-}
-
-// usageOr guesses where a provider reports nothing, so that the budget still binds.
-func usageOr(usage messages.Usage, input int, output []messages.Block) (_ messages.Usage, estimated bool) {
-	if usage != (messages.Usage{}) {
-		return usage, false
-	}
-	return messages.Usage{InputTokens: int64(input), OutputTokens: int64(tokens(output))}, true
-}
-
-var callID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)
-
-// withCallIDs replaces the ids that some provider would refuse: missing, odd or used before.
-func (d *decision) withCallIDs(content []messages.Block) []messages.Block {
-	if !slices.ContainsFunc(content, isCall) {
-		return content
-	}
-	used := d.Transcript.callIDs()
-	content = slices.Clone(content)
-	spare := 0
-	for i := range content {
-		if block := &content[i]; isCall(*block) {
-			for !callID.MatchString(block.CallID) || used[block.CallID] {
-				spare++
-				block.CallID = fmt.Sprintf("call_%d_%d", d.Seq+1, spare)
-			}
-			used[block.CallID] = true
-		}
-	}
-	return content
 }
 
 // interruptStep closes the model's stream. What it wrote is kept, without an
@@ -162,24 +125,21 @@ func (d *decision) interruptStep() {
 	}
 }
 
+// stepFailed ends the turn, unless another attempt may fare better.
 func (d *decision) stepFailed(failure *messages.Failure) {
 	step := d.step
-	if failure.Kind == messages.FailureOverflow {
-		d.overflow(failure)
-		return
-	}
-	if delay, again := d.backoff(failure, step.failures); again {
-		step.failures++
+	switch delay, again := d.backoff(failure, step.failures); {
+	case again:
+		step.failures, step.delay = step.failures+1, delay
 		d.noteRetry(failure, delay)
-		d.callModel(delay)
-		return
-	}
-	if len(step.images) > 0 && mayBlameImages(failure) {
+	case failure.Kind != messages.FailureOverflow && len(step.images) > 0 && mayBlameImages(failure):
 		step.refused = step.images
 		d.noteRetry(failure, 0)
-		return
+	case isTooMuch(failure):
+		d.overflow(failure)
+	default:
+		d.failTurn(failure)
 	}
-	d.failTurn(failure)
 }
 
 // mayBlameImages goes by status alone, since every server words it differently.

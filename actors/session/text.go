@@ -26,23 +26,35 @@ func shorten(text string, n int) string {
 	if len(text) <= n {
 		return text
 	}
-	kept := prefix(text, n)
-	return fmt.Sprintf("%s\n[cut: %d more bytes are left out]", kept, len(text)-len(kept))
+	return cutShort(text, n, len(text))
 }
 
-// shortenAll cuts the text blocks of content to n bytes in all.
+// cutShort keeps the first n bytes of text, which is the start of whole bytes.
+func cutShort(text string, n, whole int) string {
+	kept := prefix(text, n)
+	return fmt.Sprintf("%s\n[cut: %d more bytes are left out]", kept, whole-len(kept))
+}
+
+// shortenAll cuts the text of content to n bytes in all, and says so once. Its images stay.
 func shortenAll(content []messages.Block, n int) []messages.Block {
-	if textBytes(content) <= n {
+	left := textBytes(content)
+	if left <= n {
 		return content
 	}
-	content = slices.Clone(content)
-	for i, block := range content {
-		if block.Type == messages.BlockText {
-			content[i].Text = shorten(block.Text, n)
-			n = max(n-len(block.Text), 0)
+	var kept []messages.Block
+	for _, block := range content {
+		switch {
+		case block.Type != messages.BlockText:
+		case n < 0:
+			continue
+		case len(block.Text) > n:
+			block.Text, n = cutShort(block.Text, n, left), -1
+		default:
+			n, left = n-len(block.Text), left-len(block.Text)
 		}
+		kept = append(kept, block)
 	}
-	return content
+	return kept
 }
 
 func textBytes(content []messages.Block) int {

@@ -77,7 +77,7 @@ func (d *decision) progress() bool {
 	case turn == nil:
 		return d.Compaction == nil && d.leaveIdle()
 	case len(turn.Calls) > 0:
-		d.dispatchCalls()
+		d.fillSlots()
 		return len(turn.Calls) == 0
 	case d.step != nil && d.step.job != 0:
 		return false
@@ -91,7 +91,7 @@ func (d *decision) progress() bool {
 		d.claimSteers()
 		d.beginStep()
 	default:
-		d.callModel(0)
+		d.callModel()
 	}
 	return true
 }
@@ -149,7 +149,7 @@ func (d *decision) resumeTurn() {
 	switch {
 	case d.Turn == nil:
 	case len(d.Turn.Calls) > 0:
-		d.closeStartedCalls()
+		d.dispatchCalls()
 	case !d.Turn.Answered:
 		d.noteRetry(&messages.Failure{Kind: messages.FailureRestart, Message: "the session was restarted"}, 0)
 	}
