@@ -62,37 +62,40 @@ func (t *Tenant) Events(ctx context.Context, id string, request messages.EventsR
 
 // Subscription follows a session as encoded records; see [Tenant.Subscribe].
 type Subscription struct {
-	*actors.Subscription
+	source actors.Subscription
 	tenant *Tenant
 	id     string
 }
 
 // Subscribe follows a session from the event after the given seq: each stored
-// event once and in order, and live ones between them. The caller must close it.
+// event once and in order, and live ones between them. If a reply is streaming,
+// its text so far follows the stored events. The caller must close it.
 // [Tenant.Follow] is the simpler way for a program that reads the events itself.
 func (t *Tenant) Subscribe(ctx context.Context, id string, after uint64) (*Subscription, error) {
-	return t.subscribe(ctx, id, after, t.tree.Hub.Subscribe)
+	return t.subscribe(ctx, actors.Interest{Key: t.key(id), After: after})
 }
 
-func (t *Tenant) subscribe(ctx context.Context, id string, after uint64,
-	open func(context.Context, messages.Key, uint64) (*actors.Subscription, error),
-) (*Subscription, error) {
+func (t *Tenant) subscribe(ctx context.Context, interest actors.Interest) (*Subscription, error) {
+	id := interest.Key.ID
 	if !messages.IsSessionID(id) {
 		return nil, t.refuse(id, store.ErrNotFound)
 	}
-	subscription, err := open(ctx, t.key(id), after)
+	source, err := t.tree.Subscribe(ctx, interest)
 	if err != nil {
 		return nil, t.refuse(id, err)
 	}
-	return &Subscription{subscription, t, id}, nil
+	return &Subscription{source, t, id}, nil
 }
 
 // Next waits for at least one event. The records are shared, and must not be
 // changed. After ctx's error it can be called again; any other ends the subscription.
 func (s *Subscription) Next(ctx context.Context) ([]messages.Record, error) {
-	records, err := s.Subscription.Next(ctx)
+	records, err := s.source.Next(ctx)
 	return records, s.tenant.refuse(s.id, err)
 }
+
+// Close frees the subscription's place.
+func (s *Subscription) Close() { s.source.Close() }
 
 // Follow yields a session's events from the one after the given seq, as they
 // happen, until the loop ends or it has yielded an error.
@@ -103,7 +106,7 @@ func (t *Tenant) Follow(ctx context.Context, id string, after uint64) iter.Seq2[
 // follow yields only events of the given types, if there are any.
 func (t *Tenant) follow(ctx context.Context, id string, after uint64, only ...messages.Payload) iter.Seq2[messages.Event, error] {
 	return func(yield func(messages.Event, error) bool) {
-		subscription, err := t.subscribe(ctx, id, after, t.tree.Hub.Attend)
+		subscription, err := t.subscribe(ctx, actors.Interest{Key: t.key(id), After: after, Unlimited: true})
 		if err != nil {
 			yield(messages.Event{}, err)
 			return
@@ -129,7 +132,7 @@ func (t *Tenant) follow(ctx context.Context, id string, after uint64, only ...me
 
 // Watch opens the feed of all the tenant's sessions. The caller must close it.
 func (t *Tenant) Watch(ctx context.Context) (*actors.Feed, error) {
-	feed, err := t.tree.Hub.Watch(ctx, t.name)
+	feed, err := t.tree.Watch(ctx, t.name)
 	return feed, t.refuse("", err)
 }
 

@@ -13,8 +13,10 @@ import (
 	"troupe/actors"
 	"troupe/actors/session"
 	"troupe/attachment"
+	"troupe/internal/cluster"
 	"troupe/internal/store"
 	"troupe/internal/store/badger"
+	"troupe/internal/store/postgres"
 	"troupe/messages"
 	"troupe/metrics"
 	"troupe/registry"
@@ -33,6 +35,10 @@ const (
 type Options struct {
 	// Dir is the data folder. One process at a time can have it open.
 	Dir string
+	// PostgresURL, in place of Dir, keeps everything in PostgreSQL.
+	PostgresURL string
+	// Cluster makes the host one of several nodes on that database.
+	Cluster *ClusterOptions
 
 	// Models are offered in this order. The first is the default, unless DefaultModel names another.
 	Models       []registry.Model
@@ -60,11 +66,16 @@ type Options struct {
 	Log zerolog.Logger
 }
 
+// ClusterOptions say how a node finds and trusts the others.
+type ClusterOptions = cluster.Config
+
 // Host runs sessions. It is safe for concurrent use, and is itself the
 // operator's [Tenant].
 type Host struct {
 	*Tenant
-	tree      *supervision.Tree
+	tree *supervision.Tree
+	// evicted is nil on a host that is alone.
+	evicted   <-chan error
 	closing   atomic.Bool
 	closeOnce sync.Once
 	closeErr  error
@@ -72,15 +83,25 @@ type Host struct {
 
 // Open starts a host on a data folder. Sessions with unfinished work resume unprompted.
 func Open(options Options) (*Host, error) {
-	if options.Dir == "" {
-		return nil, errors.New("troupe: Options.Dir must name the data folder")
-	}
 	m := metrics.New()
-	db, err := badger.Open(badger.Config{Dir: options.Dir, Log: options.Log, Metrics: m})
+	db, err := options.openStore(m)
 	if err != nil {
 		return nil, err
 	}
 	return start(options, db, m)
+}
+
+func (o *Options) openStore(m *metrics.Metrics) (store.Store, error) {
+	switch {
+	case o.PostgresURL != "":
+		return postgres.Open(context.Background(), postgres.Config{URL: o.PostgresURL, Log: o.Log, Metrics: m})
+	case o.Cluster != nil:
+		return nil, errors.New("troupe: the nodes of a cluster share a database, so Options.Cluster needs Options.PostgresURL")
+	case o.Dir == "":
+		return nil, errors.New("troupe: Options.Dir must name the data folder")
+	default:
+		return badger.Open(badger.Config{Dir: o.Dir, Log: o.Log, Metrics: m})
+	}
 }
 
 // start takes over db, and closes it if it fails.
@@ -95,18 +116,26 @@ func start(options Options, db store.Store, m *metrics.Metrics) (*Host, error) {
 			Objects: db, Limits: options.ImageLimits, CollectAfter: options.CollectAfter, Metrics: m, Log: options.Log,
 		}
 	}
-	tree, err := supervision.Start(actors.Config{
+	h := &Host{}
+	var peers supervision.Cluster
+	if options.Cluster != nil {
+		node, err := cluster.New(*options.Cluster, options.Log)
+		if err != nil {
+			return nil, errors.Join(err, db.Close())
+		}
+		peers, h.evicted = node, node.Evicted()
+	}
+	h.tree, err = supervision.Start(actors.Config{
 		Store: db, Registry: offered, Metrics: m, Log: options.Log,
 		Hub:            actors.NewHub(db, m, cmp.Or(options.MaxSubscribers, DefaultMaxSubscribers)),
 		Limits:         options.Limits.WithDefaults(),
 		PassivateAfter: cmp.Or(options.PassivateAfter, DefaultPassivateAfter),
 		MaxLive:        cmp.Or(options.MaxLive, DefaultMaxLive),
 		MaxModelCalls:  cmp.Or(options.MaxModelCalls, DefaultMaxModelCalls),
-	}, images)
+	}, images, peers)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	h := &Host{tree: tree}
 	h.Tenant = h.As(messages.Operator)
 	return h, nil
 }
@@ -143,6 +172,10 @@ func (h *Host) Registry() *registry.Registry { return h.tree.Registry }
 
 // Metrics returns the host's Prometheus collectors.
 func (h *Host) Metrics() *metrics.Metrics { return h.tree.Metrics }
+
+// Evicted delivers an error if the cluster has gone on without this node. The
+// others have its sessions by then: close the host at once, and open another.
+func (h *Host) Evicted() <-chan error { return h.evicted }
 
 // Ready returns nil if the host takes new work, or else the refusal that it would give.
 func (h *Host) Ready() error {

@@ -40,7 +40,7 @@ func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
 
 		defer t.tree.Withdraw(key, ticket)
 		reply := send(&s.reserve)
-		if reply.Refusal == nil && reply.Repeat == nil {
+		if reply.Refusal == nil && reply.JSON == nil {
 			admitting, done := context.WithCancel(ctx)
 			defer done()
 			content, err := t.tree.Admit(admitting, s.parts)

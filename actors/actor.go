@@ -45,7 +45,7 @@ type sessionActor struct {
 	callers  callers
 	drivers  map[session.Job]*driver
 	observer observer
-	// draining and halted are the two stages of a shutdown.
+	// draining and halted are the two stages of a shutdown or a handover.
 	draining, halted bool
 }
 
@@ -63,7 +63,11 @@ func (a *sessionActor) Receive(ctx actor.Context) {
 	case *actor.Stopping, *actor.Restarting:
 		return
 	case *actor.Stopped:
+		handedOver := a.draining && a.machine != nil
 		a.unload(errClosing)
+		if handedOver {
+			a.dir.Supervisor.Wake(a.key())
+		}
 		a.dir.actors.Done()
 		return
 	case delivery:
@@ -96,7 +100,7 @@ func (a *sessionActor) handle(message any) {
 	case drain:
 		a.draining = true
 	case halt:
-		a.halted = true
+		a.draining, a.halted = true, true
 		a.stopDrivers()
 	}
 }

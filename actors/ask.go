@@ -4,45 +4,12 @@ import (
 	"context"
 	"errors"
 
-	"github.com/asynkron/protoactor-go/actor"
-
 	"troupe/internal/store"
 	"troupe/messages"
 )
 
 // NewTicket returns a ticket that no other request has.
 func (d *Directory) NewTicket() messages.Ticket { return messages.Ticket(d.tickets.Add(1)) }
-
-// Ask sends a request to a session and waits for its reply. If ctx ends first,
-// the request is withdrawn, but Ask still waits to learn whether that was in
-// time: so a caller is never told "no" of something that happened.
-func (d *Directory) Ask(ctx context.Context, key messages.Key, envelope messages.Envelope) messages.Reply {
-	if !messages.IsSessionID(key.ID) {
-		return messages.Reply{Refusal: notFound(key.ID)}
-	}
-	// A commit that fails costs its session a restart, so refuse what is bound to.
-	if _, reads := envelope.Request.(*messages.Inspect); !reads {
-		if err := d.Store.Writable(); err != nil {
-			return messages.Reply{Refusal: d.Refusal(key, err)}
-		}
-	}
-	future := actor.NewFuture(d.System, -1)
-	if refusal := d.deliver(key, delivery{message: envelope, replyTo: future.PID()}); refusal != nil {
-		d.System.Root.Stop(future.PID())
-		return messages.Reply{Refusal: refusal}
-	}
-	defer context.AfterFunc(ctx, func() { d.Withdraw(key, envelope.Ticket) })()
-	result, err := future.Result()
-	if err != nil {
-		return messages.Reply{Refusal: d.Refusal(key, err)}
-	}
-	return result.(messages.Reply)
-}
-
-// Withdraw gives up whatever a ticket still holds in a session.
-func (d *Directory) Withdraw(key messages.Key, ticket messages.Ticket) {
-	d.nudge(key, withdrawal(ticket))
-}
 
 // Inspect wakes a session, which takes up its unfinished work, and returns it.
 func (d *Directory) Inspect(ctx context.Context, key messages.Key) (messages.Session, error) {
@@ -55,8 +22,8 @@ func Value[T any](reply messages.Reply) (T, error) {
 	switch {
 	case reply.Refusal != nil:
 		return value, reply.Refusal
-	case reply.Repeat != nil:
-		err := messages.Unmarshal(reply.Repeat, &value)
+	case reply.JSON != nil:
+		err := messages.Unmarshal(reply.JSON, &value)
 		return value, err
 	default:
 		return value, nil

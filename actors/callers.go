@@ -46,7 +46,7 @@ func (d *Directory) Recall(ctx context.Context, key messages.Key, rpc *messages.
 		return messages.Reply{Refusal: messages.Errorf(messages.RequestConflict,
 			"the rpcId %q was already used for a different request; use a new one", rpc.ID)}, true
 	default:
-		return messages.Reply{Repeat: receipt.Answer}, true
+		return messages.Reply{JSON: receipt.Answer}, true
 	}
 }
 
@@ -55,11 +55,13 @@ func newReceipt(key messages.Key, rpc *messages.RPC, value any) (store.Receipt, 
 	return store.Receipt{Key: receiptKey(key, rpc), Digest: rpc.Digest, Answer: answer}, err
 }
 
-// guarded reports whether the request leaves a receipt. A reservation only looks for one.
-func (c *caller) guarded() bool {
+func (c *caller) reserves() bool {
 	_, reserves := c.Request.(*messages.Reserve)
-	return c.RPC != nil && !reserves
+	return reserves
 }
+
+// guarded reports whether the request leaves a receipt. A reservation only looks for one.
+func (c *caller) guarded() bool { return c.RPC != nil && !c.reserves() }
 
 func (a *sessionActor) request(envelope messages.Envelope, replyTo *actor.PID) {
 	c := &caller{Envelope: envelope, replyTo: replyTo}

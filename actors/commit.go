@@ -24,6 +24,8 @@ type batch struct {
 	// summary is the session after these decisions, once the batch is sealed.
 	summary messages.Session
 	sealed  bool
+	// fence commits the batch even if it has nothing to write.
+	fence bool
 
 	// The store sets these.
 	spent int64
@@ -82,6 +84,9 @@ func (a *sessionActor) record(outcome session.Outcome) {
 		if c.guarded() && reply.Refusal == nil {
 			b.remember(must(newReceipt(a.key(), c.RPC, reply.Value)))
 		}
+		// Another node may have written since this one loaded the session, and only
+		// a commit finds that out. A reservation is checked again anyway.
+		b.fence = b.fence || a.dir.Cluster != nil && !c.reserves()
 		if !reply.Provisional {
 			b.replies = append(b.replies, answered{c, messages.Reply{Value: reply.Value, Refusal: reply.Refusal}})
 		}
@@ -110,7 +115,7 @@ func (b *batch) remember(receipt store.Receipt) {
 	b.commit.Receipts = append(others, receipt)
 }
 
-func (b *batch) empty() bool { return len(b.events)+len(b.commit.Receipts) == 0 }
+func (b *batch) empty() bool { return len(b.events)+len(b.commit.Receipts) == 0 && !b.fence }
 
 // seal completes the last batch from the state, which is just as that batch leaves it.
 func (a *sessionActor) seal(b *batch) {

@@ -164,9 +164,8 @@ func (d *Directory) copyHistory(ctx context.Context, key messages.Key, plan blue
 // Delete removes a session and its descendants, and stops those that are live.
 func (d *Directory) Delete(ctx context.Context, key messages.Key) error {
 	ids, err := d.Store.Delete(context.WithoutCancel(ctx), key)
+	d.Gone(key.Tenant, ids)
 	for _, id := range ids {
-		d.nudge(key.Sibling(id), deleted{})
-		d.Hub.end(key.Sibling(id), notFound(id))
 		d.Hub.announce(key.Tenant, messages.ChangeDeleted, messages.Session{ID: id})
 	}
 	return err

@@ -1,8 +1,9 @@
 package actors
 
 import (
+	"cmp"
 	"container/list"
-	"context"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,8 +20,10 @@ import (
 	"troupe/registry"
 )
 
-// Config is what sessions run on. Only Attachments may be left out.
+// Config is what sessions run on. Only Attachments and Cluster may be left out.
 type Config struct {
+	// Cluster routes between the nodes that share the store.
+	Cluster     Router
 	System      *actor.ActorSystem
 	Supervisor  Supervisor
 	Store       store.Store
@@ -44,6 +47,8 @@ type Supervisor interface {
 	actor.SupervisorStrategy
 	// Hold says why a session may not be loaded now, or returns nil.
 	Hold(key messages.Key) *messages.Error
+	// Wake has a session take up its unfinished work, wherever it now lives.
+	Wake(key messages.Key)
 }
 
 // Directory is the only way to a session's actor. It counts the deliveries that
@@ -52,6 +57,7 @@ type Supervisor interface {
 // would lose the message that races passivation.
 type Directory struct {
 	Config
+	Router
 	tickets   atomic.Uint64
 	creations singleflight.Group
 	gates     gates
@@ -89,6 +95,9 @@ type delivery struct {
 // NewDirectory returns a directory in which every session is cold.
 func NewDirectory(config Config) *Directory {
 	d := &Directory{Config: config, live: map[messages.Key]*entry{}}
+	d.Router = cmp.Or[Router](config.Cluster, Local{d})
+	// Tickets cross nodes, so each node counts from a place of its own.
+	d.tickets.Store(rand.Uint64())
 	d.gates.limit = config.MaxModelCalls
 	d.sweeper = time.AfterFunc(time.Hour, d.sweep)
 	d.sweeper.Stop()
@@ -212,23 +221,4 @@ func (d *Directory) oldestMessage() float64 {
 		}
 	}
 	return time.Duration(now - oldest).Seconds()
-}
-
-// Close refuses further requests and starts nothing new. Model calls and tools
-// that are under way may finish until ctx ends. Whatever is left is in the log.
-func (d *Directory) Close(ctx context.Context) {
-	d.broadcast(drain{})
-	defer context.AfterFunc(ctx, func() { d.broadcast(halt{}) })()
-	d.actors.Wait()
-	d.drivers.Wait()
-	d.sweeper.Stop()
-}
-
-func (d *Directory) broadcast(message any) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.closed = true
-	for _, e := range d.live {
-		d.post(e, delivery{message: message})
-	}
 }

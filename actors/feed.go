@@ -15,31 +15,68 @@ type Feed struct {
 	tenant  string
 	opening []messages.Change
 	once    sync.Once
+	// life ends at Close.
+	life context.Context
+	stop context.CancelFunc
 
 	mu sync.Mutex
 	backlog[messages.Change]
 }
 
-// Watch opens a tenant's feed.
-func (h *Hub) Watch(ctx context.Context, tenant string) (*Feed, error) {
+// NewFeed returns a feed of the changes on this node, from now on.
+func (h *Hub) NewFeed(tenant string) (*Feed, error) {
 	f := &Feed{hub: h, tenant: tenant, backlog: newBacklog[messages.Change]()}
+	f.life, f.stop = context.WithCancel(context.Background())
 	if refusal := h.addFeed(f); refusal != nil {
 		return nil, refusal
 	}
-	for head, err := range h.store.Active(ctx, tenant) {
-		var summary messages.Session
-		if err == nil {
-			summary, err = SummaryOf(head)
-		}
+	return f, nil
+}
+
+// Watch opens a tenant's feed.
+func (d *Directory) Watch(ctx context.Context, tenant string) (*Feed, error) {
+	f, err := d.Hub.NewFeed(tenant)
+	if err != nil {
+		return nil, err
+	}
+	if err = d.Join(f.life, tenant, f); err == nil {
+		err = f.open(ctx)
+	}
+	if err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Feed) open(ctx context.Context) error {
+	for head, err := range f.hub.store.Active(ctx, f.tenant) {
 		if err != nil {
-			f.Close()
-			return nil, err
+			return err
+		}
+		summary, err := SummaryOf(head)
+		if err != nil {
+			return err
 		}
 		if summary.Status != messages.Idle {
 			f.opening = append(f.opening, messages.Change{Time: summary.UpdatedAt, Type: messages.ChangeStatus, Data: summary})
 		}
 	}
-	return f, nil
+	return nil
+}
+
+// Add passes on a change.
+func (f *Feed) Add(change messages.Change) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.push(change)
+}
+
+// Break ends a feed that would otherwise miss changes.
+func (f *Feed) Break(why *messages.Error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.end(why)
 }
 
 func (h *Hub) addFeed(f *Feed) *messages.Error {
@@ -60,9 +97,7 @@ func (h *Hub) announce(tenant, changeType string, session messages.Session) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	for _, f := range h.feeds[tenant] {
-		f.mu.Lock()
-		f.push(messages.Change{Time: now(), Type: changeType, Data: session})
-		f.mu.Unlock()
+		f.Add(messages.Change{Time: now(), Type: changeType, Data: session})
 	}
 }
 
@@ -79,6 +114,7 @@ func (f *Feed) Next(ctx context.Context) ([]messages.Change, error) {
 // Close frees the feed's place.
 func (f *Feed) Close() {
 	f.once.Do(func() {
+		f.stop()
 		h := f.hub
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -37,7 +37,7 @@ type topic struct {
 	users int
 
 	mu          sync.Mutex
-	subscribers []*Subscription
+	subscribers []*subscription
 	draft       *draft
 	// seq is the last event that was published, as far as the topic has seen.
 	seq uint64
@@ -65,7 +65,7 @@ func (h *Hub) release(key messages.Key, t *topic) {
 
 // each calls visit, under the topic's lock, for each subscriber of a session
 // whose log has reached seq.
-func (h *Hub) each(key messages.Key, seq uint64, visit func(*Subscription)) {
+func (h *Hub) each(key messages.Key, seq uint64, visit func(*subscription)) {
 	h.mu.RLock()
 	t := h.topics[key]
 	h.mu.RUnlock()
@@ -83,24 +83,13 @@ func (h *Hub) each(key messages.Key, seq uint64, visit func(*Subscription)) {
 // publish passes on events that are synced.
 func (h *Hub) publish(key messages.Key, records []messages.Record) {
 	if len(records) > 0 {
-		h.each(key, records[len(records)-1].Seq, func(s *Subscription) { s.pushEvents(records) })
+		h.each(key, records[len(records)-1].Seq, func(s *subscription) { s.pushEvents(records) })
 	}
 }
 
 // reached says how long a log is, in case a commit was synced but never published.
 func (h *Hub) reached(key messages.Key, seq uint64) {
-	h.each(key, seq, func(s *Subscription) { s.pushMark(seq) })
-}
-
-// publishLive passes on an event that is not stored.
-func (h *Hub) publishLive(key messages.Key, data messages.Payload) {
-	if record, err := messages.NewEvent(0, now(), data).Record(); err == nil {
-		h.each(key, 0, func(s *Subscription) { s.push(item{record: record}) })
-	}
-}
-
-func (h *Hub) end(key messages.Key, why *messages.Error) {
-	h.each(key, 0, func(s *Subscription) { s.end(why) })
+	h.each(key, seq, func(s *subscription) { s.pushMark(seq) })
 }
 
 // Close ends every subscription and feed, after what they have been sent.
@@ -117,9 +106,7 @@ func (h *Hub) Close() {
 	}
 	for _, feeds := range h.feeds {
 		for _, f := range feeds {
-			f.mu.Lock()
-			f.end(errClosing)
-			f.mu.Unlock()
+			f.Break(errClosing)
 		}
 	}
 }

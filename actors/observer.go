@@ -88,8 +88,8 @@ func (o *observer) synced(a *sessionActor, b *batch) {
 		a.dir.Hub.announce(a.key().Tenant, messages.ChangeStatus, b.summary)
 	}
 	if now.questions != o.shown.questions && b.summary.RootID != "" {
-		a.dir.Hub.publishLive(a.key().Sibling(b.summary.RootID),
-			&messages.SubagentQuestions{SessionID: b.summary.ID, Questions: b.summary.Questions})
+		event := messages.NewEvent(0, b.summary.UpdatedAt, &messages.SubagentQuestions{SessionID: b.summary.ID, Questions: b.summary.Questions})
+		a.dir.Publish(a.key().Sibling(b.summary.RootID), must(event.Record()))
 	}
 	o.shown = now
 }

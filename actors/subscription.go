@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -88,10 +87,8 @@ type item struct {
 	text   string
 }
 
-// Subscription follows one session: its stored events, once each and in order,
-// and between them the live ones. Deltas that pile up are joined. It is for one
-// goroutine at a time.
-type Subscription struct {
+// subscription is a [Subscription] on this node. Deltas that pile up are joined.
+type subscription struct {
 	hub   *Hub
 	key   messages.Key
 	topic *topic
@@ -104,20 +101,8 @@ type Subscription struct {
 	once   sync.Once
 }
 
-// Subscribe follows a session from the event after the given seq. If a reply is
-// streaming, its text so far comes after the stored events.
-func (h *Hub) Subscribe(ctx context.Context, key messages.Key, after uint64) (*Subscription, error) {
-	return h.subscribe(ctx, key, after, h.maxSubscribers)
-}
-
-// Attend is Subscribe for the host's own program, which no limit turns away: a
-// caller whose message was accepted must be able to wait for the answer.
-func (h *Hub) Attend(ctx context.Context, key messages.Key, after uint64) (*Subscription, error) {
-	return h.subscribe(ctx, key, after, math.MaxInt)
-}
-
-func (h *Hub) subscribe(ctx context.Context, key messages.Key, after uint64, limit int) (*Subscription, error) {
-	s := &Subscription{hub: h, key: key, topic: h.acquire(key), backlog: newBacklog[item](), cursor: after}
+func (h *Hub) subscribe(ctx context.Context, key messages.Key, after uint64, limit int) (Subscription, error) {
+	s := &subscription{hub: h, key: key, topic: h.acquire(key), backlog: newBacklog[item](), cursor: after}
 	h.metrics.Subscribers.Inc()
 	if refusal := s.join(limit); refusal != nil {
 		s.Close()
@@ -135,7 +120,7 @@ func (h *Hub) subscribe(ctx context.Context, key messages.Key, after uint64, lim
 	return s, nil
 }
 
-func (s *Subscription) join(limit int) *messages.Error {
+func (s *subscription) join(limit int) *messages.Error {
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()
 	t := s.topic
@@ -155,26 +140,25 @@ func (s *Subscription) join(limit int) *messages.Error {
 	return nil
 }
 
-// Close frees the subscription's place.
-func (s *Subscription) Close() {
+func (s *subscription) Close() {
 	s.once.Do(func() {
 		t := s.topic
 		t.mu.Lock()
-		t.subscribers = slices.DeleteFunc(t.subscribers, func(other *Subscription) bool { return other == s })
+		t.subscribers = slices.DeleteFunc(t.subscribers, func(other *subscription) bool { return other == s })
 		t.mu.Unlock()
 		s.hub.release(s.key, t)
 		s.hub.metrics.Subscribers.Dec()
 	})
 }
 
-func (s *Subscription) last() *item {
+func (s *subscription) last() *item {
 	if len(s.queue) == 0 {
 		return nil
 	}
 	return &s.queue[len(s.queue)-1]
 }
 
-func (s *Subscription) pushEvents(records []messages.Record) {
+func (s *subscription) pushEvents(records []messages.Record) {
 	if len(s.queue) == 0 {
 		s.queuedBytes = 0
 	}
@@ -187,7 +171,7 @@ func (s *Subscription) pushEvents(records []messages.Record) {
 	}
 }
 
-func (s *Subscription) pushMark(seq uint64) {
+func (s *subscription) pushMark(seq uint64) {
 	if last := s.last(); last != nil && last.draft == nil && last.record.JSON == nil {
 		last.after = max(last.after, seq)
 	} else {
@@ -196,7 +180,7 @@ func (s *Subscription) pushMark(seq uint64) {
 }
 
 // pushText queues part of a draft from offset to its present end.
-func (s *Subscription) pushText(d *draft, part *strings.Builder, offset int) {
+func (s *subscription) pushText(d *draft, part *strings.Builder, offset int) {
 	switch last := s.last(); {
 	case offset == part.Len():
 	case last != nil && last.part == part:
@@ -206,9 +190,7 @@ func (s *Subscription) pushText(d *draft, part *strings.Builder, offset int) {
 	}
 }
 
-// Next waits for at least one event. The records are shared, and must not be
-// changed. After ctx's error it can be called again; any other ends the subscription.
-func (s *Subscription) Next(ctx context.Context) ([]messages.Record, error) {
+func (s *subscription) Next(ctx context.Context) ([]messages.Record, error) {
 	var records []messages.Record
 	for len(records) == 0 {
 		var err error
@@ -229,7 +211,7 @@ func (s *Subscription) Next(ctx context.Context) ([]messages.Record, error) {
 }
 
 // ready returns the items that were taken, up to the first that the store must precede.
-func (s *Subscription) ready() ([]messages.Record, error) {
+func (s *subscription) ready() ([]messages.Record, error) {
 	records := make([]messages.Record, 0, len(s.taken))
 	for ; len(s.taken) > 0 && s.taken[0].after <= s.cursor; s.taken = s.taken[1:] {
 		switch next := &s.taken[0]; {

@@ -160,7 +160,8 @@ const (
 )
 
 // Change is an entry of a tenant's live feed. Data has no inbox, and only the
-// session's own questions; after a deletion, only its id.
+// session's own questions; after a deletion, only its id. Of two entries for one
+// session, the one with the higher seq is the later.
 type Change struct {
 	Time time.Time `json:"time"`
 	Type string    `json:"type" enum:"session/status,session/deleted"`

@@ -19,12 +19,14 @@ type RPC struct {
 	Digest []byte `json:"digest"`
 }
 
-// Reply answers an [Envelope] with a value, a refusal or, for a request that was
-// committed before, the JSON of the value that it got then.
+// Reply answers an [Envelope] with a value or a refusal. A value that comes from
+// a receipt or from another node is in JSON.
 type Reply struct {
-	Value   any
-	Refusal *Error
-	Repeat  []byte
+	Value   any    `json:"-"`
+	JSON    []byte `json:"json,omitzero"`
+	Refusal *Error `json:"refusal,omitempty"`
+	// Untaken says that no actor saw the request, so it is safe to send elsewhere.
+	Untaken bool `json:"untaken,omitzero"`
 }
 
 // Request is a pointer to one of the types below. None holds image bytes.
@@ -43,6 +45,14 @@ func (*StartChild) request()  {}
 func (*DeleteChild) request() {}
 func (*Mail) request()        {}
 func (*Inspect) request()     {}
+
+// Requests lists one request of each type, for decoding.
+func Requests() []Request {
+	return []Request{
+		&Reserve{}, &Withdraw{}, &Prompt{}, &Edit{}, &Remove{}, &Cancel{}, &Update{},
+		&RunCommand{}, &Respond{}, &StartChild{}, &DeleteChild{}, &Mail{}, &Inspect{},
+	}
+}
 
 // Purpose says what a reservation is for.
 type Purpose string

@@ -2,7 +2,6 @@ package supervision
 
 import (
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -94,11 +93,14 @@ func (p *policy) note(crash *actors.Crash) (hold time.Duration) {
 
 func (p *policy) report(crash *actors.Crash, hold time.Duration) {
 	cause, line := "store", p.log.Error().Str("tenant", crash.Key.Tenant).Str("session", crash.Key.ID)
+	if errors.Is(crash.Err, store.ErrFenced) {
+		cause, line = "fenced", p.log.Info().Str("tenant", crash.Key.Tenant).Str("session", crash.Key.ID)
+	}
 	if crash.Err == nil {
 		cause, line = "panic", line.Str("panic", actors.PanicText(crash.Panic)).Bytes("stack", crash.Stack)
 	}
 	p.metrics.Restarts.WithLabelValues(cause).Inc()
-	line.Err(crash.Err).Str("cause", cause).Msg(fmt.Sprintf("a session crashed, and restarts from its log in %v", hold))
+	line.Err(crash.Err).Str("cause", cause).Stringer("hold", hold).Msg("a session restarts from its log")
 }
 
 // Hold implements [actors.Supervisor].
@@ -110,6 +112,9 @@ func (p *policy) Hold(key messages.Key) *messages.Error {
 	}
 	return nil
 }
+
+// Wake implements [actors.Supervisor].
+func (p *policy) Wake(key messages.Key) { p.wake(key, 0) }
 
 func (p *policy) trouble(key messages.Key) string {
 	p.mu.RLock()

@@ -2,32 +2,18 @@ package supervision
 
 import (
 	"context"
-	"log/slog"
 	"sync"
-	"time"
-
-	"github.com/asynkron/protoactor-go/actor"
-	"github.com/rs/zerolog"
-	"golang.org/x/time/rate"
 
 	"troupe/actors"
 	"troupe/attachment"
-	"troupe/internal/store"
 	"troupe/messages"
-)
-
-// Sessions resume at this pace after a start, so that a provider meets a ramp
-// and not a stampede. A request wakes its session at once regardless.
-const (
-	resumesPerSecond = 200
-	resumeBurst      = 100
-	retryWake        = time.Second
 )
 
 // Tree is a host's actors.
 type Tree struct {
 	*actors.Directory
-	policy *policy
+	policy  *policy
+	cluster Cluster
 
 	// ctx ends when the tree begins to close, and tasks counts what runs under it.
 	ctx    context.Context
@@ -36,13 +22,23 @@ type Tree struct {
 	tasks  sync.WaitGroup
 }
 
+// Cluster is this node's part in a set of nodes that share one store.
+type Cluster interface {
+	actors.Router
+	// Enter makes the node a member, and returns when it is one.
+	Enter(local actors.Local) error
+	// Vacated signals that sessions may have lost their node.
+	Vacated() <-chan struct{}
+	Leave()
+}
+
 // Start builds the tree, and begins to resume the sessions that have unfinished
-// work. It fills in the System, Supervisor and Attachments of config. With images
-// nil, the host stores none.
-func Start(config actors.Config, images *attachment.Config) (*Tree, error) {
-	t := &Tree{}
+// work. It fills in the System, Supervisor, Attachments and Cluster of config.
+// With images nil the host stores none, and with cluster nil it is alone.
+func Start(config actors.Config, images *attachment.Config, cluster Cluster) (*Tree, error) {
+	t := &Tree{cluster: cluster}
 	t.policy = newPolicy(config.Metrics, config.Log, t.wakeAfter)
-	config.System, config.Supervisor = newSystem(config.Log), t.policy
+	config.System, config.Supervisor, config.Cluster = actors.NewSystem(config.Log), t.policy, cluster
 	if images != nil {
 		var err error
 		if config.Attachments, err = attachment.New(config.System.Root, *images); err != nil {
@@ -52,20 +48,17 @@ func Start(config actors.Config, images *attachment.Config) (*Tree, error) {
 	}
 	t.Directory = actors.NewDirectory(config)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
-	t.Go(t.resume)
+	if cluster == nil {
+		t.Go(t.resume)
+		return t, nil
+	}
+	if err := cluster.Enter(t.Local()); err != nil {
+		t.cluster = nil
+		t.Close(context.Background())
+		return nil, err
+	}
+	t.Go(t.adopt)
 	return t, nil
-}
-
-// newSystem lets through only Proto.Actor's warnings and errors. Below them it
-// logs dead letters with their whole payload, which may be a prompt.
-func newSystem(log zerolog.Logger) *actor.ActorSystem {
-	quiet := log.Level(max(log.GetLevel(), zerolog.WarnLevel)).With().Str("from", "protoactor").Logger()
-	logger := slog.New(zerolog.NewSlogHandler(quiet))
-	return actor.NewActorSystem(
-		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logger }),
-		// The throttle would start a goroutine that outlives the system.
-		func(config *actor.Config) { config.DeadLetterThrottleInterval = time.Millisecond },
-	)
 }
 
 // Go runs a background task, whose context ends when the tree begins to close.
@@ -74,56 +67,6 @@ func (t *Tree) Go(task func(context.Context)) {
 	defer t.mu.Unlock()
 	if t.ctx.Err() == nil {
 		t.tasks.Go(func() { task(t.ctx) })
-	}
-}
-
-// resume wakes every session with unfinished work, and only those.
-func (t *Tree) resume(ctx context.Context) {
-	pace, resumed := rate.NewLimiter(resumesPerSecond, resumeBurst), 0
-	for head, err := range t.Store.Active(ctx, "") {
-		if err != nil {
-			if wait(ctx, retryWake) {
-				t.Log.Error().Err(err).Msg("listing unfinished sessions failed; trying again")
-				t.Go(t.resume)
-			}
-			return
-		}
-		if head.Activity != store.Unfinished {
-			continue
-		}
-		if pace.Wait(ctx) != nil {
-			return
-		}
-		t.wakeAfter(head.Key, 0)
-		resumed++
-	}
-	if resumed > 0 {
-		t.Log.Info().Int("sessions", resumed).Msg("resumed unfinished work")
-	}
-}
-
-// wakeAfter wakes a session, and keeps trying while it can't be loaded.
-func (t *Tree) wakeAfter(key messages.Key, delay time.Duration) {
-	t.Go(func(ctx context.Context) {
-		for ; wait(ctx, delay); delay = min(max(2*delay, retryWake), maxHold) {
-			_, err := t.Inspect(ctx, key)
-			if messages.CodeOf(err) == messages.SessionNotFound {
-				t.policy.forget(key)
-			}
-			// A session that is held will be woken when its hold ends.
-			if messages.CodeOf(err) != messages.HostUnavailable || t.policy.Hold(key) != nil {
-				return
-			}
-		}
-	})
-}
-
-func wait(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -146,8 +89,11 @@ func (t *Tree) Close(ctx context.Context) {
 	t.cancel()
 	t.mu.Unlock()
 	t.Directory.Close(ctx)
-	t.tasks.Wait()
 	t.Hub.Close()
+	if t.cluster != nil {
+		t.cluster.Leave()
+	}
+	t.tasks.Wait()
 	if t.Attachments != nil {
 		t.Attachments.Close()
 	}
