@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -55,8 +56,9 @@ type Store struct {
 	// busy is set by each ordinary write, and cleared by the upkeep's tick.
 	busy atomic.Bool
 	// logBytes and otherBytes are the disk use of the database, and of the files
-	// that are neither in it nor images.
+	// that are neither in it nor images, when they were last listed.
 	logBytes, otherBytes atomic.Int64
+	listed               atomic.Pointer[time.Time]
 
 	stop      context.CancelFunc
 	upkeep    sync.WaitGroup
@@ -76,7 +78,8 @@ func Open(cfg Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		log: cfg.Log, metrics: cfg.Metrics, folder: folder, reserve: disk.NewReserve(folder.dir),
+		log: cfg.Log, metrics: cfg.Metrics, folder: folder,
+		reserve: disk.NewReserve(folder.dir, disk.Used(folder.path(logDir))),
 		exports: map[*kv.View]struct{}{}, deleted: make(chan struct{}, 1),
 	}
 	if err := s.openDB(); err != nil {
@@ -128,7 +131,7 @@ func (s *Store) roomForUpkeep() error {
 	if err != nil {
 		return err
 	}
-	return room.ForUpkeep()
+	return room.ForUpkeep(0)
 }
 
 // Writable implements [store.Store].

@@ -18,6 +18,7 @@ type write struct {
 	// apply decides and writes. It may be run again after an error.
 	apply func(*kv.Tx) error
 	// alone takes the place of apply, for work on the database between commits.
+	// Its size is what it may rewrite.
 	alone func() error
 	done  func(error)
 	err   error
@@ -62,7 +63,7 @@ func (s *Store) commitSome(writes []*write) int {
 		return answer(writes, err)
 	}
 	if first := writes[0]; first.alone != nil {
-		if err = room.ForUpkeep(); err == nil {
+		if err = room.ForUpkeep(int64(first.size)); err == nil {
 			err = first.alone()
 		}
 		return answer(writes[:1], err)
@@ -84,10 +85,9 @@ func (s *Store) gather(tx *kv.Tx, writes []*write, room *disk.Room) int {
 			return i
 		}
 		if w.size == upkeep {
-			w.err = room.ForUpkeep()
-		} else {
+			w.err = room.ForUpkeep(0)
+		} else if w.err = room.Take(int64(w.size)); w.err == nil {
 			s.busy.Store(true)
-			w.err = room.Take(int64(w.size))
 		}
 		if w.err == nil {
 			w.err = tx.Member(w.apply)

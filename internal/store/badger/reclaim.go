@@ -61,8 +61,12 @@ func (s *Store) drop(ctx context.Context, deleted []kv.Entry) (dropped bool, err
 	if len(s.exports) > 0 || (s.busy.Load() && !s.reserve.Full()) {
 		return false, nil
 	}
-	err = s.await(ctx, &write{alone: func() error { return s.dropNow(deleted) }})
-	return err == nil, err
+	// Badger compacts its newest tables in the same go.
+	size := min(s.logBytes.Load()/2, 2*rewriteBytes)
+	if err := s.await(ctx, &write{size: int(size), alone: func() error { return s.dropNow(deleted) }}); err != nil {
+		return false, err
+	}
+	return true, s.measure()
 }
 
 func (s *Store) dropNow(deleted []kv.Entry) error {

@@ -8,7 +8,11 @@ import (
 	"troupe/internal/store/badger/disk"
 )
 
-const upkeepEvery = time.Second
+const (
+	upkeepEvery = time.Second
+	// On a quiet host only a late compaction changes the files, so they are listed less often.
+	quietListEvery = 30 * time.Second
+)
 
 // keepUp purges, frees space and watches the disk, until ctx ends.
 func (s *Store) keepUp(ctx context.Context) {
@@ -32,7 +36,11 @@ func (s *Store) keepUp(ctx context.Context) {
 
 func (s *Store) tick(ctx context.Context, retry bool) error {
 	quiet := !s.busy.Swap(false)
-	if err := s.measure(); err != nil {
+	measure := s.measure
+	if quiet && time.Since(*s.listed.Load()) < quietListEvery {
+		measure = s.measureFree
+	}
+	if err := measure(); err != nil {
 		return err
 	}
 	if retry {
@@ -48,16 +56,24 @@ func (s *Store) tick(ctx context.Context, retry bool) error {
 
 // measure brings the reserve and the gauges up to date.
 func (s *Store) measure() error {
+	s.listed.Store(new(time.Now()))
 	size := disk.Used(s.folder.path(logDir))
+	s.logBytes.Store(size)
 	s.reserve.Scale(size)
+	if err := s.measureFree(); err != nil {
+		return err
+	}
+	s.otherBytes.Store(disk.Used(s.folder.dir))
+	return s.countObjects()
+}
+
+func (s *Store) measureFree() error {
 	room, err := s.reserve.Measure()
 	if err != nil {
 		return err
 	}
 	s.metrics.DiskFree.Set(float64(room.Free))
-	s.logBytes.Store(size)
-	s.otherBytes.Store(disk.Used(s.folder.dir))
-	return s.countObjects()
+	return nil
 }
 
 func (s *Store) countObjects() error {

@@ -32,11 +32,30 @@ func at(url string) storetest.Place {
 	}
 }
 
+const emptyTables = `
+	delete from troupe.sessions; delete from troupe.forks; delete from troupe.events; delete from troupe.snapshots;
+	delete from troupe.receipts; delete from troupe.citations; delete from troupe.objects; delete from troupe.tallies;
+	delete from troupe.deleted; delete from troupe.purges`
+
+// on empties and reuses its databases, since making one takes longer than most tests.
 func on(server *pgtest.Server) storetest.Place {
-	return func(t testing.TB) storetest.Opener { return at(server.Database(t))(t) }
+	free := make(chan string, 64)
+	return func(t testing.TB) storetest.Opener {
+		var url string
+		select {
+		case url = <-free:
+			execute(t, url, emptyTables)
+		default:
+			url = server.Database(t)
+		}
+		t.Cleanup(func() { free <- url })
+		return at(url)(t)
+	}
 }
 
 func BenchmarkTurn(b *testing.B) { storetest.Turns(b, on(pgtest.New(b))) }
+
+func BenchmarkScale(b *testing.B) { storetest.Scales(b, on(pgtest.New(b))) }
 
 func TestStore(t *testing.T) {
 	server := pgtest.New(t)
@@ -57,7 +76,7 @@ func TestStore(t *testing.T) {
 	t.Run("ServerRestarts", func(t *testing.T) { serverRestarts(t, server) })
 }
 
-func execute(t *testing.T, url, script string) {
+func execute(t testing.TB, url, script string) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
 	require.NoError(t, err)

@@ -84,7 +84,8 @@ func anExportIsOneMoment(f *Fixture) {
 		}
 	}
 	f.ElementsMatch(want, got)
-	for range f.Export(f.T.Context()) {
+	for _, err := range f.Export(f.T.Context()) {
+		f.NoError(err)
 		break
 	}
 	f.Sweep()

@@ -3,7 +3,6 @@ package storetest
 import (
 	"fmt"
 	"runtime"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,7 +19,7 @@ func Turns(b *testing.B, place Place) {
 			f := New(b, place)
 			keys := make([]messages.Key, writers)
 			for i := range keys {
-				keys[i] = Key(messages.ChildID(strconv.Itoa(i), 0))
+				keys[i] = Key(crowdID(i))
 				f.Make(Root(keys[i].ID))
 			}
 			var taken atomic.Int64
@@ -67,4 +66,49 @@ func (f *Fixture) cpuSeconds() float64 {
 		}
 	}
 	return 0
+}
+
+// Scales measures starting, listing and finding, among 1,000 sessions and among
+// 100,000, or 1,000,000 with -big. Each of them has had a turn.
+func Scales(b *testing.B, place Place) {
+	for _, sessions := range []int{1000, Scale(1_000_000, 10)} {
+		b.Run(fmt.Sprint("sessions=", sessions), func(b *testing.B) {
+			f := New(b, place)
+			f.crowd(sessions)
+			b.Run("start", func(b *testing.B) {
+				for b.Loop() {
+					b.StopTimer()
+					f.NoError(f.Close())
+					b.StartTimer()
+					f.Reopen()
+					f.Empty(drain(f, f.Active(b.Context(), "")))
+				}
+			})
+			b.Run("list", func(b *testing.B) {
+				for b.Loop() {
+					f.list("", 50)
+				}
+			})
+			b.Run("wake", func(b *testing.B) {
+				for i := 0; b.Loop(); i += 7919 {
+					id := crowdID(i % sessions)
+					f.Len(f.LogOf(id), int(f.HeadOf(id).Seq))
+				}
+			})
+		})
+	}
+}
+
+func crowdID(i int) string { return messages.ChildID("crowd", uint64(i)) }
+
+func (f *Fixture) crowd(sessions int) {
+	f.concurrently(sessions, func(i int) error {
+		c := Root(crowdID(i))
+		c.Activity, c.Summary, c.Events = store.Unfinished, make([]byte, 400), Records(0, 3, 200)
+		if err := f.Create(f.T.Context(), c); err != nil {
+			return err
+		}
+		_, err := Append(f.Store, store.Commit{Key: c.Key, Epoch: 1, After: 3, Summary: c.Summary, Events: Records(3, 2, 200)})
+		return err
+	})
 }

@@ -100,7 +100,8 @@ func loopsMayUseTheStore(f *Fixture) {
 		}
 		slices.Sort(seen)
 		f.Equal(want, seen)
-		for range loop {
+		for _, err := range loop {
+			f.NoError(err)
 			break
 		}
 	}

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// Margin is the free space that ordinary writes leave for compaction.
+	// Margin is the least free space that ordinary writes leave for compaction.
 	Margin = 192 << 20
-	// Ballast is the size of a file that holds space for the day when some other
-	// program takes the margin.
+	// Ballast is the least size of a file that holds space for the day when some
+	// other program takes the margin.
 	Ballast = 64 << 20
 	// floor is room for Badger to fill one memtable and flush it.
 	floor = 20 << 20
@@ -24,28 +24,32 @@ const (
 // Reserve decides which writes a disk has room for. Badger writes through
 // mapped files, where a full disk is not an error but a SIGBUS.
 type Reserve struct {
-	dir, ballast string
-	full         atomic.Bool
+	dir, path string
+	full      atomic.Bool
 
-	mu    sync.Mutex
-	held  bool
-	extra int64
+	mu sync.Mutex
+	// held is the ballast's size now, and ballast what it should be.
+	held, ballast, margin int64
 }
 
-// NewReserve returns the reserve of the disk that holds dir.
-func NewReserve(dir string) *Reserve {
-	r := &Reserve{dir: dir, ballast: filepath.Join(dir, "reserve")}
-	info, err := os.Stat(r.ballast)
-	r.held = err == nil && allocated(info) >= Ballast
+// NewReserve returns the reserve of the disk that holds dir, for a database of size bytes.
+func NewReserve(dir string, size int64) *Reserve {
+	r := &Reserve{dir: dir, path: filepath.Join(dir, "reserve")}
+	if info, err := os.Stat(r.path); err == nil {
+		r.held = min(info.Size(), allocated(info))
+	}
+	r.Scale(size)
 	return r
 }
 
-// Scale widens the margin for a database of size bytes, whose tables, and so
-// whose compactions, grow with it.
+// Scale fits the reserve to a database of size bytes, since its tables, and so
+// its compactions, grow with it.
 func (r *Reserve) Scale(size int64) {
+	const step, mostExtra = 16 << 20, 448 << 20
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.extra = size / 100
+	r.margin = Margin + size/100
+	r.ballast = Ballast + min(size/4/step*step, mostExtra)
 }
 
 // Full reports whether the latest Measure left no room for ordinary writes.
@@ -60,11 +64,11 @@ func (r *Reserve) Measure() (Room, error) {
 	switch {
 	case err != nil:
 		return Room{}, err
-	case r.held && room.Free < Ballast:
-		r.held = os.Remove(r.ballast) != nil
+	case r.held > 0 && room.Free < Margin/2:
+		r.hold(0)
 		room, err = r.room()
-	case !r.held && room.Free > room.margin:
-		r.takeBallast()
+	case r.held != r.ballast && room.Free >= room.margin:
+		r.hold(r.ballast)
 		room, err = r.room()
 	}
 	r.full.Store(room.Free < room.margin)
@@ -73,22 +77,24 @@ func (r *Reserve) Measure() (Room, error) {
 
 func (r *Reserve) room() (Room, error) {
 	available, err := free(r.dir)
-	room := Room{Free: available, margin: Margin + r.extra}
-	if !r.held {
-		room.margin += Ballast
-	}
-	return room, err
+	return Room{Free: available, margin: r.margin + r.ballast - r.held}, err
 }
 
-// takeBallast counts the ballast as held where the file system can't allocate
-// ahead: trying at every write would not help, and the margin still stands.
-func (r *Reserve) takeBallast() {
-	file, err := os.OpenFile(r.ballast, os.O_CREATE|os.O_WRONLY, 0o600)
+// hold resizes the ballast. Where the file system can't allocate ahead it counts
+// as held all the same: trying at every write would not help, and the margin stands.
+func (r *Reserve) hold(size int64) {
+	file, err := os.OpenFile(r.path, os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return
 	}
-	err = errors.Join(allocate(file, Ballast), file.Close())
-	r.held = !errors.Is(explain(err), store.ErrFull)
+	if size > r.held {
+		err = allocate(file, size)
+	} else {
+		err = file.Truncate(size)
+	}
+	if err = errors.Join(err, file.Close()); !errors.Is(explain(err), store.ErrFull) {
+		r.held = size
+	}
 }
 
 // Room is the free space at one moment.
@@ -106,12 +112,13 @@ func (r *Room) Take(size int64) error {
 	return nil
 }
 
-// ForUpkeep returns store.ErrFull if there is no room even to open, close or delete.
-func (r *Room) ForUpkeep() error { return r.above(floor) }
+// ForUpkeep returns store.ErrFull if there is no room even to open, close or
+// delete, and to rewrite so many bytes of tables meanwhile.
+func (r *Room) ForUpkeep(rewrite int64) error { return r.above(floor + rewrite) }
 
 func (r *Room) above(need int64) error {
 	if r.Free < need {
-		return fmt.Errorf("%w: %d MiB are free and %d are needed; delete sessions or make room",
+		return fmt.Errorf("%w: %d MiB are free and the store needs %d; make room, or delete sessions",
 			store.ErrFull, r.Free>>20, need>>20+1)
 	}
 	return nil

@@ -1,0 +1,108 @@
+package badger
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/stretchr/testify/require"
+
+	"troupe/internal/store"
+	"troupe/internal/store/badger/disk"
+	"troupe/internal/store/storetest"
+	"troupe/internal/testenv"
+)
+
+// smallDisk mounts a file system that has so many bytes for the store to fill.
+func smallDisk(t *testing.T, room int) string {
+	dir := t.TempDir()
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("size=", disk.Margin+disk.Ballast+room)); err != nil {
+		testenv.Missing(t, "this test needs the right to mount a tmpfs: %v", err)
+	}
+	t.Cleanup(func() { require.NoError(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	return dir
+}
+
+// fill takes every free byte, as another program might.
+func fill(t *testing.T, dir string) (path string) {
+	file, err := os.CreateTemp(dir, "")
+	require.NoError(t, err)
+	defer file.Close()
+	var stat syscall.Statfs_t
+	require.NoError(t, syscall.Statfs(dir, &stat))
+	require.NoError(t, syscall.Fallocate(int(file.Fd()), 0, 0, int64(stat.Bavail*uint64(stat.Bsize))))
+	return file.Name()
+}
+
+func awaitRoom(f *storetest.Fixture) {
+	f.Eventually(func() bool { return f.Writable() == nil }, time.Minute, 10*time.Millisecond)
+}
+
+func TestADiskThatTheStoreFills(t *testing.T) {
+	t.Parallel()
+	room := max(storetest.Scale(1000, 20), 40) << 20
+	f := storetest.New(t, in(filepath.Join(smallDisk(t, room), "data")))
+	f.Make(storetest.Root("kept"))
+	for i := range 8 {
+		f.Make(storetest.Root(strconv.Itoa(i)))
+	}
+	var err error
+	for i := 0; err == nil; i++ {
+		err = grow(f, strconv.Itoa(i%8), 200_000)
+	}
+	f.ErrorIs(err, store.ErrFull)
+	f.ErrorIs(f.PutObject(t.Context(), "image", make([]byte, store.MaxValue)), store.ErrFull)
+	f.Empty(imageFiles(f))
+	seq := f.HeadOf("0").Seq
+	f.Reopen()
+	f.Len(f.LogOf("0"), int(seq))
+
+	for i := range 8 {
+		f.Drop(strconv.Itoa(i))
+	}
+	f.Eventually(func() bool { return testutil.ToFloat64(f.Metrics.DiskFree) > float64(disk.Margin+room*3/4) }, time.Minute, 10*time.Millisecond)
+	f.NoError(grow(f, "kept", 16<<20))
+}
+
+func TestADiskThatAnotherProgramFills(t *testing.T) {
+	t.Parallel()
+	mount := smallDisk(t, 64<<20)
+	dir := filepath.Join(mount, "data")
+	f := storetest.New(t, in(dir))
+	f.Put("image")
+	c := storetest.Root("a")
+	c.Citations = storetest.Cite("image", 1)
+	f.Make(c, storetest.Root("kept"))
+	f.NoError(grow(f, "a", 6<<20))
+	want := f.LogOf("a")
+
+	filler := fill(t, mount)
+	f.Refuse(storetest.Next("kept", 1, 1), store.ErrFull)
+	f.ErrorIs(f.Create(t.Context(), storetest.Root("b")), store.ErrFull)
+	f.ErrorIs(f.PutObject(t.Context(), "other", []byte("other")), store.ErrFull)
+	f.ErrorIs(f.Writable(), store.ErrFull)
+	f.Reopen()
+	f.ErrorIs(f.Writable(), store.ErrFull)
+	f.Equal(want, f.LogOf("a"))
+	f.True(f.Holds("image"))
+	f.Drop("a")
+	f.Equal(1, f.Sweep())
+	f.NoError(f.Close())
+
+	// With the ballast's space gone too, Open refuses where Badger would crash.
+	rest := fill(t, mount)
+	_, err := Open(Config{Dir: dir})
+	f.ErrorIs(err, store.ErrFull)
+	f.NoError(os.Remove(rest))
+	f.Reopen()
+
+	f.NoError(os.Remove(filler))
+	awaitRoom(f)
+	f.Commit(storetest.Next("kept", 1, 1))
+	f.GreaterOrEqual(disk.Used(dir), int64(disk.Ballast))
+}
