@@ -17,14 +17,12 @@ func outputOf(result *sdk.CallToolResult) registry.ToolOutput {
 	if result.InputRequests != nil {
 		return registry.ToolOutput{IsError: true, Content: []messages.Part{note("The server asked for more input, which this host does not give.")}}
 	}
-	output, hasText := registry.ToolOutput{IsError: result.IsError}, false
+	output := registry.ToolOutput{IsError: result.IsError}
 	for _, content := range result.Content {
-		_, isText := content.(*sdk.TextContent)
-		hasText = hasText || isText
 		output.Content = append(output.Content, partOf(content))
 	}
-	// A server that sends both is meant to say the same in each.
-	if result.StructuredContent != nil && !hasText {
+	// A server that sends both says the same in each, down to the base64 of its images.
+	if result.StructuredContent != nil && len(result.Content) == 0 {
 		// It was decoded from JSON, so it encodes.
 		structured, _ := messages.Marshal(result.StructuredContent)
 		output.Content = append(output.Content, text(string(structured)))

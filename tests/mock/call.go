@@ -177,8 +177,9 @@ func (c *Call) Raw(status int, contentType, body string) {
 	})
 }
 
-// Break drops the connection.
+// Break drops the connection in the middle of the stream, which it begins if need be.
 func (c *Call) Break() {
+	c.send(func() {})
 	c.locked(func() {
 		c.broken = true
 		c.end()

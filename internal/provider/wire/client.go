@@ -14,7 +14,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"troupe/internal/provider/secret"
@@ -27,6 +29,8 @@ const (
 	// lingerTimeout bounds the wait for the end of a body whose reply is whole.
 	// Only a body that was read to its end leaves its connection reusable.
 	lingerTimeout = 250 * time.Millisecond
+	// staleTimeout is how soon a failure must come to be blamed on a kept connection.
+	staleTimeout  = time.Second
 	maxErrorBytes = 64 << 10
 )
 
@@ -144,17 +148,17 @@ func (c *Client) call(ctx context.Context, request *messages.ModelRequest, delta
 }
 
 func (c *Client) exchange(ctx context.Context, watch *watchdog, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
-	body := NewUpload(c.format, request)
+	var uploads []*Upload
 	// The transport may outlive this call, and must not read the request's images then.
-	defer func() { _ = body.Close() }()
-	post := &http.Request{
-		Method: http.MethodPost, URL: c.url, Header: c.header, Body: body, ContentLength: body.size,
-		GetBody: func() (io.ReadCloser, error) {
-			body = NewUpload(c.format, request)
-			return body, nil
-		},
-	}
-	response, err := transport.RoundTrip(post.WithContext(ctx))
+	defer func() {
+		for _, upload := range uploads {
+			_ = upload.Close()
+		}
+	}()
+	response, err := c.post(ctx, func() *Upload {
+		uploads = append(uploads, NewUpload(c.format, request))
+		return uploads[len(uploads)-1]
+	})
 	if err != nil {
 		return messages.ModelReply{}, err
 	}
@@ -171,6 +175,27 @@ func (c *Client) exchange(ctx context.Context, watch *watchdog, request *message
 		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
 	}
 	return reply, err
+}
+
+// post sends a request, and sends it again if a kept connection turns out to have
+// been closed. llama.cpp closes one after every stream, without saying so.
+func (c *Client) post(ctx context.Context, encode func() *Upload) (*http.Response, error) {
+	var reused atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { reused.Store(false) },
+		GotConn: func(conn httptrace.GotConnInfo) { reused.Store(conn.Reused) },
+	})
+	for began := time.Now(); ; {
+		body := encode()
+		post := http.Request{
+			Method: http.MethodPost, URL: c.url, Header: c.header, Body: body, ContentLength: body.size,
+			GetBody: func() (io.ReadCloser, error) { return encode(), nil },
+		}
+		response, err := transport.RoundTrip(post.WithContext(ctx))
+		if err == nil || !reused.Load() || ctx.Err() != nil || time.Since(began) > staleTimeout {
+			return response, err
+		}
+	}
 }
 
 // watchdog is a body whose timer fires when a read has waited too long.

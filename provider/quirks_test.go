@@ -1,0 +1,162 @@
+package provider_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"troupe/messages"
+	"troupe/provider"
+	"troupe/tests/mock"
+)
+
+// sent returns the body that a config makes of a request.
+func sent(t *testing.T, api mock.API, request *messages.ModelRequest, edit func(*provider.Config)) string {
+	server := mock.New(t, mock.Options{Handler: mock.Chunks(1), ExtraFields: []string{"reasoning", "cache_control"}})
+	config := server.Config("main", api)
+	edit(&config)
+	mustStream(t, newModel(t, config), request)
+	return string(server.Requests()[0].Body)
+}
+
+func TestEachDialectTakesForeignHistoryAndItsOwn(t *testing.T) {
+	for _, dialect := range []string{"deepseek", "gemini", "mistral", "openrouter", "llama.cpp"} {
+		t.Run(dialect, func(t *testing.T) {
+			server := mock.New(t, mock.Options{Handler: fullReply, Dialect: dialect})
+			config := server.Config("main", mock.OpenAI)
+			config.MaxTokens = 50
+			model := newModel(t, config)
+			reply := mustStream(t, model, story())
+			require.Len(t, reply.Content, 4)
+			assert.Equal(t, fullUsage, reply.Usage)
+
+			mustStream(t, model, continued(story(), reply))
+			got := server.Requests()[1]
+			assert.Equal(t, "let me think", got.Messages[len(got.Messages)-3].Reasoning)
+			assert.Len(t, got.Images(), 3)
+			body := string(got.Body)
+			switch dialect {
+			case "gemini":
+				assert.Equal(t, 2, strings.Count(body, `"thought_signature"`))
+				assert.Equal(t, 1, strings.Count(body, "skip_thought_signature_validator"))
+			case "openrouter":
+				assert.Regexp(t, `"reasoning":"let me think","reasoning_details":\[\{"index":0,"signature":"\w+","text":"let me think","type":"reasoning.text"\}\]`, body)
+			case "mistral":
+				assert.Equal(t, 8, model.MaxImages)
+			}
+		})
+	}
+}
+
+func TestAModelsDemandsFollowItToAnyServer(t *testing.T) {
+	assert.Contains(t, sent(t, mock.OpenAI, story(), func(c *provider.Config) { c.Model = "org/Devstral-Small" }), `{"role":"assistant","content":"I have the results."}`)
+	assert.Contains(t, sent(t, mock.OpenAI, story(), func(c *provider.Config) { c.Model = "deepseek-v4" }), `"content":"hi","reasoning_content":""`)
+}
+
+func TestProfilesNameTheSettings(t *testing.T) {
+	for profile, wants := range map[string][]string{
+		"generic":    {`"max_completion_tokens":9`, `"reasoning_effort":"low"`},
+		"openai":     {`"max_completion_tokens":9`, `"prompt_cache_key":"ses_1"`},
+		"ollama":     {`"max_tokens":9`},
+		"openrouter": {`"reasoning":{"effort":"low"}`, `"cache_control":{"type":"ephemeral"}`},
+	} {
+		body := sent(t, mock.OpenAI, hello(), func(c *provider.Config) {
+			c.Model, c.Profile, c.MaxTokens, c.ReasoningEffort = "anthropic/claude", profile, 9, "low"
+		})
+		for _, want := range wants {
+			assert.Contains(t, body, want)
+		}
+	}
+	body := sent(t, mock.OpenAI, hello(), func(c *provider.Config) {
+		c.Profile, c.ExtraBody = "openai", map[string]any{"prompt_cache_key": "mine", "stream_options": nil}
+	})
+	assert.Contains(t, body, `"prompt_cache_key":"mine"`)
+	assert.NotContains(t, body, "stream_options")
+}
+
+func TestResponsesAreNotStored(t *testing.T) {
+	assert.Contains(t, sent(t, mock.Responses, hello(), func(*provider.Config) {}), `{"include":["reasoning.encrypted_content"],"model":"main","store":false`)
+	assert.NotContains(t, sent(t, mock.Responses, hello(), func(c *provider.Config) { c.Model = "gpt-4.1" }), "include")
+}
+
+func TestThinkingSuitsTheModel(t *testing.T) {
+	const adaptive, budget = `"type":"adaptive"`, `"thinking":{"budget_tokens":4096,"type":"enabled"}`
+	for model, want := range map[string]string{
+		"claude-opus-5": adaptive, "claude-fable-5-1": adaptive, "claude-sonnet-4-6": adaptive, "claude-opus-4-10": adaptive,
+		"claude-sonnet-4-5-20250929": budget, "claude-haiku-4-5": budget, "claude-opus-4-20250514": budget, "claude-3-7-sonnet-latest": budget, "kimi": budget,
+	} {
+		think := func(c *provider.Config) { c.Model, c.ReasoningEffort = model, "high" }
+		assert.Contains(t, sent(t, mock.Anthropic, hello(), think), want, model)
+		assert.NotContains(t, sent(t, mock.Anthropic, story(), think), budget, "in another model's tool loop")
+		assert.NotContains(t, sent(t, mock.Anthropic, hello(), func(c *provider.Config) { c.Model = model }), "thinking")
+	}
+	assert.Contains(t, sent(t, mock.Anthropic, hello(), func(c *provider.Config) { c.ReasoningEffort = "none" }), `"thinking":{"type":"disabled"}`)
+}
+
+func TestCacheMarks(t *testing.T) {
+	const mark = `,"cache_control":{"type":"ephemeral"}`
+	body := sent(t, mock.Anthropic, story(), func(*provider.Config) {})
+	for _, place := range []string{mark + `}],"system"`, mark + `}],"messages"`, mark + `}]},{"role":"assistant","content":[{"type":"text","text":"looking"`, `"a steer"` + mark} {
+		assert.Contains(t, body, place)
+	}
+}
+
+func TestAChangedPrefixDoesNotEndASession(t *testing.T) {
+	for profile, refusals := range map[string]int{"anthropic": 0, "generic": 1} {
+		server := mock.New(t, mock.Options{Handler: fullReply, BindThinking: true})
+		config := server.Config("claude-fable-5-1", mock.Anthropic)
+		config.Profile = profile
+		model := newModel(t, config)
+		request := continued(story(), mustStream(t, model, story()))
+		mustStream(t, model, request)
+		assert.Empty(t, server.Refused())
+
+		request.Messages[2].Content[1] = messages.Text("[an image was here]")
+		mustStream(t, model, request)
+		assert.Len(t, server.Refused(), refusals)
+	}
+}
+
+func TestReasoningOfAnotherAccountDoesNotEndASession(t *testing.T) {
+	model := answering(t, mock.Responses, func(call *mock.Call) {
+		if strings.Contains(string(call.Body), `"id"`) {
+			call.Fail(http.StatusBadRequest, "The encrypted content could not be verified.")
+		}
+		fullReply(call)
+	})
+	mustStream(t, model, continued(hello(), mustStream(t, model, hello())))
+}
+
+func TestAHistoryMovesThroughAllAPIs(t *testing.T) {
+	server := mock.New(t, mock.Options{Handler: fullReply})
+	type step struct {
+		api   mock.API
+		reply messages.ModelReply
+	}
+	var steps []step
+	for i := range 7 {
+		api, request := mock.APIs[i%3], story()
+		for _, step := range steps {
+			if step.api != api {
+				step.reply.Content = withoutReplay(step.reply.Content[1:])
+			}
+			continued(request, step.reply)
+		}
+		steps = append(steps, step{api, mustStream(t, server.Model("main", api), request)})
+		assert.Equal(t, i/3, strings.Count(fmt.Sprint(server.Requests()[i].Messages), "let me think"))
+	}
+}
+
+func TestTextThatStrictParsersRefuseIsMended(t *testing.T) {
+	request := hello()
+	request.Messages[0].Content[0].Text = "bad \xff byte"
+	request.Messages = append(request.Messages, assistant(toolCall("a", "look", `{"at":"\ud83d"}`)), result("a", messages.Text("ok")))
+	got, err := mock.Validate(mock.Anthropic, request)
+	require.NoError(t, err)
+	assert.Equal(t, "bad \uFFFD byte", got.Messages[0].Text())
+	assert.JSONEq(t, `{"at":"\ufffd"}`, got.Messages[1].Calls[0].Arguments)
+}

@@ -1,0 +1,87 @@
+// Package llamatest runs llama.cpp's real server for a test, on loopback, with a
+// tiny model of random weights. The model talks nonsense until it is stopped,
+// makes no tool calls and takes no images; the server's checks and streams are real.
+package llamatest
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"troupe/internal/testenv"
+	"troupe/provider"
+)
+
+// Server is a running llama-server.
+type Server struct {
+	// URL has no path.
+	URL string
+}
+
+// Start runs a server until the test ends. It answers as many requests at once as
+// it has slots, each with a context of window tokens. A token is about a byte.
+func Start(t testing.TB, slots, window int) *Server {
+	t.Helper()
+	program, model := testenv.Program(t, "llama-server"), filepath.Join(t.TempDir(), "tiny.gguf")
+	output, err := exec.Command(testenv.Program(t, "python3"), testenv.Shared(t, "tools/tiny-model"), model).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+
+	port := freePort(t)
+	server := exec.Command(program, "-m", model, "--host", "127.0.0.1", "--port", port, "--offline", "--chat-template", "chatml",
+		"-t", "1", "-np", strconv.Itoa(slots), "-c", strconv.Itoa(slots*window))
+	log, err := server.StdoutPipe()
+	require.NoError(t, err)
+	server.Stderr = server.Stdout
+	require.NoError(t, server.Start())
+	t.Cleanup(func() {
+		_ = server.Process.Kill()
+		_ = server.Wait()
+	})
+	late := time.AfterFunc(time.Minute, func() { _ = server.Process.Kill() })
+	defer late.Stop()
+	require.NoError(t, awaitReady(log))
+	go func() { _, _ = io.Copy(io.Discard, log) }()
+	return &Server{URL: "http://127.0.0.1:" + port}
+}
+
+func freePort(t testing.TB) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
+
+func awaitReady(log io.Reader) error {
+	var said strings.Builder
+	for lines := bufio.NewScanner(log); lines.Scan(); {
+		if strings.Contains(lines.Text(), "listening on") {
+			return nil
+		}
+		fmt.Fprintln(&said, lines.Text())
+	}
+	return fmt.Errorf("llama-server did not start:\n%s", &said)
+}
+
+// Config describes the model as api reaches it, with replies of at most 24 tokens.
+func (s *Server) Config(api string) provider.Config {
+	config := provider.Config{API: api, BaseURL: s.URL + "/v1", Model: "tiny", MaxTokens: 24}
+	if api == provider.Anthropic {
+		config.BaseURL = s.URL
+	}
+	return config
+}
+
+// TOML returns a config file's table for that model. More keys may be appended.
+func (s *Server) TOML(name, api string) string {
+	c := s.Config(api)
+	return fmt.Sprintf("[models.%s]\napi = %q\nbase_url = %q\nmodel = %q\nmax_tokens = %d\n", name, c.API, c.BaseURL, c.Model, c.MaxTokens)
+}
