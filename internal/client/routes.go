@@ -120,6 +120,11 @@ func (c *Client) Commands(ctx context.Context) ([]messages.CommandInfo, error) {
 	return list.Commands, err
 }
 
+// Limits returns what a message may hold.
+func (c *Client) Limits(ctx context.Context) (messages.Limits, error) {
+	return Call[messages.Limits](ctx, c, http.MethodGet, "/v1/limits", nil)
+}
+
 // Command runs a command.
 func (c *Client) Command(ctx context.Context, id string, request messages.CommandRequest) (messages.CommandDone, error) {
 	return Call[messages.CommandDone](ctx, c, http.MethodPost, Path(id, "commands"), request)

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"troupe/internal/config"
+	"troupe/internal/terminal"
+)
+
+// clientCommands are the commands that talk to a running host.
+type clientCommands struct {
+	Prompt   promptCommand   `cmd:"" help:"Send one message or command, and stream the answer."`
+	Chat     chatCommand     `cmd:"" help:"Talk to a session."`
+	Sessions sessionsCommand `cmd:"" help:"List sessions."`
+	Events   eventsCommand   `cmd:"" help:"Print a session's log."`
+}
+
+type hostFlags struct {
+	Data   string `help:"The data folder of a host on this machine (default: ${default})." type:"path" default:"${data}" env:"TROUPE_DATA" placeholder:"DIR"`
+	Server string `help:"The URL of any host, whose token is in TROUPE_TOKEN." env:"TROUPE_SERVER" placeholder:"URL"`
+}
+
+func (f hostFlags) target() terminal.Target {
+	return terminal.Target{Server: f.Server, Dir: f.Data, Token: os.Getenv(config.TokenEnv)}
+}
+
+type sessionFlags struct {
+	Session string `short:"s" help:"Continue this session instead of starting one." placeholder:"ID"`
+	Model   string `short:"m" help:"The session's model, from now on." placeholder:"NAME"`
+}
+
+var stdio = terminal.Stdio{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+
+// interruptible hands Ctrl-C to run, which cancels a turn for it. The signals that
+// only mean "leave" end its context.
+func interruptible(ctx context.Context, run func(context.Context, <-chan os.Signal) error) error {
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer signal.Stop(interrupts)
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	return terminal.AsExit(run(ctx, interrupts))
+}
+
+type promptCommand struct {
+	Text []string `arg:"" optional:"" help:"The message, or a command such as /goal. A - stands for standard input, which is also read if there is no text."`
+	sessionFlags
+	Image []string `short:"i" sep:"none" help:"Attach an image; repeat for more." placeholder:"FILE"`
+	Steer bool     `help:"Have a running turn read the message at its next step."`
+	JSON  bool     `help:"Print one JSON object at the end instead of the streamed answer."`
+	hostFlags
+}
+
+func (promptCommand) Help() string {
+	return "Exit status: 0 completed, 1 refused, 2 the turn failed, 3 a question waits, 4 a limit was met, 5 cancelled, 130 Ctrl-C."
+}
+
+func (c *promptCommand) Run(ctx context.Context) error {
+	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Images: c.Image, Steer: c.Steer, JSON: c.JSON}
+	return interruptible(ctx, func(ctx context.Context, interrupts <-chan os.Signal) error {
+		return terminal.Prompt(ctx, c.target(), options, stdio, interrupts)
+	})
+}
+
+type chatCommand struct {
+	sessionFlags
+	hostFlags
+}
+
+func (c *chatCommand) Run(ctx context.Context) error {
+	return interruptible(ctx, func(ctx context.Context, interrupts <-chan os.Signal) error {
+		return terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Model: c.Model}, stdio, interrupts)
+	})
+}
+
+type sessionsCommand struct {
+	Tree  bool `help:"Show each session's subagents under it."`
+	JSON  bool `help:"Print one JSON object to a line."`
+	Limit int  `default:"50" help:"How many top-level sessions to list; 0 lists all (default: ${default})." placeholder:"N"`
+	hostFlags
+}
+
+func (c *sessionsCommand) Run(ctx context.Context) error {
+	return terminal.AsExit(terminal.Sessions(ctx, c.target(), terminal.SessionsOptions{Limit: c.Limit, Tree: c.Tree, JSON: c.JSON}, stdio))
+}
+
+type eventsCommand struct {
+	Session string `arg:"" optional:"" help:"The session. Without one, --follow prints the status changes of all sessions."`
+	Follow  bool   `short:"f" help:"Go on printing events as they happen."`
+	After   uint64 `help:"Start after this event." placeholder:"SEQ"`
+	JSON    bool   `help:"Print one JSON object to a line."`
+	hostFlags
+}
+
+func (c *eventsCommand) Run(ctx context.Context) error {
+	options := terminal.EventsOptions{Session: c.Session, After: c.After, Follow: c.Follow, JSON: c.JSON}
+	return terminal.AsExit(terminal.Events(ctx, c.target(), options, stdio))
+}

@@ -1,0 +1,183 @@
+package terminal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"troupe/internal/client"
+	"troupe/internal/terminal/editor"
+	"troupe/messages"
+)
+
+// replayedEvents is how much of a session's past a person sees on coming back to it.
+const replayedEvents = 60
+
+// ChatOptions say which session [Chat] talks to.
+type ChatOptions struct {
+	// Session is empty for a new one.
+	Session string
+	Model   string
+}
+
+// Chat holds a conversation until its input ends. On a terminal a person can write
+// while a turn runs. Other input is a script: each line waits until the session is
+// idle or asks a question, and the error is that of the last line that went wrong.
+func Chat(ctx context.Context, target Target, options ChatOptions, stdio Stdio, interrupts <-chan os.Signal) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	plain := &streams{out: stdio.Out, err: stdio.Err}
+	conversation, err := connect(ctx, target, &screen{display: plain})
+	if err != nil {
+		return err
+	}
+	commands, err := call(ctx, conversation.link, func(host *client.Client) ([]messages.CommandInfo, error) { return host.Commands(ctx) })
+	if err == nil {
+		err = conversation.open(ctx, options.Session, options.Model)
+	}
+	if err != nil {
+		return err
+	}
+	c := &chat{
+		conversation: conversation, commands: commands, interrupts: interrupts,
+		transcript: transcript{screen: conversation.screen}, written: conversation.opened.Seq, answered: map[string]bool{},
+	}
+	if isTerminal(stdio.In) && isTerminal(stdio.Out) && os.Getenv("TERM") != "dumb" {
+		err = c.converse(ctx, stdio, plain)
+	} else {
+		err = c.runScript(ctx, stdio.In)
+	}
+	c.screen.endLine()
+	if !c.discard(ctx) {
+		c.farewell()
+	}
+	return cmp.Or(err, plain.failed)
+}
+
+// chat is the state of a conversation. Only the goroutine in loop changes it.
+type chat struct {
+	*conversation
+	commands   []messages.CommandInfo
+	interrupts <-chan os.Signal
+	transcript transcript
+	// editor is nil for a script.
+	editor *editor.Editor
+
+	// view is the session as last seen, and written a seq that includes the last write.
+	view    messages.Session
+	written uint64
+	// asked is the question that the next line answers. A view may still hold those
+	// that this chat has answered, since its seq does not cover a descendant's.
+	asked    *messages.Question
+	answered map[string]bool
+	images   []messages.Upload
+	// sending is the one write under way. While there is one, lines wait, and so keep their order.
+	sending *sending
+	// leaving says that the last input was Ctrl-C with nothing to cancel.
+	leaving bool
+	// failure is the last thing that went wrong.
+	failure error
+}
+
+// errQuit ends the loop at a person's wish.
+var errQuit = errors.New("quit")
+
+// converse runs the chat in an editor, and hands the screen back to plain afterwards.
+func (c *chat) converse(ctx context.Context, stdio Stdio, plain display) error {
+	c.editor = editor.Start(editor.Config{
+		In: stdio.In, Out: stdio.Out.(*os.File), Commands: c.commandNames(), Dropped: droppedPaths,
+	})
+	c.screen.moveTo(c.editor)
+	c.screen.note("Session %s with %s. /help lists commands and keys; Ctrl-D leaves.", c.id, c.opened.Model)
+	err := c.loop(ctx, c.editor.Inputs(), c.opened.Seq-min(c.opened.Seq, replayedEvents))
+	c.screen.moveTo(plain)
+	return cmp.Or(c.editor.Close(), err)
+}
+
+func (c *chat) loop(ctx context.Context, inputs <-chan editor.Input, after uint64) error {
+	updates := c.follow(ctx, c.id, after)
+	var keys <-chan struct{}
+	if c.editor != nil {
+		keys = c.editor.Interrupts()
+	}
+	for {
+		c.showStatus()
+		var (
+			lines <-chan editor.Input
+			sent  <-chan error
+			err   error
+		)
+		if c.sending != nil {
+			sent = c.sending.done
+		} else if c.editor != nil && c.view.Seq > 0 || c.current() && (c.view.Status == messages.Idle || c.asked != nil) {
+			lines = inputs
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case u := <-updates:
+			err = c.take(u)
+		case input, open := <-lines:
+			if !open {
+				return nil
+			}
+			err = c.read(ctx, input)
+		case refusal := <-sent:
+			c.finishSending(refusal)
+		case <-keys:
+			err = c.interrupt(ctx)
+		case <-c.interrupts:
+			err = c.interrupt(ctx)
+		}
+		if errors.Is(err, errQuit) || ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (c *chat) take(u update) error {
+	switch {
+	case u.err != nil:
+		return u.err
+	case u.view != nil:
+		c.view = *u.view
+		c.catchUp()
+	default:
+		c.show(u.event)
+	}
+	return nil
+}
+
+func (c *chat) current() bool { return c.sending == nil && c.view.Seq >= c.written }
+
+// catchUp puts the first open question, unless the view is about to change.
+func (c *chat) catchUp() {
+	if !c.current() {
+		return
+	}
+	if c.asked != nil && !holds(c.view.Questions, c.asked.QuestionID) {
+		c.screen.note("· that question is closed")
+		c.asked = nil
+	}
+	i := slices.IndexFunc(c.view.Questions, func(question messages.Question) bool { return !c.answered[question.QuestionID] })
+	if c.asked == nil && i >= 0 {
+		c.asked = &c.view.Questions[i]
+		c.screen.alert("%s", wording(*c.asked, c.id))
+		c.screen.note("  (%s)", howToAnswer(*c.asked))
+	}
+}
+
+// busy reports whether Ctrl-C has something to cancel.
+func (c *chat) busy() bool { return !c.current() || c.asked != nil || c.view.Status != messages.Idle }
+
+func (c *chat) farewell() {
+	if c.view.Status == messages.Running {
+		c.screen.note("The session goes on working.")
+	}
+	c.screen.note("Continue with: troupe chat --session %s", c.id)
+}

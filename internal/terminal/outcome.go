@@ -1,0 +1,101 @@
+package terminal
+
+import (
+	"slices"
+
+	"troupe/messages"
+)
+
+// take shows an update, and reports whether the submission has had its outcome.
+func (p *prompter) take(u update) (over bool, err error) {
+	switch {
+	case u.err != nil:
+		return true, u.err
+	case u.view != nil:
+		return p.takeView(u.view)
+	case p.result.Command != nil && !p.settled:
+		return p.takeEffect(u.event.Data), nil
+	default:
+		return p.takeEvent(u.event.Data)
+	}
+}
+
+// takeEffect looks for work that the command gave the model. Without any, it is over when it is done.
+func (p *prompter) takeEffect(data messages.Payload) (over bool) {
+	switch data := data.(type) {
+	case *messages.InboxAdded:
+		if data.Source == messages.FromCommand {
+			p.result.MessageID = data.MessageID
+		}
+	case *messages.GoalChanged:
+		p.goal = data.Goal != nil && data.Goal.Phase == messages.GoalActive
+	case *messages.CommandDone:
+		if data.CommandID == p.result.Command.CommandID {
+			p.settled = true
+			return !p.goal && p.result.MessageID == ""
+		}
+	default:
+		// A command's effects come right before its command/done: these were another's.
+		if _, switched := data.(*messages.PlanChanged); !switched {
+			p.goal, p.result.MessageID = false, ""
+		}
+	}
+	return false
+}
+
+func (p *prompter) takeEvent(data messages.Payload) (over bool, err error) {
+	switch data := data.(type) {
+	case *messages.UserMessage:
+		p.begun = p.begun || data.MessageID == p.result.MessageID || p.goal && data.Source == messages.FromGoal
+	case *messages.InboxRemoved:
+		if data.MessageID == p.result.MessageID && !p.goal {
+			return true, exitf(StatusCancelled, "the message was removed before the model saw it")
+		}
+	}
+	if !p.begun {
+		return false, nil
+	}
+	p.transcript.show(data)
+	switch data := data.(type) {
+	case *messages.AssistantMessage:
+		p.result.Text, p.result.Usage = messages.TextOf(data.Content), p.result.Usage.Plus(data.Usage)
+	case *messages.TurnEnded:
+		p.result.Reason, p.result.Error = data.Reason, data.Error
+		return !p.goal, turnError(data.Reason, data.Error)
+	}
+	return false, nil
+}
+
+func (p *prompter) takeView(view *messages.Session) (over bool, err error) {
+	// A child that was waiting while the session was idle holds up no turn of the session.
+	p.result.Questions = slices.DeleteFunc(view.Questions, func(question messages.Question) bool {
+		return p.opened.Status == messages.Idle && holds(p.opened.Questions, question.QuestionID)
+	})
+	if len(p.result.Questions) > 0 {
+		for _, question := range p.result.Questions {
+			p.screen.alert("%s", wording(question, p.id))
+		}
+		p.result.Reason = ""
+		return true, exitf(StatusWaiting, "the session waits for an answer; give it with: troupe chat --session %s", p.id)
+	}
+	goal := view.Goal
+	switch {
+	case !p.goal || goal != nil && goal.Phase == messages.GoalActive:
+		return false, nil
+	case p.begun && view.Status != messages.Idle:
+		// The turn that ends a goal still has its last word.
+		return false, nil
+	case goal == nil:
+		return true, exitf(StatusCancelled, "the goal was cleared")
+	case goal.Phase == messages.GoalBlocked:
+		return true, exitf(StatusFailed, "the goal is blocked: %s", goal.BlockedReason)
+	case goal.Phase == messages.GoalPaused:
+		return true, exitf(StatusCancelled, "the goal was paused")
+	default:
+		return true, nil
+	}
+}
+
+func holds(questions []messages.Question, id string) bool {
+	return slices.ContainsFunc(questions, func(question messages.Question) bool { return question.QuestionID == id })
+}

@@ -1,0 +1,120 @@
+package terminal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"troupe/internal/client"
+	"troupe/internal/config"
+	"troupe/messages"
+)
+
+// folderLock is the file that the embedded store keeps locked while a host has the folder.
+const folderLock = "LOCK"
+
+// Target says where a host is.
+type Target struct {
+	// Server is the host's URL. Without one, the host is the one that runs on Dir.
+	Server string
+	Dir    string
+	// Token is empty for the one in Dir.
+	Token string
+}
+
+func (t Target) httpClient() *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	if t.Server == "" || t.Token == "" {
+		// The folder's host is on this machine, and a proxy would see its token.
+		transport.Proxy = nil
+	}
+	// A redirect would carry the token to any port of the same machine.
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
+// locate returns a client for the host as it is now.
+func (t Target) locate(ctx context.Context, via *http.Client) (*client.Client, error) {
+	host := &client.Client{URL: strings.TrimRight(t.Server, "/"), Token: strings.TrimSpace(t.Token), HTTP: via}
+	if t.Server != "" {
+		if parsed, err := url.Parse(host.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" {
+			return nil, fmt.Errorf("--server must be a URL, such as http://%s", config.DefaultListen)
+		}
+		if host.Token != "" {
+			return host, nil
+		}
+	}
+	address, err := t.read(config.AddressFile)
+	switch {
+	case t.Server != "" && address != host.URL:
+		return nil, fmt.Errorf("set %s to the token of %s; the one in %s is only for the host that runs there", config.TokenEnv, host.URL, t.Dir)
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, t.noHost()
+	case err != nil:
+		return nil, err
+	}
+	host.URL = address
+	if err := t.checkOwner(ctx, &client.Client{URL: address, HTTP: via}); err != nil || host.Token != "" {
+		return host, err
+	}
+	if host.Token, err = t.read(config.TokenFile); errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%s holds no token; set %s to the one that its host was started with", t.Dir, config.TokenEnv)
+	}
+	return host, err
+}
+
+func (t Target) read(name string) (string, error) {
+	text, err := os.ReadFile(filepath.Join(t.Dir, name))
+	return strings.TrimSpace(string(text)), err
+}
+
+// checkOwner guards against the address that a killed host leaves behind, whose port
+// may be another program's by now. The lock is tried only once something answers,
+// so that a host which is just starting never finds it taken.
+func (t Target) checkOwner(ctx context.Context, stranger *client.Client) error {
+	_, err := stranger.Bytes(ctx, http.MethodGet, "/healthz", nil)
+	if unreachable(err) {
+		return t.noHost()
+	}
+	lock := flock.New(filepath.Join(t.Dir, folderLock), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	if free, _ := lock.TryRLock(); free {
+		return t.noHost()
+	}
+	return err
+}
+
+func unreachable(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	return ok && failed.Op == "dial"
+}
+
+func (t Target) noHost() error {
+	start := "troupe serve"
+	if t.Dir != config.DefaultDataDir() {
+		start += " --data " + t.Dir
+	}
+	return fmt.Errorf("no host runs on %s; start one with %q, or name one with --data or --server", t.Dir, start)
+}
+
+// explain adds what to do to the errors of a wrong target.
+func (t Target) explain(err error) error {
+	switch {
+	case unreachable(err):
+		return fmt.Errorf("no host answers at %s: %w", t.Server, errors.Unwrap(err))
+	case messages.CodeOf(err) != messages.RequestUnauthorized:
+		return err
+	case t.Token != "":
+		return fmt.Errorf("the host refused the token in %s; correct it or, for a host on this machine, unset it", config.TokenEnv)
+	default:
+		return fmt.Errorf("the host refused the token in %s; set %s to the one that it was started with", t.Dir, config.TokenEnv)
+	}
+}
