@@ -56,9 +56,17 @@ func prepare(ctx context.Context, conn *pgx.Conn) error {
 	if _, err := conn.Exec(ctx, settings); err != nil {
 		return err
 	}
-	types, err := conn.LoadTypes(ctx, []string{"troupe.commit", "troupe._commit"})
-	conn.TypeMap().RegisterTypes(types)
-	return err
+	// LoadTypes would take them all in one query, which is ten times as slow.
+	for _, element := range []string{"troupe.pack", "troupe.citation", "troupe.receipt", "troupe.commit"} {
+		for _, typeName := range []string{element, element + "[]"} {
+			loaded, err := conn.LoadType(ctx, typeName)
+			if err != nil {
+				return err
+			}
+			conn.TypeMap().RegisterType(loaded)
+		}
+	}
+	return nil
 }
 
 // repeatability says whether a call may run again after its connection broke.

@@ -70,7 +70,7 @@ func (s *Store) List(ctx context.Context, tenant, cursor string, limit int) ([]s
 
 // Children implements [store.Index].
 func (s *Store) Children(ctx context.Context, key messages.Key) ([]store.Head, error) {
-	return rows(ctx, s, scanHead, selectHeads+`where tenant = $1 and parent_id = $2 and $2 <> '' order by created_us, ordinal`,
+	return rows(ctx, s, scanHead, selectHeads+`where tenant = $1 and parent_id = $2 and parent_id <> '' order by created_us, ordinal`,
 		name(key.Tenant), name(key.ID))
 }
 

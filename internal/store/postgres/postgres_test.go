@@ -64,6 +64,7 @@ func TestStore(t *testing.T) {
 		"NodesStartAtOnce":                nodesStartAtOnce,
 		"ANewerSchemaIsRefused":           aNewerSchemaIsRefused,
 		"CommitsAreAlwaysSynced":          commitsAreAlwaysSynced,
+		"KeysUseThePrimaryKey":            keysUseThePrimaryKey,
 		"NodesCompete":                    nodesCompete,
 		"NodesLockInOneOrder":             nodesLockInOneOrder,
 		"OnlyAnAbandonedForkGoes":         onlyAnAbandonedForkGoes,
@@ -123,6 +124,14 @@ func commitsAreAlwaysSynced(t *testing.T, url string) {
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	}
+}
+
+// A connection keeps its plans while the table grows, and an import is one connection.
+func keysUseThePrimaryKey(t *testing.T, url string) {
+	s := storetest.New(t, at(url)).Store.(*Store)
+	plan, err := row(t.Context(), s, pgx.RowTo[string], `explain `+selectHeads+`where tenant = 'a' and id = 'b'`)
+	require.NoError(t, err)
+	require.Contains(t, plan, "sessions_pkey")
 }
 
 func threeNodes(t *testing.T, url string) (*storetest.Fixture, []store.Store) {

@@ -22,8 +22,10 @@ create table troupe.sessions (
     primary key (tenant, id)
 ) with (fillfactor = 70, autovacuum_vacuum_scale_factor = 0.02);
 
+-- These are all partial, so that no plan can use one to look for a key by its tenant.
 create unique index sessions_external on troupe.sessions (tenant, external_id) where external_id <> '';
-create index sessions_rank on troupe.sessions (tenant, parent_id, created_us, ordinal);
+create index sessions_listed on troupe.sessions (tenant, created_us, ordinal) where parent_id = '';
+create index sessions_children on troupe.sessions (tenant, parent_id, created_us, ordinal) where parent_id <> '';
 create index sessions_active on troupe.sessions (tenant, id) where activity <> 0;
 
 -- Histories that are being staged.

@@ -205,6 +205,7 @@ returns bytea[] language plpgsql as $$
 declare
     root bytea;
     ids bytea[];
+    doomed bytea;
 begin
     perform troupe.lock_name(of_tenant, top);
     perform troupe.discard_fork(of_tenant, top, now_ns);
@@ -213,17 +214,22 @@ begin
     with recursive tree (id) as (
         select id from troupe.sessions where tenant = of_tenant and id = top
         union all
-        select unnest(array(select s.id from troupe.sessions s where s.tenant = of_tenant and s.parent_id = tree.id))
+        select unnest(array(
+            select s.id from troupe.sessions s where s.tenant = of_tenant and s.parent_id = tree.id and s.parent_id <> ''
+            order by created_us, ordinal))
         from tree
     )
     select array_agg(id) into ids from tree;
-    with gone as (delete from troupe.sessions where tenant = of_tenant and id = any (ids) returning number, id)
-    insert into troupe.purges select number, of_tenant, id, now_ns from gone;
+    if ids is null then
+        return null;
+    end if;
+    foreach doomed in array ids loop
+        with gone as (delete from troupe.sessions where tenant = of_tenant and id = doomed returning number)
+        insert into troupe.purges select number, of_tenant, doomed, now_ns from gone;
+    end loop;
     insert into troupe.deleted select of_tenant, unnest(ids), now() + life_s * interval '1 second'
     on conflict (tenant, id) do update set expires = excluded.expires;
-    if ids is not null then
-        update troupe.sessions set descendants = descendants - cardinality(ids) where tenant = of_tenant and id = root;
-    end if;
+    update troupe.sessions set descendants = descendants - cardinality(ids) where tenant = of_tenant and id = root;
     return ids;
 end $$;
 

@@ -12,8 +12,8 @@ begin
     -- Waiting for another node's purge, not skipping it, lets Collect rely on the answer.
     perform troupe.lock_name('purge');
     for p in select * from troupe.purges order by session limit 100 loop
-        delete from troupe.events where session = p.session
-        and last = any (array(select last from troupe.events where session = p.session order by last limit room));
+        delete from troupe.events where ctid = any (array(
+            select ctid from troupe.events where session = p.session order by last limit room));
         get diagnostics erased = row_count;
         room := room - erased;
         delete from troupe.snapshots where session = p.session;
