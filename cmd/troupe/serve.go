@@ -17,6 +17,7 @@ import (
 	"troupe"
 	"troupe/internal/config"
 	"troupe/internal/httpapi"
+	"troupe/internal/mcp"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -46,6 +47,7 @@ type service struct {
 	settings    *config.Config
 	log         zerolog.Logger
 	listeners   *listeners
+	tools       []*mcp.Server
 	host        *troupe.Host
 	api         *httpapi.Server
 	certificate atomic.Pointer[tls.Certificate]
@@ -69,17 +71,19 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.listeners.close()
-	if err := s.open(); err != nil {
+	defer s.stopTools()
+	if err := s.open(ctx); err != nil {
 		return err
 	}
 	return s.serve(ctx, signals)
 }
 
-func (s *service) open() (err error) {
+func (s *service) open(ctx context.Context) (err error) {
 	options := s.settings.Host
 	options.Dir, options.Log = s.Data, s.log
 	options.Setup = func(offered *registry.Registry) error {
 		offered.SetGrants(s.settings.Grants)
+		s.startTools(ctx, offered)
 		return nil
 	}
 	if s.host, err = troupe.Open(options); err != nil {

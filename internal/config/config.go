@@ -18,9 +18,11 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/text/unicode/norm"
 
 	"troupe"
 	"troupe/internal/httpapi"
+	"troupe/internal/mcp"
 	"troupe/registry"
 )
 
@@ -34,6 +36,7 @@ const (
 type Config struct {
 	// Host lacks its Dir, Log and Setup. It has the echo model if the file has none.
 	Host troupe.Options
+	MCP  map[string]mcp.Config
 	// HTTP lacks its Log, Page and Instance.
 	HTTP httpapi.Config
 	// Accounts and Grants are those of the tenants, without the operator.
@@ -75,6 +78,7 @@ func (s Source) Load() (*Config, error) {
 	if err := l.models(s.Model); err != nil {
 		return nil, err
 	}
+	l.mcpServers()
 	l.sessions()
 	l.attachments()
 	l.limits()
@@ -98,7 +102,7 @@ type loader struct {
 // inOrder returns the names of a table's members as the file has them.
 func inOrder[T any](d *document, table string, members map[string]T) []string {
 	return slices.SortedFunc(maps.Keys(members), func(a, b string) int {
-		return cmp.Or(cmp.Compare(d.line(key{table, a}), d.line(key{table, b})), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(d.find(key{table, a}), d.find(key{table, b})), cmp.Compare(a, b))
 	})
 }
 
@@ -129,9 +133,11 @@ func (l *loader) resolve(path string) string {
 
 // choose returns value, which must be one of choices, or else the first of them.
 func (l *loader) choose(k key, value string, choices ...string) string {
-	switch value = strings.TrimSpace(value); {
-	case slices.Contains(choices, value):
-		return value
+	value = strings.TrimSpace(value)
+	// An accent may be one code point or two, and look the same.
+	switch i := slices.IndexFunc(choices, func(choice string) bool { return norm.NFC.String(choice) == norm.NFC.String(value) }); {
+	case i >= 0:
+		return choices[i]
 	case len(choices) == 0:
 		l.fail(k, "has %.80q, but the file sets up none", value)
 		return ""

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -33,6 +35,8 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s:%d: %s %s", e.File, e.Line, e.Key, e.Problem)
 }
 
+var bareKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
 // key is the path of a table or a value.
 type key []string
 
@@ -53,14 +57,8 @@ func (k key) String() string {
 type document struct {
 	path     string
 	text     []byte
-	entries  []entry
+	lines    map[string]int
 	problems []*Error
-}
-
-// entry is a table's header, or a key with its value.
-type entry struct {
-	key  key
-	line int
 }
 
 // readText reads a file as UTF-8, or as its byte-order mark says.
@@ -74,7 +72,7 @@ func readText(path string) ([]byte, error) {
 }
 
 func newDocument(path string, text []byte) *document {
-	d := &document{path: path, text: text}
+	d := &document{path: path, text: text, lines: map[string]int{}}
 	var parser unstable.Parser
 	var table key
 	for parser.Reset(text); parser.NextExpression(); {
@@ -89,11 +87,11 @@ func newDocument(path string, text []byte) *document {
 
 // index notes where a node stands, with all that it holds, and returns its key.
 func (d *document) index(parser *unstable.Parser, k key, node *unstable.Node) key {
-	line := 0
 	for parts := node.Key(); parts.Next(); {
-		k, line = k.at(string(parts.Node().Data)), parser.Shape(parts.Node().Raw).Start.Line
+		if k = k.at(string(parts.Node().Data)); d.find(k) == 0 {
+			d.lines[k.String()] = parser.Shape(parts.Node().Raw).Start.Line
+		}
 	}
-	d.entries = append(d.entries, entry{k, line})
 	if node.Kind == unstable.KeyValue && node.Value().Kind == unstable.InlineTable {
 		for members := node.Value().Children(); members.Next(); {
 			d.index(parser, k, members.Node())
@@ -102,24 +100,16 @@ func (d *document) index(parser *unstable.Parser, k key, node *unstable.Node) ke
 	return k
 }
 
-// line is where a key first stands or, if it is missing, the nearest table above it.
-func (d *document) line(k key) int {
-	for ; len(k) > 0; k = k[:len(k)-1] {
-		for _, e := range d.entries {
-			if len(e.key) >= len(k) && slices.Equal(e.key[:len(k)], k) {
-				return e.line
-			}
-		}
-	}
-	return 1
-}
+// find returns the line where a key first stands, or 0.
+func (d *document) find(k key) int { return d.lines[k.String()] }
 
+// fail lays a fault on a key's line or, if it is missing, on the nearest table above it.
 func (d *document) fail(k key, format string, args ...any) {
-	d.failAt(d.line(k), k, fmt.Sprintf(format, args...))
-}
-
-func (d *document) failAt(line int, k key, problem string) {
-	d.problems = append(d.problems, &Error{File: d.path, Line: line, Key: k.String(), Problem: problem})
+	line := 0
+	for above := k; line == 0 && len(above) > 0; above = above[:len(above)-1] {
+		line = d.find(above)
+	}
+	d.problems = append(d.problems, &Error{File: d.path, Line: line, Key: k.String(), Problem: fmt.Sprintf(format, args...)})
 }
 
 // err joins the problems, in the order of their lines.
@@ -132,60 +122,47 @@ func (d *document) err() error {
 	return errors.Join(errs...)
 }
 
-// decode fills in f. Keys are checked here, and not by the decoder's strict mode,
-// which ignores letter case and can't say which keys there are.
+// decode fills in f. It checks keys and values first, since the decoder's strict
+// mode ignores letter case, stops at the first bad value and speaks of Go's types.
 func (d *document) decode(f *file) {
-	if err := toml.Unmarshal(d.text, new(map[string]any)); err != nil {
+	var tree map[string]any
+	if err := toml.Unmarshal(d.text, &tree); err != nil {
 		d.failSyntax(err)
 		return
 	}
-	var unknown key
-	for _, e := range d.entries {
-		if unknown != nil && len(e.key) >= len(unknown) && slices.Equal(e.key[:len(unknown)], unknown) {
-			continue
-		}
-		if table, depth := typeAt(e.key); depth < len(e.key) && table.Kind() == reflect.Struct && !isValue(table) {
-			unknown = e.key[:depth+1]
-			d.failAt(e.line, unknown, "is not a setting; choose from: "+strings.Join(keysOf(table), ", "))
-		}
+	if d.check(nil, reflect.TypeFor[file](), tree); len(d.problems) > 0 {
+		return
 	}
-	if err := toml.Unmarshal(d.text, f); err != nil && len(d.problems) == 0 {
-		d.failValue(err)
+	if err := toml.Unmarshal(d.text, f); err != nil {
+		d.failSyntax(err)
 	}
 }
 
-func position(err error) (line, column int) {
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
-		return located.Position()
-	}
-	return 1, 1
+// hints explain broken syntax by what its line holds.
+var hints = []struct {
+	applies func(line []byte) bool
+	advice  string
+}{
+	{func(line []byte) bool { return !utf8.Valid(line) || bytes.Contains(line, []byte{0}) }, "save the file as UTF-8"},
+	{regexp.MustCompile(`[“”„‘’]`).Match, `write straight quotes (") in place of curly ones`},
+	{regexp.MustCompile(`[^\P{Z} ]|\p{Cf}`).Match, "the line has a no-break space or an invisible character; type it again"},
+	{regexp.MustCompile(`\r.`).Match, "end lines with LF or CRLF, not CR alone"},
+	{regexp.MustCompile(`".*\\`).Match, "put a path with backslashes in single quotes"},
+	{regexp.MustCompile(`^[^=]*=\s*[^\s"'\[{]*[^\s\d_"'\[{]`).Match, "text, durations and sizes go in quotes"},
 }
 
 func (d *document) failSyntax(err error) {
-	line, column := position(err)
+	line, column := 1, 1
+	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column = located.Position()
+	}
 	problem := fmt.Sprintf("%s (column %d)", strings.TrimPrefix(err.Error(), "toml: "), column)
 	text := bytes.Split(d.text, []byte("\n"))[line-1]
-	for _, h := range hints {
-		if h.applies(text) {
-			problem += "; " + h.advice
+	for _, hint := range hints {
+		if hint.applies(text) {
+			problem += "; " + hint.advice
 			break
 		}
 	}
-	d.failAt(line, nil, problem)
-}
-
-// failValue says what the key on the line at fault takes.
-func (d *document) failValue(err error) {
-	line, _ := position(err)
-	var k key
-	for _, e := range d.entries {
-		if e.line <= line {
-			k = e.key
-		}
-	}
-	if located, ok := errors.AsType[*toml.DecodeError](err); ok && len(located.Key()) > 0 {
-		k = key(located.Key())
-	}
-	want, depth := typeAt(k)
-	d.failAt(line, k[:depth], "must be "+describe(want))
+	d.problems = append(d.problems, &Error{File: d.path, Line: line, Problem: problem})
 }

@@ -69,14 +69,32 @@ func (l *loader) model(name string, table modelTable) registry.Model {
 		ExtraBody:       extra,
 		StallTimeout:    time.Duration(table.StallTimeout),
 	})
-	if fault, ok := errors.AsType[*provider.FieldError](err); ok && fault.Field == "api_key" {
-		l.fail(k.at("api_key_env"), "names a variable that %s", fault.Problem)
-	} else if ok {
-		l.fail(k.at(fault.Field), "%s", fault.Problem)
-	}
+	l.failField(k, err)
 	// A faulty model keeps its name, so that keys which cite it are not at fault too.
 	model.Name = name
 	return model
+}
+
+// indirect lists the keys that fill in a field from the environment.
+var indirect = map[string][]string{"api_key": {"api_key_env"}, "headers": {"headers_env", "token_env"}, "env": {"pass_env"}}
+
+// failField lays the fault, if there is one, on the key that set the field.
+func (l *loader) failField(table key, err error) {
+	if err == nil {
+		return
+	}
+	fault, ok := errors.AsType[*provider.FieldError](err)
+	if !ok {
+		l.fail(table, "can't be used: %v", err)
+		return
+	}
+	k := table.at(fault.Field)
+	for _, other := range indirect[fault.Field] {
+		if l.find(k) == 0 && l.find(table.at(other)) != 0 {
+			k = table.at(other)
+		}
+	}
+	l.fail(k, "%s", fault.Problem)
 }
 
 // headers joins a table's plain headers with those whose values are in the environment.

@@ -1,0 +1,36 @@
+package config
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	"troupe/internal/mcp"
+)
+
+func (l *loader) mcpServers() {
+	l.config.MCP = map[string]mcp.Config{}
+	for _, name := range inOrder(l.document, "mcp", l.file.MCP) {
+		table, k := l.file.MCP[name], key{"mcp", name}
+		l.checkName(k)
+		server := mcp.Config{
+			Command:      table.Command,
+			Dir:          l.resolve(table.Dir),
+			Env:          map[string]string{},
+			URL:          strings.TrimSpace(table.URL),
+			Headers:      l.headers(k, table.Headers, table.HeadersEnv),
+			Approve:      strings.TrimSpace(table.Approve),
+			ApproveTools: table.ApproveTools,
+			Timeout:      time.Duration(table.Timeout),
+		}
+		maps.Copy(server.Env, table.Env)
+		for _, variable := range table.PassEnv {
+			server.Env[strings.TrimSpace(variable)] = l.secret(k.at("pass_env"), variable)
+		}
+		if token := l.secret(k.at("token_env"), table.TokenEnv); token != "" {
+			server.Headers["Authorization"] = "Bearer " + strings.TrimSpace(token)
+		}
+		l.failField(k, server.Check())
+		l.config.MCP[name] = server
+	}
+}
