@@ -59,6 +59,7 @@ func (e *encoder) png(pixels image.Image) ([]byte, error) {
 		return nil, err
 	}
 	e.out.Reset()
+	e.out.Grow(e.stored.Len()) // growing by steps would leave as much again in garbage
 	if err := deflatePNG(&e.out, e.stored.Bytes()); err != nil || e.out.Len() <= size.X*size.Y {
 		return e.out.Bytes(), err
 	}

@@ -30,7 +30,8 @@ type Header struct {
 
 // Inspect reads a file's container to its end, and decodes nothing. With an
 // error it still returns the size, if it got that far.
-func Inspect(data []byte) (Header, error) {
+func Inspect(data []byte) (_ Header, err error) {
+	defer survive(&err)
 	_, c, err := parse(data, io.Discard)
 	return c.header(), err
 }
@@ -65,20 +66,20 @@ func (h Header) Memory(fileBytes int) int64 {
 	// Tables, a profile, and the state of the codecs.
 	const fixed = 4 << 20
 	// A pixel of a view is in four planes, an interleaved copy, an uncompressed PNG
-	// and the result's buffer. A channel is first gathered at its full size.
-	viewPixelBytes, gathered := int64(22), 1.0
+	// and the result's buffer.
+	viewPixelBytes := int64(22)
 	if h.planar {
-		viewPixelBytes, gathered = 9, 0
+		viewPixelBytes = 9
 	}
 	// The buffers serve each view in turn; only the results add up.
 	views := h.views()
 	size := views[0].window.Size()
 	pixels := int64(size.X) * int64(size.Y)
-	source := float64(h.Width) * float64(h.Height) * float64(size.Y) / float64(views[0].whole.Y)
-	// Shrunk along one axis, a channel is held before and after transposing.
-	channel := int64(source * (gathered + 2.1*float64(size.X)/float64(h.Width)))
 	results := int64(len(views)) * min(4*pixels, MaxBytes)
-	return fixed + int64(fileBytes) + h.DecodedBytes + channel + viewPixelBytes*pixels + results
+	// A band is held as its source rows, and twice more once they are mixed.
+	side := max(h.Width, h.Height)
+	band := int64(bandRows * side * (ceilDiv(side, MaxSide) + 3))
+	return fixed + int64(fileBytes) + h.DecodedBytes + band + viewPixelBytes*pixels + results
 }
 
 // view is one image of the result: a window on the upright picture, once that

@@ -17,12 +17,8 @@ type Image struct {
 // Normalise decodes a file to its end, and returns one image, or a page
 // capture's slices from the top down. The caller judges its [Header] first. Any
 // error but the context's means that the file is not a valid image.
-func Normalise(ctx context.Context, data []byte) (images []Image, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			images, err = nil, fmt.Errorf("the decoder failed: %v", cause)
-		}
-	}()
+func Normalise(ctx context.Context, data []byte) (_ []Image, err error) {
+	defer survive(&err)
 	bare := bytes.NewBuffer(make([]byte, 0, len(data)))
 	f, c, err := parse(data, bare)
 	if err != nil {
@@ -38,6 +34,7 @@ func Normalise(ctx context.Context, data []byte) (images []Image, err error) {
 		return []Image{{bytes.Clone(bare.Bytes()), f.MediaType, c.size.X, c.size.Y}}, nil
 	}
 	r := renderer{picture: p}
+	var images []Image
 	for _, v := range c.header().views() {
 		result, err := r.fit(ctx, v)
 		if err != nil {
@@ -46,6 +43,13 @@ func Normalise(ctx context.Context, data []byte) (images []Image, err error) {
 		images = append(images, result)
 	}
 	return images, nil
+}
+
+// survive, when deferred, turns a panic on a stranger's bytes into an error.
+func survive(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the decoder failed: %v", cause)
+	}
 }
 
 // fit renders a view within MaxBytes. Lossless pictures stay so where they can.

@@ -6,6 +6,10 @@ import (
 	"image/color"
 )
 
+// bandRows is how many rows of a result are made at a time: whole blocks, and
+// few enough that the steps between stay in the CPU's cache.
+const bandRows = 64
+
 // renderer makes the pixels of a picture's views. It keeps its buffers from one
 // to the next, so a capture's slices need no more memory than one of them.
 type renderer struct {
@@ -24,7 +28,7 @@ func (r *renderer) render(ctx context.Context, v view) (image.Image, error) {
 	// Colours are weighted by alpha while they are mixed, or those of invisible
 	// pixels would show at the edges. A lossy encoder has mixed them already.
 	weighted := r.translucent && !r.lossy && v.whole != r.orientation.shown(r.size)
-	for i := range r.channels {
+	for i, c := range r.channels {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -32,7 +36,8 @@ func (r *renderer) render(ctx context.Context, v view) (image.Image, error) {
 		if direct && i > 0 {
 			span = 2
 		}
-		r.resample(i, v, span, weighted && i < r.model.channels())
+		x, y := r.axes(c, v, span)
+		r.resample(&r.planes[i], c, x, y, weighted && i < r.model.channels())
 	}
 
 	bounds, first := image.Rectangle{Max: v.window.Size()}, r.planes[0]
@@ -56,10 +61,10 @@ func (r *renderer) render(ctx context.Context, v view) (image.Image, error) {
 	return &image.RGBA{Pix: r.pix, Stride: stride, Rect: bounds}, nil
 }
 
-// resample fills the i'th plane with one sample for each span×span pixels of a view.
-func (r *renderer) resample(i int, v view, span int, weighted bool) {
+// axes maps a view onto the stored axes of a channel, with one tap for each span pixels.
+func (p *picture) axes(c channel, v view, span int) (x, y axis) {
 	// Swapping axes twice changes nothing, so shown also leads back to the stored axes.
-	o, c := r.orientation, r.channels[i]
+	o := p.orientation
 	whole, corner, size := o.shown(v.whole), o.shown(v.window.Min), o.shown(v.window.Size())
 	along := func(stored, sourceSpan, whole, corner, size int, reversed bool) axis {
 		extent := float64(stored) / float64(sourceSpan)
@@ -69,23 +74,39 @@ func (r *renderer) resample(i int, v view, span int, weighted bool) {
 		}
 		return newAxis(origin+float64(corner)*step, step*float64(span), ceilDiv(size, span), ceilDiv(stored, sourceSpan))
 	}
-	x := along(r.size.X, c.span.X, whole.X, corner.X, size.X, o.reversesX())
-	y := along(r.size.Y, c.span.Y, whole.Y, corner.Y, size.Y, o.reversesY())
+	return along(p.size.X, c.span.X, whole.X, corner.X, size.X, o.reversesX()),
+		along(p.size.Y, c.span.Y, whole.Y, corner.Y, size.Y, o.reversesY())
+}
 
-	mixRows(&r.mixed, r.gather(c, image.Rect(x.first, y.first, x.end, y.end), weighted), y)
-	transpose(&r.turned, &r.mixed)
-	if o.swapsAxes() {
-		mixRows(&r.planes[i], &r.turned, x)
-		return
+// resample makes result from a channel, a band at a time.
+func (r *renderer) resample(result *plane, c channel, x, y axis, weighted bool) {
+	if r.orientation.swapsAxes() {
+		result.resize(len(y), len(x))
+	} else {
+		result.resize(len(x), len(y))
 	}
-	mixRows(&r.mixed, &r.turned, x)
-	transpose(&r.planes[i], &r.mixed)
+	left, right := x.reach()
+	for done := 0; done < len(y); done += bandRows {
+		band := y[done:min(done+bandRows, len(y))]
+		top, bottom := band.reach()
+		r.mixed.resize(right-left, len(band))
+		mixRows(r.mixed, r.gather(c, image.Rect(left, top, right, bottom), weighted), top, band)
+		r.turned.resize(len(band), right-left)
+		transpose(r.turned, r.mixed)
+		if r.orientation.swapsAxes() {
+			mixRows(result.part(image.Rect(done, 0, done+len(band), len(x))), r.turned, left, x)
+			continue
+		}
+		r.mixed.resize(len(band), len(x))
+		mixRows(r.mixed, r.turned, left, x)
+		transpose(result.part(image.Rect(0, done, len(x), done+len(band))), r.mixed)
+	}
 }
 
 // gather returns an area of a channel as a plane, copying only if it must.
-func (r *renderer) gather(c channel, area image.Rectangle, weighted bool) *plane {
+func (r *renderer) gather(c channel, area image.Rectangle, weighted bool) plane {
 	if c.step == 1 && c.palette == nil && !weighted {
-		return &plane{pix: c.pix[area.Min.Y*c.stride+area.Min.X:], stride: c.stride, width: area.Dx(), height: area.Dy()}
+		return (&plane{pix: c.pix, stride: c.stride}).part(area)
 	}
 	r.gathered.resize(area.Dx(), area.Dy())
 	r.coverage = reuse(r.coverage, area.Dx())
@@ -100,7 +121,7 @@ func (r *renderer) gather(c channel, area image.Rectangle, weighted bool) *plane
 			}
 		}
 	}
-	return &r.gathered
+	return r.gathered
 }
 
 // finishRow interleaves row y of the planes as sRGB and alpha.

@@ -2,6 +2,7 @@ package normalise
 
 import (
 	"encoding/binary"
+	"image"
 	"math"
 
 	"golang.org/x/image/draw"
@@ -34,20 +35,18 @@ func (p *plane) resize(width, height int) {
 
 func (p *plane) row(y int) []byte { return p.pix[y*p.stride:][:p.width] }
 
-// reuse returns n bytes, from buffer if it has them. A new one has some to spare,
-// since the slices of a capture differ by a few rows.
-func reuse(buffer []byte, n int) []byte {
-	if cap(buffer) < n {
-		return make([]byte, n, n+n/64)
-	}
-	return buffer[:n]
+// part returns a plane that shares an area of p.
+func (p *plane) part(area image.Rectangle) plane {
+	return plane{p.pix[area.Min.Y*p.stride+area.Min.X:], p.stride, area.Dx(), area.Dy()}
 }
 
-// axis maps the samples along one side of a result to those of its source.
-type axis struct {
-	// first and end bound the source samples that the taps use.
-	first, end int
-	taps       []tap
+// reuse returns n bytes, from buffer if it has them. A new one has some to spare,
+// since the next band may reach a few rows more.
+func reuse(buffer []byte, n int) []byte {
+	if cap(buffer) < n {
+		return make([]byte, n, n+n/16)
+	}
+	return buffer[:n]
 }
 
 // tap is one sample of a result: weights for a run of source samples. They add
@@ -57,15 +56,26 @@ type tap struct {
 	weights []int16
 }
 
+// axis has a tap for each sample along one side of a result.
+type axis []tap
+
 // newAxis makes count samples from a source that has limit. The i'th covers the
 // source from origin+i*step on, for step, which is negative in a flip.
 func newAxis(origin, step float64, count, limit int) axis {
-	a := axis{first: limit, taps: make([]tap, count)}
-	for i := range a.taps {
-		t := newTap(origin+(float64(i)+0.5)*step, math.Abs(step), limit)
-		a.taps[i], a.first, a.end = t, min(a.first, t.start), max(a.end, t.start+len(t.weights))
+	a := make(axis, count)
+	for i := range a {
+		a[i] = newTap(origin+(float64(i)+0.5)*step, math.Abs(step), limit)
 	}
 	return a
+}
+
+// reach bounds the source samples that the taps use.
+func (a axis) reach() (first, end int) {
+	first = a[0].start
+	for _, t := range a {
+		first, end = min(first, t.start), max(end, t.start+len(t.weights))
+	}
+	return first, end
 }
 
 func newTap(centre, width float64, limit int) tap {
@@ -112,11 +122,10 @@ func filter(width float64) (radius float64, weigh func(distance float64) float64
 	}
 }
 
-// mixRows makes a row of dst for each tap. The first row of src is a.first.
-func mixRows(dst, src *plane, a axis) {
-	dst.resize(src.width, len(a.taps))
-	for y, t := range a.taps {
-		rows := src.pix[(t.start-a.first)*src.stride:]
+// mixRows writes a row of dst for each tap. The first row of src is the source's row first.
+func mixRows(dst, src plane, first int, a axis) {
+	for y, t := range a {
+		rows := src.pix[(t.start-first)*src.stride:]
 		if len(t.weights) == 1 {
 			copy(dst.row(y), rows)
 		} else {
@@ -125,10 +134,16 @@ func mixRows(dst, src *plane, a axis) {
 	}
 }
 
+// half rounds a lane's sum to the nearest sample.
+const half = 1 << (weightBits - 1)
+
 func mixRow(dst, rows []byte, stride int, weights []int16) {
 	// The bias keeps each lane's sum positive, so that none borrows from the next.
-	const bias = 128<<weightBits + 1<<(weightBits-1)
+	const bias = 128<<weightBits + half
 	x := 0
+	if len(weights) == 3 && min(weights[0], weights[1], weights[2]) >= 0 {
+		x = mixThree(dst, rows, rows[stride:], rows[2*stride:], weights)
+	}
 	for ; x+8 <= len(dst); x += 8 {
 		even, odd, at := uint64(bias*laneOnes), uint64(bias*laneOnes), x
 		for _, weight := range weights {
@@ -148,6 +163,21 @@ func mixRow(dst, rows []byte, stride int, weights []int16) {
 	}
 }
 
+// mixThree is the case of a 12 MP photo, at less than half the cost: it needs no inner
+// loop and can't overshoot. It returns how many samples it made, in whole words.
+func mixThree(dst, a, b, c []byte, weights []int16) (x int) {
+	wa, wb, wc := uint64(weights[0]), uint64(weights[1]), uint64(weights[2])
+	n := len(dst)
+	dst, a, b, c = dst[:n:n], a[:n:n], b[:n:n], c[:n:n]
+	for ; x+8 <= n; x += 8 {
+		sa, sb, sc := binary.LittleEndian.Uint64(a[x:x+8]), binary.LittleEndian.Uint64(b[x:x+8]), binary.LittleEndian.Uint64(c[x:x+8])
+		even := half*laneOnes + sa&laneBytes*wa + sb&laneBytes*wb + sc&laneBytes*wc
+		odd := half*laneOnes + sa>>8&laneBytes*wa + sb>>8&laneBytes*wb + sc>>8&laneBytes*wc
+		binary.LittleEndian.PutUint64(dst[x:x+8], even>>weightBits&laneBytes|odd>>weightBits&laneBytes<<8)
+	}
+	return x
+}
+
 // clampLanes turns four biased sums into bytes. With 256 added to a sample, bit 8
 // says that it is in range, and bit 9 that it is over.
 func clampLanes(sums uint64) uint64 {
@@ -155,16 +185,11 @@ func clampLanes(sums uint64) uint64 {
 	return lanes&(lanes>>8&laneOnes*0xff) | lanes>>9&laneOnes*0xff
 }
 
-// transpose makes the rows of src, which is padded, the columns of dst.
-func transpose(dst, src *plane) {
-	dst.resize(src.height, src.width)
-	// Bands of a cache line's height fill each line of dst in one visit.
-	const band = 64
-	for top := 0; top < src.height; top += band {
-		for x := 0; x < src.width; x += 8 {
-			for y := top; y < min(top+band, src.height); y += 8 {
-				transposeBlock(dst.pix[x*dst.stride+y:], dst.stride, src.pix[y*src.stride+x:], src.stride)
-			}
+// transpose writes the rows of src as the columns of dst. Both are padded.
+func transpose(dst, src plane) {
+	for x := 0; x < src.width; x += 8 {
+		for y := 0; y < src.height; y += 8 {
+			transposeBlock(dst.pix[x*dst.stride+y:], dst.stride, src.pix[y*src.stride+x:], src.stride)
 		}
 	}
 }
