@@ -86,11 +86,19 @@ func (s *service) open(ctx context.Context) (err error) {
 		s.startTools(ctx, offered)
 		return nil
 	}
+	// With PostgreSQL the folder still holds the token and the address.
+	if err := os.MkdirAll(s.Data, 0o700); err != nil {
+		return err
+	}
 	if s.host, err = troupe.Open(options); err != nil {
 		return err
 	}
 	api := s.settings.HTTP
 	api.Log, api.Instance, api.Version = s.log, s.Data, version()
+	if options.Cluster != nil {
+		// A browser that one node signs in is signed in on all.
+		api.Instance = "cluster " + options.Cluster.Name
+	}
 	api.AllowedHosts = append(api.AllowedHosts, s.listeners.name)
 	s.api = httpapi.New(s.host, api)
 	return nil
@@ -137,6 +145,11 @@ func (s *service) wait(signals <-chan os.Signal) error {
 	for {
 		select {
 		case err := <-s.listeners.failed:
+			return err
+		case err := <-s.host.Evicted():
+			// Other nodes have its sessions, so there is nothing to finish.
+			s.settings.Drain = 0
+			s.log.Error().Err(err).Msg("leaving")
 			return err
 		case received := <-signals:
 			// A SIGHUP also comes when the terminal is closed.

@@ -162,6 +162,7 @@ func (n *Node) Enter(local actors.Local) (err error) {
 	config.GossipInterval = 2 * time.Second
 	n.cluster = proto.New(system, config)
 	n.cluster.StartMember()
+	n.log.Info().Str("address", system.Address()).Str("cluster", n.config.Name).Msg("joined the cluster")
 	go n.watchMembership(n.config.Name + "@" + system.ID)
 	return nil
 }

@@ -84,6 +84,7 @@ func (s Source) Load() (*Config, error) {
 	l.limits()
 	l.tenants()
 	l.server()
+	l.cluster()
 	l.log()
 	if len(l.problems) > 0 {
 		return nil, l.err()
@@ -172,18 +173,7 @@ func (l *loader) server() {
 		}
 		c.HTTP.AllowedHosts = append(c.HTTP.AllowedHosts, host)
 	}
-	switch cert, private := l.resolve(table.TLSCert), l.resolve(table.TLSKey); {
-	case cert == "" && private == "":
-	case cert == "":
-		l.fail(k.at("tls_key"), "needs tls_cert beside it")
-	case private == "":
-		l.fail(k.at("tls_cert"), "needs tls_key beside it")
-	default:
-		pair, err := tls.LoadX509KeyPair(cert, private)
-		if c.Certificate = &pair; err != nil {
-			l.fail(k.at("tls_cert"), "and tls_key can't be used: %v", err)
-		}
-	}
+	c.Certificate = l.keyPair(k, "tls_", table.TLSCert, table.TLSKey)
 }
 
 func (l *loader) address(k key, address string) string {

@@ -10,6 +10,7 @@ type file struct {
 	Attachments  attachmentsTable       `toml:"attachments"`
 	Limits       limitsTable            `toml:"limits"`
 	Server       serverTable            `toml:"server"`
+	Cluster      *clusterTable          `toml:"cluster"`
 	Log          logTable               `toml:"log"`
 }
 
