@@ -105,8 +105,8 @@ func NewDirectory(config Config) *Directory {
 	return d
 }
 
-// deliver wakes the session if it is cold, and puts a message in its mailbox.
-func (d *Directory) deliver(key messages.Key, message delivery) *messages.Error {
+// deliver wakes the session if it is cold, and puts a request in its mailbox.
+func (d *Directory) deliver(key messages.Key, envelope messages.Envelope, replyTo *actor.PID) *messages.Error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed {
@@ -114,15 +114,17 @@ func (d *Directory) deliver(key messages.Key, message delivery) *messages.Error 
 	}
 	e := d.live[key]
 	if e == nil {
-		if len(d.live) >= d.MaxLive {
-			if d.resting.Len() == 0 {
-				return messages.Errorf(messages.HostUnavailable, "all %d live sessions are busy; try again shortly", len(d.live))
-			}
+		for len(d.live) >= d.MaxLive && d.resting.Len() > 0 {
 			d.retire(d.longestRested())
+		}
+		// Mail is let past the bound: its sender stays live until it is delivered,
+		// so a host full of senders would wait for ever.
+		if _, isMail := envelope.Request.(*messages.Mail); len(d.live) >= d.MaxLive && !isMail {
+			return messages.Errorf(messages.HostUnavailable, "all %d live sessions are busy; try again shortly", len(d.live))
 		}
 		e = d.spawn(key)
 	}
-	d.post(e, message)
+	d.post(e, delivery{envelope, replyTo})
 	return nil
 }
 

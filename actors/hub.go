@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -90,6 +92,13 @@ func (h *Hub) publish(key messages.Key, records []messages.Record) {
 // reached says how long a log is, in case a commit was synced but never published.
 func (h *Hub) reached(key messages.Key, seq uint64) {
 	h.each(key, seq, func(s *subscription) { s.pushMark(seq) })
+}
+
+// Followed lists the sessions that have subscribers.
+func (h *Hub) Followed() []messages.Key {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return slices.Collect(maps.Keys(h.topics))
 }
 
 // Close ends every subscription and feed, after what they have been sent.

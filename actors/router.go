@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -69,7 +70,7 @@ func (l Local) Ask(ctx context.Context, key messages.Key, envelope messages.Enve
 		}
 	}
 	future := actor.NewFuture(l.System, -1)
-	if refusal := l.deliver(key, delivery{message: envelope, replyTo: future.PID()}); refusal != nil {
+	if refusal := l.deliver(key, envelope, future.PID()); refusal != nil {
 		l.System.Root.Stop(future.PID())
 		return messages.Reply{Refusal: refusal, Untaken: refusal == errClosing}
 	}
@@ -96,6 +97,16 @@ func (l Local) Gone(tenant string, ids []string) {
 // Publish implements [Router].
 func (l Local) Publish(key messages.Key, record messages.Record) {
 	l.Hub.each(key, 0, func(s *subscription) { s.push(item{record: record}) })
+}
+
+// CatchUp tells a session's subscribers what another node has done to it.
+func (l Local) CatchUp(ctx context.Context, key messages.Key) {
+	switch head, err := l.Store.Head(ctx, key); {
+	case err == nil:
+		l.Hub.reached(key, head.Seq)
+	case errors.Is(err, store.ErrNotFound):
+		l.Gone(key.Tenant, []string{key.ID})
+	}
 }
 
 // Subscribe implements [Router].

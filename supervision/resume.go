@@ -40,6 +40,19 @@ func (t *Tree) adopt(ctx context.Context) {
 	}
 }
 
+// catchUp keeps subscribers from waiting for ever on events that a node wrote
+// without being their session's owner, and so published to nobody.
+func (t *Tree) catchUp(ctx context.Context) {
+	pace := rate.NewLimiter(resumesPerSecond, resumeBurst)
+	for wait(ctx, adoptEvery) {
+		for _, key := range t.Hub.Followed() {
+			if !t.Busy(key) && pace.Wait(ctx) == nil {
+				t.Local().CatchUp(ctx, key)
+			}
+		}
+	}
+}
+
 // wakeUnfinished wakes no other session, and reports whether it got through them all.
 func (t *Tree) wakeUnfinished(ctx context.Context) bool {
 	pace, woken := rate.NewLimiter(resumesPerSecond, resumeBurst), 0

@@ -58,6 +58,7 @@ func Start(config actors.Config, images *attachment.Config, cluster Cluster) (*T
 		return nil, err
 	}
 	t.Go(t.adopt)
+	t.Go(t.catchUp)
 	return t, nil
 }
 
