@@ -59,11 +59,11 @@ func (o *Offer) Model(name string) (Model, *messages.Error) {
 	return Model{}, messages.Errorf(messages.RequestInvalid, "there is no model %.80q; choose from: %s", name, strings.Join(names, ", "))
 }
 
-// Models lists the models in the order in which they were added.
+// Models lists copies of the models' descriptors, in the order in which they were added.
 func (o *Offer) Models() []messages.ModelInfo {
 	infos := make([]messages.ModelInfo, len(o.models))
 	for i, model := range o.models {
-		infos[i] = model.ModelInfo
+		infos[i] = copyModel(model.ModelInfo)
 	}
 	return infos
 }

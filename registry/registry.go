@@ -73,9 +73,7 @@ func (r *Registry) AddModel(model Model) error {
 	model.Origin = cmp.Or(model.Origin, model.Name)
 	model.MaxImages = cmp.Or(model.MaxImages, DefaultMaxImages)
 	model.MaxImageBytes = cmp.Or(model.MaxImageBytes, DefaultMaxImageBytes)
-	if model.Images != nil {
-		model.Images = new(*model.Images)
-	}
+	model.ModelInfo = copyModel(model.ModelInfo)
 	return r.change(func() error {
 		if r.hasModel(model.Name) {
 			return fmt.Errorf("there is already a model named %q", model.Name)
@@ -83,6 +81,13 @@ func (r *Registry) AddModel(model Model) error {
 		r.models = append(r.models, model)
 		return nil
 	})
+}
+
+func copyModel(info messages.ModelInfo) messages.ModelInfo {
+	if info.Images != nil {
+		info.Images = new(*info.Images)
+	}
+	return info
 }
 
 func (r *Registry) hasModel(name string) bool {

@@ -87,28 +87,28 @@ func (p *projection) tail(trigger string) (seen, unseen int) {
 // cutPoint returns how many entries to replace. It spares the tail, a last
 // message that is still to be answered, and a reply whose calls are open.
 func (d *decision) cutPoint(p *projection, trigger string) int {
-	entries := d.Transcript.Entries
+	entries, last := d.Transcript.Entries, d.Transcript.lastReply()
 	seenLimit, unseenLimit := p.tail(trigger)
-	unseen := len(entries)
-	if d.Turn != nil {
-		if unseen = d.Transcript.lastReply(); unseen < 0 || len(entries[unseen].Results) == 0 {
-			unseen++
-		}
-	}
 	cut, tail := len(entries), 0
 	for ; cut > 0; cut-- {
-		entry := &entries[cut-1]
-		tail += p.scaled(p.spans[cut-1].tokens)
+		i := cut - 1
+		tail += p.scaled(p.spans[i].tokens)
 		limit := seenLimit
-		if cut > unseen {
+		switch unseen := d.Turn != nil && (i > last || i == last && len(entries[i].Results) > 0); {
+		case !unseen:
+		case i > last && cut == len(entries):
+			continue
+		case trigger == byOverflow && entries[i].Seq < d.Last.Start:
+			// An earlier turn may have failed on it, however small it looks.
+			return cut
+		default:
 			limit = unseenLimit
 		}
-		asked := cut > unseen && cut == len(entries) && !entry.isReply()
-		if tail > limit && !asked {
+		if tail > limit {
 			break
 		}
 	}
-	if last := d.Transcript.lastReply(); last >= 0 && entries[last].open() {
+	if last >= 0 && entries[last].open() {
 		return min(cut, last)
 	}
 	return cut

@@ -22,7 +22,7 @@ func (s *State) Begin(now time.Time, settings *messages.SessionCreated) []messag
 	switch {
 	case isChild && d.Goal.Current != nil:
 		d.emit(&messages.GoalChanged{})
-	case d.Goal.in(messages.GoalActive):
+	case d.Goal.active():
 		d.setPhase(messages.GoalPaused, "")
 	}
 	if isChild && d.Plan.Active {

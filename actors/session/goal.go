@@ -31,7 +31,7 @@ type Goal struct {
 	Changed uint64
 }
 
-func (g *Goal) in(phase messages.Phase) bool { return g.Current != nil && g.Current.Phase == phase }
+func (g *Goal) active() bool { return g.Current != nil && g.Current.Phase == messages.GoalActive }
 
 func (g *Goal) unfinished() bool { return g.Current != nil && g.Current.Phase != messages.GoalComplete }
 
@@ -75,7 +75,7 @@ func (d *decision) setPhase(phase messages.Phase, reason string) {
 }
 
 func (d *decision) blockGoal(reason string) {
-	if d.Goal.in(messages.GoalActive) {
+	if d.Goal.active() {
 		d.setPhase(messages.GoalBlocked, reason)
 	}
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"errors"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,7 +22,7 @@ func nesting(text []byte) int {
 		}
 		deepest = max(deepest, decoder.StackDepth())
 		if decoder.StackDepth() == 0 {
-			if _, err := decoder.ReadToken(); err == io.EOF {
+			if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) {
 				return deepest
 			}
 			break

@@ -11,7 +11,8 @@ const (
 	bytesPerToken = 4
 	// messageTokens is the framing of a message or block.
 	messageTokens = 4
-	// Providers shrink an image until it costs about this much at most.
+	// Providers charge a base price for an image, and shrink a large one.
+	minImageTokens = 85
 	maxImageTokens = 1600
 	pixelsPerToken = 750
 	// assumedWindow stands in for a window that is unknown. It is as large as any
@@ -63,7 +64,7 @@ func (d *decision) project(model messages.ModelInfo, withoutImages bool) *projec
 		spans: make([]span, len(t.Entries)),
 		request: &messages.ModelRequest{
 			SessionID: d.ID(), System: d.systemPrompt(), Tools: d.toolSpecs(),
-			Messages: make([]messages.ModelMessage, 0, len(t.Entries)+1),
+			Messages: make([]messages.ModelMessage, 0, 1+len(t.Entries)+t.calls()),
 		},
 	}
 	p.fixed = len(p.request.System) / bytesPerToken
@@ -174,7 +175,7 @@ func tokens(content []messages.Block) int {
 		block := &content[i]
 		n += messageTokens + (len(block.Text)+len(block.Name)+len(block.Arguments))/bytesPerToken
 		if ref := block.Attachment; ref != nil {
-			n += min(ref.Width*ref.Height/pixelsPerToken, maxImageTokens)
+			n += min(max(ref.Width*ref.Height/pixelsPerToken, minImageTokens), maxImageTokens)
 		}
 	}
 	return n

@@ -109,8 +109,11 @@ func (t *Transcript) addReply(seq uint64, message *messages.AssistantMessage) {
 
 func (t *Transcript) addResult(result *messages.ToolResult) {
 	content := without(result.Content, isBlankText)
-	if len(content) == 0 {
+	switch {
+	case len(content) == 0:
 		content = say("(no output)")
+	case result.IsError && textBytes(content) == 0:
+		content = append(say("(no message)"), content...)
 	}
 	t.noteImages(content)
 	results := t.Entries[t.lastReply()].Results
@@ -166,8 +169,16 @@ func (t *Transcript) replace(compaction *messages.CompactionEnded) {
 	maps.DeleteFunc(t.Omitted, func(id string, _ []Omitted) bool { return !remaining[id] })
 }
 
+func (t *Transcript) calls() int {
+	n := 0
+	for i := range t.Entries {
+		n += len(t.Entries[i].Results)
+	}
+	return n
+}
+
 func (t *Transcript) callIDs() map[string]bool {
-	ids := map[string]bool{}
+	ids := make(map[string]bool, t.calls())
 	for i := range t.Entries {
 		for _, result := range t.Entries[i].Results {
 			ids[result.CallID] = true

@@ -103,7 +103,7 @@ func (d *decision) leaveIdle() bool {
 		d.openTurn()
 		return true
 	}
-	if d.Goal.in(messages.GoalActive) {
+	if d.Goal.active() {
 		d.nextRound()
 		return true
 	}
@@ -182,7 +182,7 @@ func (d *decision) cancel() {
 		d.interruptStep()
 		d.closeTurn(messages.EndAborted, nil)
 	}
-	if d.Goal.in(messages.GoalActive) {
+	if d.Goal.active() {
 		d.setPhase(messages.GoalPaused, "")
 	}
 }

@@ -1,0 +1,329 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/datadriven"
+
+	"troupe/messages"
+	"troupe/registry"
+)
+
+// TestScenarios plays the scripts in testdata; -rewrite regenerates their output.
+//
+// A directive is a name, options of the form key=value, and words, which are its
+// text. Any directive takes on=s1 to address a child, and any text takes
+// images=(a, b) and tokens=N for filler. Messages, questions and children are
+// named m1, q1 and s1 in the order in which they appear, and calls c1.
+func TestScenarios(t *testing.T) {
+	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
+		s := &scenario{}
+		datadriven.RunTest(t, path, s.play)
+	})
+}
+
+type scenario struct {
+	tree
+	// names holds the ids that have appeared, by the letter of their short names.
+	names  map[byte][]string
+	calls  int
+	output []string
+}
+
+// directive is a line of a script.
+type directive struct {
+	*datadriven.TestData
+	t     *testing.T
+	words []string
+}
+
+func (d directive) option(key string) (value string) {
+	d.MaybeScanArgs(d.t, key, &value)
+	return value
+}
+
+func (d directive) number(key string) (value int) {
+	d.MaybeScanArgs(d.t, key, &value)
+	return value
+}
+
+func (d directive) list(key string) []string {
+	arg, _ := d.Arg(key)
+	return arg.Vals
+}
+
+func (d directive) is(key string) bool { return d.option(key) == "true" }
+
+func (d directive) text() string {
+	return words(strings.Join(d.words, " "), filler(d.number("tokens")))
+}
+
+func (d directive) images() (images []messages.Block) {
+	for _, name := range d.list("images") {
+		image := picture(name)
+		image.Attachment.Bytes = cmp.Or(d.number("bytes"), image.Attachment.Bytes)
+		if side := d.number("side"); side > 0 {
+			image.Attachment.Width, image.Attachment.Height = side, side
+		}
+		images = append(images, image)
+	}
+	return images
+}
+
+func (d directive) content() []messages.Block {
+	if d.text() == "" {
+		return d.images()
+	}
+	return append(d.images(), text(d.text()))
+}
+
+func (s *scenario) play(t *testing.T, data *datadriven.TestData) string {
+	d := directive{TestData: data, t: t}
+	data.CmdArgs = slices.DeleteFunc(data.CmdArgs, func(arg datadriven.CmdArg) bool {
+		if len(arg.Vals) == 0 {
+			d.words = append(d.words, arg.Key)
+		}
+		return len(arg.Vals) == 0
+	})
+	s.output = nil
+	if d.Cmd == "new" {
+		s.begin(d)
+	} else if h := s.find(s.id(cmp.Or(d.option("on"), "root"))); !s.ask(h, d) && !s.finish(h, d) {
+		s.direct(h, d)
+	}
+	for _, h := range s.hosts {
+		for call, ok := job[CallModel](h, nil); ok && s.overBudget(); call, ok = job[CallModel](h, nil) {
+			h.end(call.Job, fails(messages.FailureBudget, 0))
+		}
+		h.audit()
+		h.checkReplay()
+	}
+	return cmp.Or(longID.ReplaceAllStringFunc(strings.Join(s.output, "\n"), s.name), "ok")
+}
+
+func (s *scenario) name(id string) string {
+	if id == rootID {
+		return "root"
+	}
+	if !slices.Contains(s.names[id[0]], id) {
+		s.names[id[0]] = append(s.names[id[0]], id)
+	}
+	return id[:1] + strconv.Itoa(slices.Index(s.names[id[0]], id)+1)
+}
+
+// id is the reverse of name. It leaves a name that has not appeared as it is.
+func (s *scenario) id(name string) string {
+	if name == "root" {
+		return rootID
+	}
+	if n, err := strconv.Atoi(name[1:]); err == nil && n <= len(s.names[name[0]]) {
+		return s.names[name[0]][n-1]
+	}
+	return name
+}
+
+func (s *scenario) begin(d directive) {
+	*s = scenario{names: map[byte][]string{}}
+	s.tree = tree{t: d.t, watch: s.print, env: newEnv(standardOffer, Limits{
+		MaxInbox: d.number("inbox"), MaxTextBytes: d.number("text"), MaxSteps: d.number("steps"), MaxRetries: d.number("retries"),
+		MaxParallelTools: d.number("parallel"), MaxGoalRounds: d.number("rounds"), MaxDepth: d.number("depth"),
+		MaxChildren: d.number("children"), TokenBudget: int64(d.number("budget")),
+	})}
+	request := messages.CreateRequest{Model: d.option("model"), AllowedTools: d.allowed()}
+	for _, name := range d.list("client") {
+		request.Tools = append(request.Tools, messages.ToolSpec{Name: name})
+	}
+	settings, refusal := Configure(rootID, request, standardOffer)
+	if refusal != nil {
+		s.output = []string{showRefusal(refusal)}
+		return
+	}
+	s.add(settings, nil)
+}
+
+func (d directive) allowed() *[]string {
+	if !d.HasArg("allowed") {
+		return nil
+	}
+	return new(d.list("allowed"))
+}
+
+func (s *scenario) print(h *host, out Outcome) {
+	for i, line := range showOutcome(out) {
+		s.output = append(s.output, words(when(len(s.hosts) > 1 && i == 0, h.ID()+":"), line))
+	}
+}
+
+// ask plays a caller, and reports whether the directive is one of a caller's.
+func (s *scenario) ask(h *host, d directive) bool {
+	var request messages.Request
+	switch name, isCommand := strings.CutPrefix(d.Cmd, "/"); {
+	case isCommand:
+		command := &messages.RunCommand{Name: name, Args: d.text(), Images: d.images()}
+		if reason := d.option("refused"); reason != "" {
+			command.Refusal = invalid("image 1 was not admitted").Because(messages.Reason(reason))
+		}
+		request = command
+	case name == "queue", name == "steer":
+		request = &messages.Prompt{Mode: messages.Mode(name), Content: d.content()}
+	case name == "reserve":
+		request = &messages.Reserve{For: messages.Purpose(cmp.Or(d.option("for"), "prompt")), Name: s.id(cmp.Or(d.text(), "-"))}
+		s.output = []string{words("ticket", h.tickets+1)}
+	case name == "withdraw":
+		request = &messages.Withdraw{}
+	case name == "edit":
+		edit := &messages.Edit{MessageID: s.id(d.words[0]), EditRequest: messages.EditRequest{Mode: messages.Mode(d.option("mode"))}}
+		if d.HasArg("text") {
+			edit.Text = new(d.option("text"))
+		}
+		request = edit
+	case name == "remove":
+		request = &messages.Remove{MessageID: s.id(d.words[0])}
+	case name == "cancel":
+		h.env.Draft = func(Job) []messages.Block { return d.content() }
+		request = &messages.Cancel{ClearInbox: d.is("clear"), Descendants: d.is("descendants")}
+	case name == "answer":
+		request = s.answer(d)
+	case name == "update":
+		request = &messages.Update{AllowedTools: d.allowed()}
+	case name == "start":
+		request = &messages.StartChild{Model: d.option("model"), Content: d.content()}
+	case name == "delete":
+		request = &messages.DeleteChild{ChildID: s.id(d.words[0])}
+	default:
+		return false
+	}
+	if d.HasArg("ticket") {
+		h.requestAs(messages.Ticket(d.number("ticket")), request)
+	} else {
+		h.request(request)
+	}
+	h.env.Draft = s.env.Draft
+	return true
+}
+
+func (s *scenario) answer(d directive) *messages.Respond {
+	answer := &messages.Respond{QuestionID: s.id(d.words[0]), IsError: d.is("error")}
+	if d.words = d.words[1:]; d.HasArg("images") {
+		answer.Content = d.content()
+	} else {
+		answer.Text = d.text()
+	}
+	if d.HasArg("approve") {
+		answer.Approve = new(d.is("approve"))
+	}
+	return answer
+}
+
+// finish plays a driver, and reports whether the directive is one of a driver's.
+func (s *scenario) finish(h *host, d directive) bool {
+	switch d.Cmd {
+	case "reply":
+		call := mustJob(d, h, isStep)
+		h.end(call.Job, s.reply(d, call.Model.Origin))
+	case "summary":
+		h.end(mustJob(d, h, isSummary).Job, replies(text(" "+d.text())))
+	case "fail", "summary-fails":
+		failure := fails(messages.FailureKind(d.words[0]), d.number("status"))
+		failure.RetryAfter = time.Duration(d.number("after")) * time.Second
+		h.end(mustJob(d, h, func(call CallModel) bool { return isStep(call) == (d.Cmd == "fail") }).Job, failure)
+	case "unreadable":
+		h.end(mustJob(d, h, isStep).Job, ImagesUnreadable{messages.ImagesOf(d.images())})
+	case "result":
+		run := mustJob(d, h, func(run RunTool) bool { return run.Call.CallID == d.words[0] })
+		d.words = d.words[1:]
+		h.end(run.Job, ToolFinished{Content: d.content(), Code: messages.ToolCode(d.option("code"))})
+	case "handled":
+		result := HandlerFinished{Output: registry.CommandOutput{Text: "done", Send: d.content()}}
+		if d.is("error") {
+			result.Err = errors.New("the handler failed")
+		}
+		h.end(mustJob[RunHandler](d, h, nil).Job, result)
+	case "late":
+		for job := range h.lastJob + 1 {
+			if !slices.ContainsFunc(h.jobs, func(effect Effect) bool { return JobOf(effect) == job }) && job > 0 {
+				for _, result := range []Result{replies(text("late")), ToolFinished{}, HandlerFinished{}, MailDelivered{}} {
+					h.end(job, result)
+				}
+			}
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func mustJob[E Effect](d directive, h *host, matches func(E) bool) E {
+	effect, ok := job(h, matches)
+	if !ok {
+		d.Fatalf(d.t, "no such job is under way\n%s", h.story())
+	}
+	return effect
+}
+
+// reply takes each line of the directive's input for a call: a name and its arguments.
+func (s *scenario) reply(d directive, origin string) ModelReplied {
+	reply := ModelReplied{Truncated: d.is("truncated"), Usage: messages.Usage{InputTokens: int64(d.number("usage"))}}
+	if d.is("reasoning") {
+		reply.Content = []messages.Block{{Type: messages.BlockReasoning, Text: origin, Replay: signature(origin)}}
+	}
+	reply.Content = append(reply.Content, d.content()...)
+	for line := range strings.Lines(d.Input) {
+		for i, id := range s.names['s'] {
+			line = strings.ReplaceAll(line, fmt.Sprintf(`"s%d"`, i+1), strconv.Quote(id))
+		}
+		name, arguments, _ := strings.Cut(strings.TrimSpace(line), " ")
+		call := calls(name, arguments)
+		s.calls++
+		call.CallID = cmp.Or(d.option("id"), "c"+strconv.Itoa(s.calls))
+		reply.Content = append(reply.Content, call)
+	}
+	return reply
+}
+
+// direct plays the host itself, or looks at a session.
+func (s *scenario) direct(h *host, d directive) {
+	switch d.Cmd {
+	case "crash":
+		h.crash()
+	case "drain":
+		h.env.Draining = true
+	case "retire":
+		h.env.Offer = newOffer(slices.DeleteFunc(h.env.Offer.Models(), func(m messages.ModelInfo) bool { return m.Name == d.text() })...)
+	case "mail":
+		s.deliver()
+	case "mail-unsettled":
+		s.carry(mustJob[Post](d, h, nil).Mail)
+	case "fork":
+		end, settings := h.Last.End, h.Settings
+		s.hosts = nil
+		h = s.add(&settings, h.log[:end])
+		s.print(h, Outcome{Events: h.log[end:]})
+	case "request":
+		s.output = showRequest(mustJob[CallModel](d, h, nil).Request)
+	case "tools":
+		s.output = showTools(mustJob(d, h, isStep).Request)
+	case "show":
+		s.output = showSession(h.request(&messages.Inspect{}).Replies[0].Value.(messages.Session))
+	default:
+		d.Fatalf(d.t, "there is no directive %q", d.Cmd)
+	}
+}
+
+// deliver carries mail until none is under way.
+func (s *scenario) deliver() {
+	for i := 0; i < len(s.hosts); i++ {
+		sender := s.hosts[i]
+		if post, ok := job[Post](sender, nil); ok {
+			sender.end(post.Job, s.carry(post.Mail))
+			i = -1
+		}
+	}
+}
