@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"sync/atomic"
@@ -43,6 +44,7 @@ type serveCommand struct {
 // service is a host that runs, with all that surrounds it.
 type service struct {
 	*serveCommand
+	stdout, stderr io.Writer
 	// settings are as they were at the start.
 	settings    *config.Config
 	log         zerolog.Logger
@@ -53,21 +55,23 @@ type service struct {
 	certificate atomic.Pointer[tls.Certificate]
 }
 
-func (c *serveCommand) Run(ctx context.Context) (err error) {
+func (c *serveCommand) Run(ctx context.Context) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
+	return (&service{serveCommand: c, stdout: os.Stdout, stderr: os.Stderr}).run(ctx, signals)
+}
 
-	s := &service{serveCommand: c}
-	if s.settings, err = c.load(); err != nil {
+func (s *service) run(ctx context.Context, signals <-chan os.Signal) (err error) {
+	if s.settings, err = s.load(); err != nil {
 		return err
 	}
-	s.log = newLog(s.settings)
+	s.log = newLog(s.stderr, s.settings)
 	if _, err := memlimit.Set(); err != nil {
 		s.log.Debug().Err(err).Msg("found no memory limit")
 	}
 	// Listening comes first, so that a port that is taken starts no model call.
-	if s.listeners, err = listen(cmp.Or(c.Listen, s.settings.Listen), s.settings); err != nil {
+	if s.listeners, err = listen(cmp.Or(s.Listen, s.settings.Listen), s.settings); err != nil {
 		return err
 	}
 	defer s.listeners.close()
@@ -133,15 +137,15 @@ func (s *service) start() (removeAddress func(), err error) {
 	if s.listeners.public && s.settings.Certificate == nil {
 		s.log.Warn().Msg("other machines can connect without TLS; set tls_cert and tls_key, or put a proxy with TLS in front")
 	}
-	if isTerminal(os.Stdout) {
-		fmt.Printf("\nOpen %s/#code=%s\nThe link signs one browser in, within an hour.\n\n", s.listeners.url, s.api.NewCode())
+	if isTerminal(s.stdout) {
+		fmt.Fprintf(s.stdout, "\nOpen %s/#code=%s\nThe link signs one browser in, within an hour.\n\n", s.listeners.url, s.api.NewCode())
 	}
 	return removeAddress, nil
 }
 
 // wait reloads at each SIGHUP, and returns when it is time to stop.
 func (s *service) wait(signals <-chan os.Signal) error {
-	hadTerminal := isTerminal(os.Stderr)
+	hadTerminal := isTerminal(s.stderr)
 	for {
 		select {
 		case err := <-s.listeners.failed:
@@ -153,7 +157,7 @@ func (s *service) wait(signals <-chan os.Signal) error {
 			return err
 		case received := <-signals:
 			// A SIGHUP also comes when the terminal is closed.
-			if received != syscall.SIGHUP || hadTerminal && !isTerminal(os.Stderr) {
+			if received != syscall.SIGHUP || hadTerminal && !isTerminal(s.stderr) {
 				return nil
 			}
 			s.reload()

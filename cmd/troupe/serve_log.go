@@ -11,13 +11,16 @@ import (
 	"troupe/internal/config"
 )
 
-func newLog(settings *config.Config) zerolog.Logger {
-	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-	var out io.Writer = os.Stderr
-	if terminal := isTerminal(os.Stderr); settings.LogFormat == "text" || settings.LogFormat == "auto" && terminal {
-		out = zerolog.ConsoleWriter{Out: os.Stderr, NoColor: !terminal, TimeFormat: time.TimeOnly}
+func init() { zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00" }
+
+func newLog(out io.Writer, settings *config.Config) zerolog.Logger {
+	if terminal := isTerminal(out); settings.LogFormat == "text" || settings.LogFormat == "auto" && terminal {
+		out = zerolog.ConsoleWriter{Out: out, NoColor: !terminal, TimeFormat: time.TimeOnly}
 	}
 	return zerolog.New(out).Level(settings.LogLevel).With().Timestamp().Logger()
 }
 
-func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

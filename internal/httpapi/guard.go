@@ -62,10 +62,11 @@ func (s *Server) identify(r *http.Request) (*account, error) {
 	if err != nil {
 		return nil, errNoToken
 	}
-	if couldBeForm(r) {
+	account, err := s.accounts.byCookie(cookie.Value)
+	if err == nil && couldBeForm(r) {
 		return nil, messages.Errorf(messages.RequestForbidden, "a POST with a cookie needs an Origin header or the content type %s", jsonType)
 	}
-	return s.accounts.byCookie(cookie.Value)
+	return account, err
 }
 
 // couldBeForm reports whether a form on another site could have sent the request,

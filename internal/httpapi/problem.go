@@ -65,15 +65,12 @@ func (p *problem) GetStatus() int { return p.Status }
 // ContentType makes a problem a [huma.ContentTypeFilter].
 func (p *problem) ContentType(string) string { return problemType }
 
-// This variable is huma's one way to shape the errors that it raises itself,
-// which here are all about parameters.
-func init() {
-	huma.NewError = func(status int, message string, errs ...error) huma.StatusError {
-		if detail, ok := errors.AsType[*huma.ErrorDetail](errors.Join(errs...)); ok {
-			message = fmt.Sprintf("%.80s: %.200s", detail.Location, detail.Message)
-		}
-		return newProblem(status, messages.RequestInvalid, "%s", message)
+// parameterProblem shapes the errors that huma raises itself, which here are all about parameters.
+func parameterProblem(status int, message string, errs ...error) huma.StatusError {
+	if detail, ok := errors.AsType[*huma.ErrorDetail](errors.Join(errs...)); ok {
+		message = fmt.Sprintf("%.80s: %.200s", detail.Location, detail.Message)
 	}
+	return newProblem(status, messages.RequestInvalid, "%s", message)
 }
 
 func (c *call) refuse(err error) {

@@ -44,6 +44,12 @@ type reply[T any] struct{ Body T }
 
 func answer[T any](value T, err error) (*reply[T], error) { return &reply[T]{value}, err }
 
+// huma takes these two settings only as variables.
+func init() {
+	huma.NewError = parameterProblem
+	huma.DefaultArrayNullable = false
+}
+
 func newAPI(mux *http.ServeMux, version string) huma.API {
 	return humago.New(mux, huma.Config{
 		OpenAPI: newDescription(version),
