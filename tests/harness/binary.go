@@ -26,6 +26,7 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(buildDir)
+	defer stopSharedServers()
 	m.Run()
 }
 

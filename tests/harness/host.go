@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"bytes"
 	"context"
 	"os"
 	"os/exec"
@@ -25,21 +24,23 @@ const Token = "the-operator-token-for-tests"
 // Patience is how long the harness waits for something that should happen.
 const Patience = 2 * time.Minute
 
-// Host is a "troupe serve" process on loopback. It keeps its folder and its
-// address through restarts, and is killed when the test ends.
+// Host is "troupe serve" on loopback: one process or, in a cluster, several that
+// its client takes turns between. It is killed when the test ends.
 type Host struct {
 	*client.Client
-	// Dir is the data folder, and ConfigFile the config, which a test may rewrite.
+	// Dir is the first node's data folder, and ConfigFile the config, which a test may rewrite.
 	Dir        string
 	ConfigFile string
-	// Env is added to the process's environment.
+	// Env is added to the processes' environment.
 	Env []string
+	// Database is the URL of a cluster's.
+	Database string
+	// MayPanic is for a test that damages the host on purpose.
+	MayPanic bool
 
-	t       testing.TB
-	listen  string
-	process *exec.Cmd
-	exited  chan struct{}
-	log     output
+	t     testing.TB
+	mu    sync.Mutex
+	nodes []*Node
 }
 
 // Start runs a host with a config, whose parts are joined.
@@ -50,45 +51,67 @@ func Start(t testing.TB, config ...string) *Host {
 	return h
 }
 
-// New prepares a host without starting it.
+// New prepares a host without starting it. With the flag -cluster, it has three nodes.
 func New(t testing.TB, config ...string) *Host {
 	t.Helper()
-	dir := t.TempDir()
-	h := &Host{
-		Client: client.New("", Token), t: t, listen: "127.0.0.1:0",
-		Dir: filepath.Join(dir, "data"), ConfigFile: filepath.Join(dir, "troupe.toml"),
+	if Clustered() {
+		return sharedServers(t).NewCluster(t, config...)
 	}
+	return newHost(t, 1, config)
+}
+
+func newHost(t testing.TB, nodes int, config []string) *Host {
+	t.Helper()
+	h := &Host{Client: client.New("", Token), t: t, ConfigFile: filepath.Join(t.TempDir(), "troupe.toml")}
 	require.NoError(t, os.WriteFile(h.ConfigFile, []byte(strings.Join(config, "\n")), 0o600))
+	for range nodes {
+		h.AddNode()
+	}
+	h.Dir = h.nodes[0].dir
 	t.Cleanup(func() {
 		h.Kill()
-		log := h.Log()
-		if strings.Contains(log, "DATA RACE") || strings.Contains(log, `"cause":"panic"`) {
+		if log := h.Log(); strings.Contains(log, "DATA RACE") || strings.Contains(log, `"cause":"panic"`) && !h.MayPanic {
 			t.Error("the host had a data race or a panic")
 		}
-		if t.Failed() {
-			t.Logf("the host's log ends:\n%s", log[max(len(log)-8000, 0):])
+		for i, node := range h.Nodes() {
+			if log := node.Log(); t.Failed() {
+				t.Logf("the log of node %d ends:\n%s", i, log[max(len(log)-6000, 0):])
+			}
 		}
 	})
 	return h
 }
 
-var listening = regexp.MustCompile(`(https?://(127\.0\.0\.1:\d+))\D`)
+// AddNode prepares one more process, without starting it.
+func (h *Host) AddNode() *Node {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	node := &Node{host: h, ConfigFile: h.ConfigFile, listen: "127.0.0.1:0"}
+	node.dir = filepath.Join(filepath.Dir(h.ConfigFile), "data"+strings.Repeat("+", len(h.nodes)))
+	h.nodes = append(h.nodes, node)
+	return node
+}
 
-// Start runs the process, and returns when it listens.
+// Nodes lists the processes.
+func (h *Host) Nodes() []*Node {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.nodes)
+}
+
+func (h *Host) each(do func(*Node)) {
+	for _, node := range h.Nodes() {
+		do(node)
+	}
+}
+
+// Start runs the processes, and returns when they listen.
 func (h *Host) Start() {
 	h.t.Helper()
-	from := len(h.Log())
-	process := h.CLI("serve", "--data", h.Dir, "--listen", h.listen, "--config", h.ConfigFile)
-	process.Stdout, process.Stderr = &h.log, &h.log
-	require.NoError(h.t, process.Start())
-	exited := make(chan struct{})
-	go func() {
-		_ = process.Wait()
-		close(exited)
-	}()
-	h.process, h.exited = process, exited
-	if match := h.awaitLog(from, listening); h.URL == "" {
-		h.URL, h.listen = match[1], match[2]
+	h.each((*Node).launch)
+	h.each((*Node).awaitListening)
+	if h.URL == "" {
+		h.URL = h.Nodes()[0].URL
 	}
 }
 
@@ -100,49 +123,22 @@ func (h *Host) CLI(args ...string) *exec.Cmd {
 	return command
 }
 
-// AwaitLog waits until the log matches a pattern.
+// AwaitLog waits until the first node's log matches a pattern.
 func (h *Host) AwaitLog(pattern string) {
 	h.t.Helper()
-	h.awaitLog(0, regexp.MustCompile(pattern))
+	h.Nodes()[0].awaitLog(0, regexp.MustCompile(pattern))
 }
 
-func (h *Host) awaitLog(from int, pattern *regexp.Regexp) []string {
-	h.t.Helper()
-	timeout := time.After(Patience)
-	for {
-		log, grown := h.log.read()
-		if match := pattern.FindStringSubmatch(log[from:]); match != nil {
-			return match
-		}
-		select {
-		case <-grown:
-		case <-h.exited:
-			h.t.Fatalf("the host exited before it logged %s", pattern)
-		case <-timeout:
-			h.t.Fatalf("the host did not log %s", pattern)
-		}
-	}
-}
+// PID returns the id of the first node's process.
+func (h *Host) PID() int { return h.Nodes()[0].PID() }
 
-// PID returns the id of the running process.
-func (h *Host) PID() int { return h.process.Process.Pid }
+// Signal sends the processes a signal.
+func (h *Host) Signal(signal os.Signal) { h.each(func(node *Node) { node.Signal(signal) }) }
 
-// Signal sends the process a signal.
-func (h *Host) Signal(signal os.Signal) {
-	h.t.Helper()
-	require.NoError(h.t, h.process.Process.Signal(signal))
-}
+// Kill ends the processes that are running with SIGKILL.
+func (h *Host) Kill() { h.each((*Node).Kill) }
 
-// Kill ends the process with SIGKILL, if it is running.
-func (h *Host) Kill() {
-	if h.process != nil {
-		_ = h.process.Process.Kill()
-		<-h.exited
-		h.HTTP.CloseIdleConnections()
-	}
-}
-
-// Crash kills the process and starts another.
+// Crash kills the processes and starts others.
 func (h *Host) Crash() {
 	h.t.Helper()
 	h.Kill()
@@ -156,22 +152,17 @@ func (h *Host) Stop() {
 	h.AwaitExit()
 }
 
-// AwaitExit requires the process to end with status 0.
+// AwaitExit requires the processes to end with status 0.
 func (h *Host) AwaitExit() {
 	h.t.Helper()
-	select {
-	case <-h.exited:
-	case <-time.After(Patience):
-		h.t.Fatal("the host did not exit")
-	}
-	h.HTTP.CloseIdleConnections()
-	require.Zero(h.t, h.process.ProcessState.ExitCode())
+	h.each(func(node *Node) { require.Zero(h.t, node.AwaitExit()) })
 }
 
 // Log returns all that the host's processes have written.
 func (h *Host) Log() string {
-	log, _ := h.log.read()
-	return log
+	var log strings.Builder
+	h.each(func(node *Node) { log.WriteString(node.Log()) })
+	return log.String()
 }
 
 // Context ends with the test, or after [Patience].
@@ -179,30 +170,4 @@ func (h *Host) Context() context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	h.t.Cleanup(cancel)
 	return ctx
-}
-
-// output is a buffer that can be waited on.
-type output struct {
-	mu    sync.Mutex
-	text  bytes.Buffer
-	grown chan struct{}
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.grown != nil {
-		close(o.grown)
-		o.grown = nil
-	}
-	return o.text.Write(p)
-}
-
-func (o *output) read() (string, <-chan struct{}) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.grown == nil {
-		o.grown = make(chan struct{})
-	}
-	return o.text.String(), o.grown
 }

@@ -7,13 +7,30 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"troupe/internal/client"
 )
 
 // Metric returns the value of a series as it is exposed, such as
-// `troupe_turns_total{reason="completed"}`, or 0 if there is none.
-func (h *Host) Metric(series string) float64 {
+// `troupe_turns_total{reason="completed"}`, or 0 if there is none. It sums over
+// the nodes, except for the store's size, which each reports whole.
+func (h *Host) Metric(series string) (value float64) {
 	h.t.Helper()
-	text, err := h.Bytes(h.t.Context(), http.MethodGet, "/metrics", nil)
+	for _, node := range h.Nodes() {
+		if strings.HasPrefix(series, "troupe_attachment_") {
+			value = max(value, node.Metric(series))
+		} else {
+			value += node.Metric(series)
+		}
+	}
+	return value
+}
+
+// Metric returns the value of a series on this node.
+func (n *Node) Metric(series string) float64 {
+	h := n.host
+	direct := client.Client{URL: n.URL, Token: h.Token, HTTP: h.HTTP}
+	text, err := direct.Bytes(Pin(h.t.Context()), http.MethodGet, "/metrics", nil)
 	require.NoError(h.t, err)
 	for line := range strings.Lines(string(text)) {
 		if number, found := strings.CutPrefix(line, series+" "); found {

@@ -1,0 +1,68 @@
+package tests
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"troupe/internal/testenv"
+)
+
+// layers lists the packages from the top down. A package belongs to the longest
+// prefix that it has, and may import only its own layer and those below.
+var layers = []struct{ prefix, job string }{
+	{"troupe/tests", "tests the built binary"},
+	{"troupe/examples", "shows the public packages at work"},
+	{"troupe/cmd", "only wires things up"},
+	{"troupe/internal", "adapts the host to a protocol or a person"},
+	{"troupe/provider", "makes models for any program"},
+	{"troupe/internal/provider", "speaks one model API"},
+	{"troupe", "is the host as Go programs see it"},
+	{"troupe/supervision", "keeps actors running"},
+	{"troupe/internal/cluster", "routes between nodes"},
+	{"troupe/actors", "carries out decisions"},
+	{"troupe/actors/session", "decides"},
+	{"troupe/registry", "lists what is on offer"},
+	{"troupe/attachment", "admits images"},
+	{"troupe/internal/store", "stores what it is given"},
+	{"troupe/metrics", "names the collectors"},
+	{"troupe/messages", "is the vocabulary"},
+	{"troupe/internal/testenv", "finds what tests need"},
+}
+
+func layerOf(pkg string) int {
+	best := -1
+	for i, layer := range layers {
+		if strings.HasPrefix(pkg+"/", layer.prefix+"/") && (best < 0 || len(layer.prefix) > len(layers[best].prefix)) {
+			best = i
+		}
+	}
+	return best
+}
+
+// impure lists what the state machine and the vocabulary must do without, so
+// that a decision depends on its input alone.
+var impure = []string{"os", "sync", "sync/atomic", "context", "math/rand", "math/rand/v2", "net", "troupe/attachment", "troupe/internal/store", "troupe/metrics"}
+
+func TestImportsPointDown(t *testing.T) {
+	t.Parallel()
+	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+	list.Dir = testenv.Root()
+	output, err := list.Output()
+	require.NoError(t, err)
+	for line := range strings.Lines(string(output)) {
+		fields := strings.Fields(line)
+		pkg, own := fields[0], layerOf(fields[0])
+		for _, imported := range fields[1:] {
+			if other := layerOf(imported); other >= 0 && other < own {
+				t.Errorf("%s %s, so it can't import %s, which %s", pkg, layers[own].job, imported, layers[other].job)
+			}
+			if (pkg == "troupe/actors/session" || pkg == "troupe/messages") && slices.Contains(impure, imported) {
+				t.Errorf("%s is pure, so it can't import %s", pkg, imported)
+			}
+		}
+	}
+}
