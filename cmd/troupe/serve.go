@@ -19,6 +19,7 @@ import (
 	"troupe/internal/config"
 	"troupe/internal/httpapi"
 	"troupe/internal/mcp"
+	"troupe/internal/web"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -103,6 +104,7 @@ func (s *service) open(ctx context.Context) (err error) {
 		// A browser that one node signs in is signed in on all.
 		api.Instance = "cluster " + options.Cluster.Name
 	}
+	api.Page = web.Handler()
 	api.AllowedHosts = append(api.AllowedHosts, s.listeners.name)
 	s.api = httpapi.New(s.host, api)
 	return nil

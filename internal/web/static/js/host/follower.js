@@ -1,0 +1,113 @@
+/** @import {LogEvent, Session} from '../types.js' */
+import { Conversation } from '../state/conversation.js';
+import { Transcript } from '../state/transcript.js';
+import { Refusal, api } from './api.js';
+import { render } from './markdown.js';
+import { keepOpen } from './socket.js';
+
+/** How many events are read at a time: some 20 plain turns. */
+const PAGE = 100;
+/** Further behind than this, reading the end of the log afresh is quicker than catching up. */
+export const WINDOW = 20 * PAGE;
+
+/**
+ * @typedef {object} Needs
+ * @property {() => void} changed
+ * @property {(session: Session) => Promise<void>} seen
+ * @property {() => void} gone
+ */
+
+/** Keeps one session's conversation up to date, through lost connections too. */
+export class Follower {
+  /** @type {Conversation | undefined} */
+  conversation;
+  /** @type {string | undefined} Why the host would not show the session. */
+  refusal;
+  lost = false;
+  #closed = new AbortController();
+  #readingEarlier = false;
+  #id;
+  #needs;
+
+  /**
+   * @param {string} id
+   * @param {Needs} needs
+   */
+  constructor(id, needs) {
+    this.#id = id;
+    this.#needs = needs;
+    void keepOpen(
+      {
+        prepare: () => this.#prepare(),
+        opened: () => this.#opened(),
+        receive: (/** @type {LogEvent[]} */ events) => this.#receive(events),
+        lost: (error) => this.#lose(error),
+      },
+      this.#closed.signal,
+    );
+  }
+
+  close() {
+    this.#closed.abort();
+  }
+
+  async readEarlier() {
+    const { conversation } = this;
+    if (!conversation || conversation.first <= 1 || this.#readingEarlier) return;
+    this.#readingEarlier = true;
+    try {
+      conversation.prepend(await this.#read(conversation.first));
+    } finally {
+      this.#readingEarlier = false;
+    }
+  }
+
+  /** Reads what no event tells. If that fails, so will the socket, which then reads it again. */
+  refresh() {
+    api.session(this.#id).then((session) => {
+      this.conversation?.refresh(session);
+      this.#needs.changed();
+    }, () => {});
+  }
+
+  async #prepare() {
+    const session = await api.session(this.#id);
+    const behind = session.seq - (this.conversation?.seq ?? 0);
+    if (!this.conversation || behind < 0 || behind > WINDOW) this.conversation = new Conversation(session, await this.#read(session.seq + 1));
+    this.conversation.refresh(session);
+    this.refusal = undefined;
+    this.#needs.changed();
+    await this.#needs.seen(session);
+    return `page/sessions/${this.#id}/events?after=${this.conversation.seq}`;
+  }
+
+  async #opened() {
+    this.lost = false;
+    this.#needs.changed();
+  }
+
+  /**
+   * Reads a page, and has its Markdown rendered first so that nothing shifts once it shows.
+   * @param {number} before
+   */
+  async #read(before) {
+    const events = await api.events(this.#id, before, PAGE);
+    await Promise.all(new Transcript(events).markdown.map((text) => render(text)));
+    return events;
+  }
+
+  /** @param {LogEvent[]} events */
+  #receive(events) {
+    for (const event of events) this.conversation?.apply(event);
+    if (this.conversation?.error || events.some(({ type }) => type === 'mail/received')) this.refresh();
+    this.#needs.changed();
+  }
+
+  /** @param {unknown} error */
+  #lose(error) {
+    if (error instanceof Refusal && error.code === 'session/not-found') return this.#needs.gone();
+    this.refusal = error instanceof Refusal ? error.message : undefined;
+    this.lost = true;
+    this.#needs.changed();
+  }
+}

@@ -1,0 +1,182 @@
+/** @import {InboxItem, LogEvent, Session, Usage} from '../types.js' */
+/** @import {Reply} from './transcript.js' */
+import { Transcript, replyKey } from './transcript.js';
+
+/** @type {Usage} */
+const NO_USAGE = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
+
+/**
+ * @param {Usage} a
+ * @param {Usage} b
+ * @returns {Usage}
+ */
+function plus(a, b, sign = 1) {
+  return {
+    inputTokens: a.inputTokens + sign * b.inputTokens,
+    outputTokens: a.outputTokens + sign * b.outputTokens,
+    cachedTokens: a.cachedTokens + sign * b.cachedTokens,
+  };
+}
+
+/** One session as of the event seq: a view of it from the host, the end of its log, and every event since. */
+export class Conversation {
+  /** @type {Reply | undefined} The reply that is streaming. */
+  draft;
+  /** @type {string | undefined} */
+  error;
+  compacting = false;
+  #turnOpen;
+  #lastReply = '';
+  #usage;
+  #descendantUsage = NO_USAGE;
+  #events;
+  /** @type {Set<string>} */
+  #rpcIds = new Set();
+
+  /**
+   * @param {Session} session
+   * @param {LogEvent[]} events The last ones up to the session's seq.
+   */
+  constructor(session, events) {
+    this.id = session.id;
+    this.seq = session.seq;
+    this.model = session.model;
+    this.inbox = session.inbox;
+    this.goal = session.goal;
+    this.plan = session.plan;
+    this.questions = session.questions.filter(({ sessionId }) => sessionId === session.id);
+    this.transcript = new Transcript(events);
+    this.#usage = session.usage;
+    this.#events = events;
+    this.#turnOpen = session.status !== 'idle';
+    for (const event of events) this.#track(event);
+    for (const { rpcId } of session.inbox) if (rpcId) this.#rpcIds.add(rpcId);
+    if (session.status === 'idle') this.#turnOpen = this.compacting = false;
+    this.refresh(session);
+  }
+
+  get busy() {
+    return this.#turnOpen || this.compacting;
+  }
+
+  /** The tokens that the session and its descendants have used. */
+  get usage() {
+    return plus(this.#usage, this.#descendantUsage);
+  }
+
+  /** The seq of the earliest event that has been read. */
+  get first() {
+    return this.#events[0]?.seq ?? 1;
+  }
+
+  /** @param {string} rpcId */
+  has(rpcId) {
+    return this.#rpcIds.has(rpcId);
+  }
+
+  /**
+   * Takes from a view what the log does not tell.
+   * @param {Session} session
+   */
+  refresh({ error, usage, treeUsage }) {
+    this.error = error;
+    this.#descendantUsage = plus(treeUsage ?? usage, usage, -1);
+  }
+
+  /** @param {LogEvent[]} events The page before the first event. */
+  prepend(events) {
+    if (events.at(-1)?.seq === this.first - 1) this.#show([...events, ...this.#events]);
+  }
+
+  /**
+   * Forgets the older half once there are over limit events. They can be read again.
+   * @param {number} limit
+   */
+  trim(limit) {
+    if (this.#events.length > limit) this.#show(this.#events.slice(-limit / 2));
+  }
+
+  /** @param {LogEvent} event */
+  apply(event) {
+    if (event.type === 'assistant/delta') return this.#stream(event.data);
+    if (!event.seq || event.seq <= this.seq) return;
+    this.seq = event.seq;
+    this.#events.push(event);
+    this.transcript.append(event);
+    this.#track(event);
+    this.#fold(event);
+  }
+
+  /** @param {LogEvent[]} events */
+  #show(events) {
+    this.#events = events;
+    this.transcript = new Transcript(events);
+  }
+
+  /**
+   * Follows what a view does not tell.
+   * @param {LogEvent} event
+   */
+  #track({ type, data }) {
+    if (type === 'inbox/added' || type === 'user/message') this.#rpcIds.add(data.rpcId);
+    if (type === 'turn/start' || type === 'turn/end') this.#turnOpen = type === 'turn/start';
+    if (type === 'compaction/start' || type === 'compaction/end') this.compacting = type === 'compaction/start';
+    if (type === 'assistant/message') this.#lastReply = replyKey(data);
+    if (type === 'assistant/message' || type === 'step/retry' || type === 'turn/end') this.draft = undefined;
+  }
+
+  /** @param {LogEvent} event */
+  #fold({ type, data }) {
+    switch (type) {
+      case 'inbox/added':
+      case 'inbox/edited':
+        this.#put(data);
+        break;
+      case 'inbox/removed':
+      case 'user/message':
+        this.inbox = this.inbox.filter(({ messageId }) => messageId !== data.messageId);
+        break;
+      case 'question/asked':
+        this.questions = [...this.questions, data];
+        break;
+      case 'question/answered':
+        this.questions = this.questions.filter(({ questionId }) => questionId !== data.questionId);
+        break;
+      case 'assistant/message':
+      case 'compaction/end':
+        this.#usage = plus(this.#usage, data.usage);
+        break;
+      case 'session/updated':
+        this.model = data.model ?? this.model;
+        break;
+      case 'goal/changed':
+        this.goal = data.goal ?? undefined;
+        break;
+      case 'plan/changed':
+        this.plan = data;
+    }
+  }
+
+  /**
+   * An item keeps its place in its list, and goes to the end of another.
+   * @param {InboxItem} item
+   */
+  #put(item) {
+    const index = this.inbox.findIndex(({ messageId }) => messageId === item.messageId);
+    if (this.inbox[index]?.placement === item.placement) this.inbox = this.inbox.with(index, item);
+    else this.inbox = [...this.inbox.filter((_, i) => i !== index), item];
+  }
+
+  /**
+   * Deltas come without gaps, and start over from offset 0 on a new connection.
+   * @param {{turn: number, step: number, offset: number, text?: string, reasoning?: string}} delta
+   */
+  #stream(delta) {
+    const key = replyKey(delta);
+    if (!this.#turnOpen || key === this.#lastReply) return;
+    /** @type {Reply} */
+    const draft = this.draft?.key === key ? this.draft : { kind: 'reply', key, text: '', reasoning: '', streaming: true };
+    const part = delta.text === undefined ? 'reasoning' : 'text';
+    this.draft = { ...draft, [part]: (delta.offset === 0 ? '' : draft[part]) + delta[part] };
+  }
+}

@@ -1,0 +1,197 @@
+/** @import {Change, Session} from '../types.js' */
+import { Refusal } from '../host/api.js';
+
+const PAGE = 50;
+
+/** @typedef {Pick<typeof import('../host/api.js').api, 'list' | 'subagents' | 'session'>} Api */
+
+/** The sessions that the page knows of, from the list and the feed. Of two views of one, the later seq wins. */
+export class Directory {
+  /** Counts the changes, so that views can skip a render. */
+  version = 0;
+  loaded = false;
+  /** @type {Set<string>} The sessions whose children are shown. */
+  expanded = new Set();
+  /** @type {Map<string, Session>} */
+  #sessions = new Map();
+  /** @type {Map<string, string[]>} Ids by parent, oldest first. Top-level sessions have the parent "". */
+  #children = new Map();
+  /** @type {Set<string>} Sessions that nothing has confirmed since the feed broke. */
+  #doubtful = new Set();
+  /** @type {Set<string>} A page that was on its way must not bring these back. */
+  #deleted = new Set();
+  /** @type {string | undefined} */
+  #cursor;
+  #shown = PAGE;
+  /** @type {{version: number, below: Map<string, Session[]>}} */
+  #active = { version: 0, below: new Map() };
+  #api;
+
+  /** @param {Api} api */
+  constructor(api) {
+    this.#api = api;
+  }
+
+  /** @param {string} id */
+  get(id) {
+    return this.#sessions.get(id);
+  }
+
+  /** @param {string} id */
+  childrenOf(id) {
+    return (this.#children.get(id) ?? []).flatMap((child) => this.get(child) ?? []);
+  }
+
+  /**
+   * The descendants of a session that are not idle.
+   * @param {string} id
+   */
+  activeBelow(id) {
+    if (this.#active.version !== this.version) this.#active = { version: this.version, below: this.#indexActive() };
+    return this.#active.below.get(id) ?? [];
+  }
+
+  /**
+   * A session's status as its row shows it: a descendant's question or work counts as its own.
+   * @param {Session} session
+   */
+  statusOf(session) {
+    const statuses = [session, ...this.activeBelow(session.id)].map(({ status }) => status);
+    return /** @type {const} */ (['waiting', 'running']).find((status) => statuses.includes(status)) ?? 'idle';
+  }
+
+  /**
+   * The top-level sessions to list, latest first: the pages that were asked for,
+   * and beyond them the open one and those that wait for an answer.
+   * @param {string} openId
+   */
+  roots(openId) {
+    const open = this.get(openId)?.rootId ?? openId;
+    return this.childrenOf('').reverse().filter((session, i) => i < this.#shown || session.id === open || this.statusOf(session) === 'waiting');
+  }
+
+  get more() {
+    return this.#cursor !== undefined || (this.#children.get('')?.length ?? 0) > this.#shown;
+  }
+
+  /** @param {Change} change */
+  apply({ type, data }) {
+    if (type === 'session/status') return this.put(data);
+    this.#deleted.add(data.id);
+    this.#forget(data.id);
+  }
+
+  /** @param {Session} view */
+  put(view) {
+    const known = this.get(view.id);
+    this.#doubtful.delete(view.id);
+    if (this.#deleted.has(view.id) || (known && known.seq > view.seq)) return;
+    this.#sessions.set(view.id, { ...view, inbox: [], questions: view.questions.filter(({ sessionId }) => sessionId === view.id) });
+    this.version++;
+    if (known) return;
+    const siblings = this.#children.get(view.parentId ?? '') ?? [];
+    const created = Date.parse(view.createdAt);
+    siblings.splice(siblings.findLastIndex((id) => Date.parse(this.get(id)?.createdAt ?? '') < created) + 1, 0, view.id);
+    this.#children.set(view.parentId ?? '', siblings);
+  }
+
+  /**
+   * Reads again all that is shown. Call it once the feed is open, so that no change falls between the two.
+   * @param {string} openId
+   */
+  async reload(openId) {
+    this.#doubtful = new Set(this.#sessions.keys());
+    this.#cursor = undefined;
+    for (let read = 0; read === 0 || (read < this.#shown && this.#cursor); read += PAGE) await this.#readPage();
+    if (this.get(openId)) await unlessGone(this.#readLine(openId));
+    await Promise.all([...this.expanded].map((id) => this.#readChildren(id)));
+    for (const id of this.#doubtful) this.#forget(id);
+    this.loaded = true;
+    this.version++;
+  }
+
+  async showMore() {
+    if (this.#cursor) await this.#readPage();
+    this.#shown += PAGE;
+    this.version++;
+  }
+
+  /** @param {string} id */
+  async toggle(id) {
+    this.version++;
+    if (!this.expanded.delete(id)) await this.#expand(id);
+  }
+
+  /**
+   * Shows a session in its tree, with its children.
+   * @param {Session} session
+   */
+  async reveal(session) {
+    this.put(session);
+    if (session.parentId) await this.#readLine(session.parentId);
+    for (let above = this.get(session.id); above; above = above.parentId ? this.get(above.parentId) : undefined) {
+      if (!this.expanded.has(above.id)) await this.#expand(above.id);
+    }
+  }
+
+  #indexActive() {
+    /** @type {Map<string, Session[]>} */
+    const below = new Map();
+    for (const session of this.#sessions.values()) {
+      if (session.status === 'idle' || !session.rootId) continue;
+      // An idle session in between may be unknown, but the root never is.
+      const ancestors = new Set([session.rootId]);
+      for (let id = session.parentId; id; id = this.get(id)?.parentId) ancestors.add(id);
+      for (const id of ancestors) (below.get(id) ?? below.set(id, []).get(id))?.push(session);
+    }
+    return below;
+  }
+
+  /** @param {string} id */
+  async #expand(id) {
+    this.expanded.add(id);
+    this.version++;
+    if (this.get(id)?.children) await this.#readChildren(id);
+  }
+
+  async #readPage() {
+    const page = await this.#api.list(PAGE, this.#cursor);
+    this.#cursor = page.nextCursor;
+    for (const session of page.sessions) this.put(session);
+  }
+
+  /** @param {string} id */
+  async #readChildren(id) {
+    if (this.get(id)?.children === 0) return;
+    for (const child of (await unlessGone(this.#api.subagents(id))) ?? []) this.put(child);
+  }
+
+  /**
+   * Reads a session and its ancestors.
+   * @param {string} id
+   */
+  async #readLine(id) {
+    const session = await this.#api.session(id);
+    this.put(session);
+    if (session.parentId) await this.#readLine(session.parentId);
+  }
+
+  /** @param {string} id */
+  #forget(id) {
+    const parent = this.get(id)?.parentId ?? '';
+    if (!this.#sessions.delete(id)) return;
+    this.#children.set(parent, this.#children.get(parent)?.filter((other) => other !== id) ?? []);
+    this.expanded.delete(id);
+    this.version++;
+  }
+}
+
+/**
+ * @template T
+ * @param {Promise<T>} read
+ */
+function unlessGone(read) {
+  return read.catch((error) => {
+    if (!(error instanceof Refusal && error.status === 404)) throw error;
+  });
+}

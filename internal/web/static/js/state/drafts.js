@@ -1,0 +1,91 @@
+/** @import {Draft, LocalImage} from '../types.js' */
+/** @import {Shelf} from '../host/shelf.js' */
+
+/** Stands for the id of the session that the next message will create. */
+export const NEW = 'new';
+
+const PREFIX = 'draft:';
+
+/** @type {Draft} */
+export const EMPTY = { text: '', images: [] };
+
+/** Each session's draft. Every change is on the shelf before it returns, and tabs share them. */
+export class Drafts {
+  /** @type {Map<string, Draft>} */
+  #known = new Map();
+  #shelf;
+
+  /** @param {Shelf} shelf */
+  constructor(shelf) {
+    this.#shelf = shelf;
+  }
+
+  /**
+   * @param {string} sessionId
+   * @returns {Draft}
+   */
+  get(sessionId) {
+    const draft = this.#known.get(sessionId) ?? this.#shelf.read(PREFIX + sessionId) ?? EMPTY;
+    this.#known.set(sessionId, draft);
+    return draft;
+  }
+
+  /**
+   * @param {string} sessionId
+   * @param {Draft} draft
+   */
+  set(sessionId, draft) {
+    this.#known.set(sessionId, draft);
+    if (draft.text || draft.images.length > 0) this.#shelf.write(PREFIX + sessionId, draft);
+    else this.#shelf.remove(PREFIX + sessionId);
+  }
+
+  /**
+   * Puts something back, ahead of whatever has been written since.
+   * @param {string} sessionId
+   * @param {Draft} earlier
+   */
+  restore(sessionId, earlier) {
+    const { text, images } = this.get(sessionId);
+    this.set(sessionId, { text: [earlier.text, text].filter(Boolean).join('\n\n'), images: [...earlier.images, ...images] });
+  }
+
+  /**
+   * Takes out what a command has used, and leaves whatever has been added since.
+   * @param {string} sessionId
+   * @param {Draft} used
+   */
+  consume(sessionId, used) {
+    const { text, images } = this.get(sessionId);
+    this.set(sessionId, {
+      text: text.startsWith(used.text) ? text.slice(used.text.length).trimStart() : text,
+      images: images.filter((image) => !holds(used, image)),
+    });
+  }
+
+  /**
+   * @param {string} from
+   * @param {string} to
+   */
+  move(from, to) {
+    const draft = this.get(from);
+    this.set(from, EMPTY);
+    this.restore(to, draft);
+  }
+
+  /**
+   * Notes that another tab has written to the shelf.
+   * @param {string} key
+   */
+  outdate(key) {
+    if (key.startsWith(PREFIX)) this.#known.delete(key.slice(PREFIX.length));
+  }
+}
+
+/**
+ * @param {Draft} draft
+ * @param {LocalImage} image
+ */
+export function holds(draft, image) {
+  return draft.images.some(({ id }) => id === image.id);
+}

@@ -1,0 +1,35 @@
+/** @import {Block, InboxItem, Message, Ref, Source} from '../types.js' */
+
+/**
+ * @param {Block[]} content
+ * @param {Block['type']} [type]
+ */
+export function textOf(content, type = 'text') {
+  return content.filter((block) => block.type === type).map((block) => block.text ?? '').join('\n');
+}
+
+/**
+ * @param {Block[]} content
+ * @returns {Ref[]}
+ */
+export function imagesOf(content) {
+  return content.flatMap((block) => block.attachment ?? []);
+}
+
+/** @param {Source} source */
+export function isPerson(source) {
+  return source === 'user' || source === 'command';
+}
+
+/**
+ * @param {Omit<InboxItem, 'placement'>} item An inbox item, or the data of a user/message event.
+ * @returns {Message}
+ */
+export function messageOf({ messageId, rpcId, source, sender, content }) {
+  return { kind: 'message', key: rpcId ?? messageId, messageId, rpcId, source, sender, text: textOf(content), images: imagesOf(content) };
+}
+
+/** Returns a random id. crypto.randomUUID is missing on plain HTTP. */
+export function newId() {
+  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, '0')).join('');
+}

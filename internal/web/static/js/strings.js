@@ -1,0 +1,202 @@
+/** Every word of the page: English, then Chinese. What the host says is shown as the host says it. */
+export const STRINGS = {
+  // Signing in
+  signIn: ['Sign in', '登录'],
+  'signIn.title': ['Sign in to Troupe', '登录 Troupe'],
+  'signIn.hint': ['Open the link that “troupe serve” printed, or paste your token.', '请打开“troupe serve”输出的链接，或粘贴你的令牌。'],
+  'signIn.badToken': ['The host does not know this token.', '主机无法识别此令牌。'],
+  'signIn.badLink': ['This link has been used or has expired. Paste your token instead.', '此链接已被使用或已过期，请改为粘贴令牌。'],
+  token: ['Token', '令牌'],
+  signOut: ['Sign out', '退出登录'],
+  'signOut.warning': ['Drafts and unsent messages will be removed from this browser.', '此浏览器中的草稿和未发送的消息将被清除。'],
+
+  // Sessions
+  sessions: ['Sessions', '会话'],
+  newSession: ['New session', '新建会话'],
+  noSessions: ['Your sessions will appear here.', '你的会话将显示在这里。'],
+  moreSessions: ['Show more', '显示更多'],
+  untitled: ['Untitled', '未命名'],
+  children: ['Subagents', '子智能体'],
+  'status.idle': ['Idle', '空闲'],
+  'status.running': ['Working…', '处理中…'],
+  'status.waiting': ['Waiting for your answer', '等待你的回答'],
+  'status.error': ['Set aside', '已搁置'],
+  title: ['Title', '标题'],
+  rename: ['Rename', '重命名'],
+  fork: ['Fork this session', '分叉此会话'],
+  forkHere: ['Fork from here', '从这里分叉'],
+  delete: ['Delete this session', '删除此会话'],
+  'delete.warning': ['“{title}” and its subagents will be deleted for good.', '“{title}”及其子智能体将被永久删除。'],
+  'delete.confirm': ['Delete', '删除'],
+  sessionGone: ['That session no longer exists.', '该会话已不存在。'],
+  setAside: ['This session can’t go on: {why}', '此会话无法继续：{why}'],
+  tokens: ['{count} tokens', '{count} 词元'],
+  'tokens.detail': ['{input} in ({cached} cached), {output} out, subagents included', '输入 {input}（缓存 {cached}），输出 {output}，含子智能体'],
+  theme: ['Switch between light and dark', '切换浅色与深色'],
+  skip: ['Skip to the composer', '跳到输入框'],
+
+  // The transcript
+  transcript: ['Transcript', '对话记录'],
+  welcome: ['What shall we work on?', '今天想做点什么？'],
+  welcomeHint: ['Write a message, drop in some images, or type / for commands.', '写下消息、拖入图片，或输入 / 查看命令。'],
+  loading: ['Loading…', '加载中…'],
+  earlier: ['Show earlier messages', '显示更早的消息'],
+  latest: ['Jump to the latest', '跳到最新'],
+  you: ['You', '你'],
+  reply: ['Reply', '回复'],
+  thinking: ['Thinking…', '思考中…'],
+  reasoning: ['Reasoning', '思考过程'],
+  arguments: ['Arguments', '参数'],
+  result: ['Result', '结果'],
+  'call.running': ['Running…', '运行中…'],
+  'call.done': ['Done', '已完成'],
+  'call.failed': ['Failed', '失败'],
+  'source.user': ['You', '你'],
+  'source.command': ['Sent by /{name}', '由 /{name} 发送'],
+  'source.goal': ['Goal round', '目标轮次'],
+  'source.parent': ['From the parent agent', '来自上级智能体'],
+  'source.report': ['Subagent report', '子智能体报告'],
+  'source.notice': ['Subagent notice', '子智能体通知'],
+  openChild: ['Open the subagent', '打开子智能体'],
+  openParent: ['Open the parent', '打开上级会话'],
+  childrenWork: ['Subagents are working…', '子智能体处理中…'],
+  forked: ['This fork begins here.', '分叉从这里开始。'],
+  openOriginal: ['Open the original', '打开原会话'],
+  retried: ['Attempt {attempt} failed and is retried', '第 {attempt} 次尝试失败，将重试'],
+  imagesOmitted: ['The model did not get some images', '部分图片未发送给模型'],
+  messageOmitted: ['The model did not get a message', '有一条消息未发送给模型'],
+  compacting: ['Summarising the earlier history…', '正在总结较早的历史…'],
+  compacted: ['Earlier history was summarised for the model', '已为模型总结较早的历史'],
+  compactionFailed: ['The history could not be summarised', '无法总结历史'],
+  'end.aborted': ['Stopped', '已停止'],
+  'end.error': ['The turn failed', '本轮失败'],
+  'end.budget': ['The token budget is spent. Send a message to go on.', '词元预算已用完，发送消息即可继续。'],
+  'end.max-tokens': ['The reply was cut off at the model’s output limit', '回复达到模型的输出上限，已被截断'],
+  'end.max-steps': ['The turn reached its limit of steps', '本轮已达到步数上限'],
+  showAll: ['Show all', '显示全部'],
+  copy: ['Copy', '复制'],
+  image: ['Image', '图片'],
+  imageFailed: ['{name} can’t be shown. Click to try again.', '无法显示 {name}，点击重试。'],
+  previous: ['Previous', '上一张'],
+  next: ['Next', '下一张'],
+
+  // The composer
+  message: ['Message', '消息'],
+  placeholder: ['Send a message', '发送消息'],
+  'placeholder.busy': ['Queue a follow-up, or steer this turn', '排队追问，或引导本轮'],
+  hint: ['Enter to send · Shift+Enter for a new line · / for commands', 'Enter 发送 · Shift+Enter 换行 · / 命令'],
+  'hint.busy': ['Enter to queue · {keys} to steer · Shift+Enter for a new line', 'Enter 排队 · {keys} 引导 · Shift+Enter 换行'],
+  send: ['Send', '发送'],
+  queue: ['Queue for the next turn', '排入下一轮'],
+  steerNow: ['Steer this turn', '引导本轮'],
+  stop: ['Stop', '停止'],
+  attach: ['Attach images', '添加图片'],
+  attached: ['Attached images', '已添加的图片'],
+  detach: ['Remove {name}', '移除 {name}'],
+  dropHere: ['Drop images to attach them', '松开即可添加图片'],
+  commands: ['Commands', '命令'],
+  'command.goal': ['Set an objective to work on until it is done', '设定目标并持续推进，直到完成'],
+  'command.plan': ['Have the model plan before it acts', '让模型先规划再行动'],
+  'command.model': ['Switch the model', '切换模型'],
+  'command.compact': ['Summarise the older history for the model', '为模型总结较早的历史'],
+  chooseModel: ['Choose a model', '选择模型'],
+  textOnly: ['Text only', '仅文本'],
+  takesImages: ['Takes images', '支持图片'],
+  context: ['{count} context', '{count} 上下文'],
+  queued: ['Queued', '排队中'],
+  'queued.hint': ['for the next turn', '等待下一轮'],
+  steering: ['Steering', '引导中'],
+  'steering.hint': ['for the next step', '等待下一步'],
+  sending: ['Sending…', '发送中…'],
+  edit: ['Edit', '编辑'],
+  remove: ['Remove', '移除'],
+  save: ['Save', '保存'],
+  cancel: ['Cancel', '取消'],
+  close: ['Close', '关闭'],
+
+  // Goals, plans and questions
+  goal: ['Goal', '目标'],
+  'goal.round': ['Round {count}', '第 {count} 轮'],
+  'goal.pause': ['Pause the goal', '暂停目标'],
+  'goal.resume': ['Resume the goal', '继续目标'],
+  'goal.clear': ['Clear the goal', '清除目标'],
+  'phase.active': ['Active', '进行中'],
+  'phase.paused': ['Paused', '已暂停'],
+  'phase.blocked': ['Blocked', '受阻'],
+  'phase.complete': ['Complete', '已完成'],
+  plan: ['Plan mode', '规划模式'],
+  'plan.starting': ['Plan mode next', '即将规划'],
+  'plan.ending': ['Plan mode ending', '即将退出规划'],
+  'plan.leave': ['Leave plan mode', '退出规划模式'],
+  'question.approval': ['Allow {name} to run?', '允许运行 {name} 吗？'],
+  'question.plan-review': ['Review the plan', '审阅计划'],
+  'question.input': ['The model has a question', '模型有一个问题'],
+  'question.tool': ['{name} waits for its result', '{name} 正在等待结果'],
+  approve: ['Approve', '批准'],
+  deny: ['Deny', '拒绝'],
+  denyReason: ['If not, why? (optional)', '拒绝理由（可选）'],
+  feedback: ['What should change?', '需要修改什么？'],
+  requestChanges: ['Request changes', '要求修改'],
+  yourAnswer: ['Your answer', '你的回答'],
+  answer: ['Answer', '回答'],
+  toolResult: ['The tool’s result', '工具的结果'],
+  sendResult: ['Send result', '发送结果'],
+  sendFailure: ['Send as failure', '作为失败发送'],
+
+  // Trouble
+  reconnecting: ['Reconnecting… What you send meanwhile is kept, and goes out in order.', '正在重新连接…期间发送的内容会被保留，并按顺序发出。'],
+  unreachable: ['The host can’t be reached', '无法连接到主机'],
+  hostStatus: ['The host answered with status {status}', '主机返回了状态码 {status}'],
+  willRetry: ['{why}. Trying again…', '{why}。正在重试…'],
+  takeBack: ['Take back', '撤回'],
+  tooOld: ['A message from days ago may not have been sent. It is back in its session’s draft.', '几天前的一条消息可能未发出，已放回该会话的草稿。'],
+  editTooLate: ['Your edit was not saved, so its text is in the draft.', '你的修改未保存，文字已放入草稿。'],
+  notSaved: ['This browser could not save the draft, so a reload would lose it.', '浏览器无法保存草稿，刷新页面将会丢失。'],
+  unknownCommand: ['There is no command /{name}. To send this as a message, start it with a space.', '没有 /{name} 命令。如需作为消息发送，请在开头加一个空格。'],
+  commandTakesNoImages: ['/{name} takes no images. Remove them, or send them in a message.', '/{name} 不接受图片。请移除图片，或在消息中发送。'],
+  commandRunning: ['The command is still running.', '命令仍在运行。'],
+  modelIsTextOnly: ['{name} takes no images.', '{name} 不支持图片。'],
+  notAnImage: ['{name} is not an image. Attach PNG, JPEG, WebP or GIF.', '{name} 不是图片。请添加 PNG、JPEG、WebP 或 GIF。'],
+  imagesDisabled: ['This host takes no images.', '此主机不接受图片。'],
+  imageTooLarge: ['{name} is over the limit of {limit}.', '{name} 超过了 {limit} 的上限。'],
+  imagesTooLarge: ['The images add up to over {limit}. Send some in another message.', '图片总大小超过 {limit}，请分多条消息发送。'],
+  tooManyImages: ['A message takes at most {limit} images.', '每条消息最多 {limit} 张图片。'],
+  textTooLong: ['The text is over the limit of {limit}.', '文字超过了 {limit} 的上限。'],
+  imageLost: ['This browser no longer has {name}. Remove it and attach it again.', '浏览器中已找不到 {name}，请移除后重新添加。'],
+};
+
+/** @typedef {keyof typeof STRINGS} Key */
+
+const preferred = globalThis.navigator?.languages?.find((tag) => /^(en|zh)\b/i.test(tag)) ?? 'en';
+const chinese = /^zh/i.test(preferred);
+export const language = chinese ? 'zh-Hans' : preferred;
+
+/**
+ * @param {Key} key
+ * @param {Record<string, string | number>} [values]
+ */
+export function t(key, values = {}) {
+  return STRINGS[key][chinese ? 1 : 0].replace(/\{(\w+)\}/g, (_, name) => values[name]?.toLocaleString(language) ?? '');
+}
+
+/**
+ * Describes a built-in command in the user's language, and any other in its own words.
+ * @param {import('./types.js').Command} command
+ */
+export function describe({ name, description }) {
+  const key = `command.${name}`;
+  return key in STRINGS ? t(/** @type {Key} */ (key)) : description;
+}
+
+export const formatCount = new Intl.NumberFormat(language, { notation: 'compact' }).format;
+
+/** @param {number} bytes */
+export const formatBytes = (bytes) => `${(bytes / 2 ** 20).toLocaleString(language)} MiB`;
+
+const [time, day] = [new Intl.DateTimeFormat(language, { timeStyle: 'short' }), new Intl.DateTimeFormat(language, { month: 'short', day: 'numeric' })];
+
+/** @param {string} instant */
+export function formatDate(instant) {
+  const date = new Date(instant);
+  return (date.toDateString() === new Date().toDateString() ? time : day).format(date);
+}

@@ -1,0 +1,104 @@
+// The shapes of the HTTP API, as far as the page reads them, and the page's own.
+
+/** @typedef {'queue' | 'steer'} Mode */
+/** @typedef {'transcript' | 'queued' | 'steering'} Placement */
+/** @typedef {'user' | 'command' | 'goal' | 'parent' | 'report' | 'notice'} Source */
+/** @typedef {{attachmentId: string, width: number, height: number, name?: string}} Ref */
+/** @typedef {{mediaType: string, data: string, name: string}} Upload */
+/** @typedef {{inputTokens: number, outputTokens: number, cachedTokens: number}} Usage */
+/** @typedef {{objective: string, phase: 'active' | 'paused' | 'blocked' | 'complete', rounds: number, blockedReason?: string}} Goal */
+/** @typedef {{active: boolean, pending: boolean}} Plan */
+/** @typedef {{name: string, description: string, input?: {hint: string, images: boolean}}} Command */
+/** @typedef {{name: string, images?: boolean, contextWindow?: number}} Model */
+/** @typedef {{maxTextBytes: number, images?: {maxImages: number, maxImageBytes: number, maxMessageBytes: number}}} Limits */
+/** @typedef {{commands: Command[], models: Model[], defaultModel: string, limits: Limits}} Offer */
+/** @typedef {{seq?: number, time: string, type: string, data: any}} LogEvent */
+/** @typedef {{type: 'session/status' | 'session/deleted', data: Session}} Change */
+
+/**
+ * @typedef {object} Block
+ * @property {'text' | 'image' | 'reasoning' | 'tool-call'} type
+ * @property {string} [text]
+ * @property {Ref} [attachment]
+ * @property {string} [callId]
+ * @property {string} [name]
+ * @property {string} [arguments]
+ */
+
+/**
+ * @typedef {object} InboxItem
+ * @property {string} messageId
+ * @property {string} [rpcId]
+ * @property {Placement} placement
+ * @property {Source} source
+ * @property {string} [sender]
+ * @property {Block[]} content
+ */
+
+/**
+ * @typedef {object} Question
+ * @property {string} questionId
+ * @property {'approval' | 'plan-review' | 'input' | 'tool'} kind
+ * @property {string} sessionId
+ * @property {string} [name]
+ * @property {string} [arguments]
+ * @property {string} [question]
+ * @property {string[]} [options]
+ * @property {string} [plan]
+ */
+
+/**
+ * @typedef {object} Session
+ * @property {string} id
+ * @property {string} [parentId]
+ * @property {string} [rootId]
+ * @property {string} title
+ * @property {string} model
+ * @property {'idle' | 'running' | 'waiting'} status
+ * @property {number} seq
+ * @property {InboxItem[]} inbox
+ * @property {Goal} [goal]
+ * @property {Plan} plan
+ * @property {Question[]} questions
+ * @property {Usage} usage
+ * @property {Usage} [treeUsage]
+ * @property {number} children
+ * @property {string} [error]
+ * @property {string} createdAt
+ */
+
+/**
+ * An image that has not been sent. The shelf has its bytes under its id.
+ * @typedef {{id: string, name: string, type: string, size: number}} LocalImage
+ */
+
+/** @typedef {{text: string, images: LocalImage[]}} Draft */
+
+/**
+ * A draft on its way to the host.
+ * @typedef {object} Submission
+ * @property {string} rpcId
+ * @property {string} sessionId
+ * @property {Mode | 'command'} mode
+ * @property {Placement} placement Where it shows until the host has placed it.
+ * @property {string} text
+ * @property {LocalImage[]} images
+ * @property {string} [model] That of the session which it creates, if it does.
+ * @property {number} at
+ */
+
+/**
+ * A message as it is shown, whether it is a submission, waits in the inbox or is in the log.
+ * @typedef {object} Message
+ * @property {'message'} kind
+ * @property {string} key The same in all three states.
+ * @property {Source} source
+ * @property {string} text
+ * @property {(Ref | LocalImage)[]} images
+ * @property {string} [sender]
+ * @property {string} [rpcId]
+ * @property {string} [messageId] Absent until the host has it.
+ * @property {string} [trouble] Why it has not reached the host yet.
+ */
+
+export {};

@@ -1,0 +1,91 @@
+/** @import {Model} from '../types.js' */
+/** @import {Child} from './dom.js' */
+import { formatCount, t } from '../strings.js';
+import { button, iconButton } from './controls.js';
+import { arrowKeys, h, setText, show } from './dom.js';
+import { icon } from './icons.js';
+
+/**
+ * Opens a modal dialog, which the browser closes on Escape, and after which it restores the focus.
+ * @param {string} look
+ * @param {string} label
+ * @param {Child[]} children
+ */
+function modal(look, label, ...children) {
+  const node = h('dialog', { class: look, 'aria-label': label }, ...children);
+  node.addEventListener('close', () => node.remove());
+  node.addEventListener('mousedown', ({ target }) => target === node && node.close());
+  document.body.append(node);
+  node.showModal();
+  return node;
+}
+
+/**
+ * Calls done if the user confirms.
+ * @param {{title: string, action: string, look: string}} words
+ * @param {HTMLElement} body
+ * @param {() => unknown} done
+ */
+function form({ title, action, look }, body, done) {
+  const actions = h('div', { class: 'actions' }, button(t('cancel'), () => node.close()), h('button', { class: `button ${look}` }, action));
+  const node = modal('sheet', title, h('form', { method: 'dialog', onsubmit: done }, h('h2', {}, title), body, actions));
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ * @param {string} action
+ * @param {() => unknown} done
+ */
+export function confirm(title, text, action, done) {
+  form({ title, action, look: 'danger' }, h('p', {}, text), done);
+}
+
+/**
+ * @param {string} title
+ * @param {(title: string) => unknown} done
+ */
+export function askTitle(title, done) {
+  const input = h('input', { class: 'field', value: title, required: true, 'aria-label': t('title') });
+  form({ title: t('rename'), action: t('save'), look: 'primary' }, input, () => done(input.value));
+  input.select();
+}
+
+/**
+ * @param {Model[]} models
+ * @param {string | undefined} current
+ * @param {(name: string) => unknown} done
+ */
+export function modelPopup(models, current, done) {
+  const choices = models.map(({ name, images, contextWindow }) => {
+    const facts = [images === false && t('textOnly'), images && t('takesImages'), contextWindow && t('context', { count: formatCount(contextWindow) })];
+    const choose = () => {
+      node.close();
+      done(name);
+    };
+    return h('button', { type: 'button', class: 'choice', autofocus: name === current, 'aria-pressed': String(name === current), onclick: choose },
+      h('strong', {}, name), h('small', {}, facts.filter(Boolean).join(' · ')), icon('check'));
+  });
+  const node = modal('sheet models', t('chooseModel'), h('div', {}, h('h2', {}, t('chooseModel')), ...choices));
+  arrowKeys(node, '.choice');
+}
+
+/**
+ * @param {{src: string, alt: string}[]} images
+ * @param {number} index
+ */
+export function lightbox(images, index) {
+  const image = h('img');
+  const caption = h('p');
+  /** @param {number} step */
+  const turn = (step) => {
+    index = (index + step + images.length) % images.length;
+    Object.assign(image, images[index]);
+    setText(caption, images.length > 1 ? `${image.alt} · ${index + 1} / ${images.length}` : image.alt);
+  };
+  const arrows = [iconButton('previous', t('previous'), () => turn(-1)), iconButton('next', t('next'), () => turn(1))];
+  for (const arrow of arrows) show(arrow, images.length > 1);
+  turn(0);
+  const node = modal('lightbox', t('image'), iconButton('close', t('close'), () => node.close()), image, caption, ...arrows);
+  node.addEventListener('keydown', ({ key }) => turn({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? 0));
+}

@@ -1,0 +1,22 @@
+import { t } from '../strings.js';
+import { iconButton } from './controls.js';
+import { fill, h } from './dom.js';
+import { icon } from './icons.js';
+
+const MOST = 3;
+
+/** Notices that go away by themselves, once there has been time to read them. */
+export function toasts() {
+  const node = h('div', { class: 'toasts', role: 'alert' });
+  return {
+    node,
+    /** @param {string} text */
+    show(text) {
+      /** @type {HTMLElement} */
+      const toast = h('div', { class: 'toast' }, icon('alert'), h('p', {}, text), iconButton('close', t('close'), () => toast.remove()));
+      const expire = () => (toast.matches(':hover, :focus-within') || document.hidden ? setTimeout(expire, 3000) : toast.remove());
+      setTimeout(expire, 6000 + 40 * Math.min(text.length, 300));
+      fill(node, ...[...node.children].filter((other) => other.textContent !== text).slice(1 - MOST), toast);
+    },
+  };
+}
