@@ -74,6 +74,8 @@ var oddStreams = map[string]struct {
 	"id and name with each fragment": {api: mock.OpenAI, content: twoCalls[:1], stream: callDeltas(
 		`{"index":0,"id":"a","function":{"name":"f","arguments":"{\"x\""}}`, `{"index":0,"id":"a","function":{"name":"f","arguments":":1}"}}`,
 		`{"index":0,"id":"a","function":{"name":"f","arguments":"{\"x\":1}"}}`)},
+	"a name in pieces": {api: mock.OpenAI, content: blocks(toolCall("a", "get_time", "{}")), stream: callDeltas(
+		`{"index":0,"id":"a","function":{"name":"get_"}}`, `{"index":0,"function":{"name":"time","arguments":"{}"}}`)},
 	"neither index nor id": {api: mock.OpenAI, content: blocks(toolCall("", "f", `{"x":1}`), toolCall("", "f", `{"x":2}`)), stream: callDeltas(
 		`{"id":"","function":{"name":"f","arguments":"{\"x\":1}"}}`, `{"id":"","function":{"name":"f","arguments":{"x":2}}}`)},
 	"reasoning under both keys": {api: mock.OpenAI, content: blocks(reasoning("hm"), messages.Text("hi")), stream: deltas(

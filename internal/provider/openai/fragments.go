@@ -10,6 +10,9 @@ import (
 	"troupe/messages"
 )
 
+// maxNameBytes is far past any name that a tool may have.
+const maxNameBytes = 1024
+
 // calls joins the fragments of tool calls. Servers leave the index out, send 0
 // for every call, or change the id with each fragment.
 type calls struct {
@@ -37,7 +40,11 @@ func (c *calls) add(reply *wire.Reply, delta *callDelta) {
 	}
 	c.last = call
 	id, name := call.Call()
-	call.SetCall(cmp.Or(id, delta.ID), cmp.Or(name, delta.Function.Name))
+	// A name may come in pieces, or once more with every fragment.
+	if delta.Function.Name != name && len(name) < maxNameBytes {
+		name += delta.Function.Name
+	}
+	call.SetCall(cmp.Or(id, delta.ID), name)
 	call.Append(wire.Plain(delta.Function.Arguments))
 	if wire.Present(delta.ExtraContent) {
 		call.SetReplay(callReplay{ExtraContent: delta.ExtraContent})
@@ -55,7 +62,7 @@ func (c *calls) find(delta *callDelta) *wire.Part {
 // repeats reports whether a fragment is a whole call once more, which must not run twice.
 func repeats(delta *callDelta, call *wire.Part) bool {
 	id, name := call.Call()
-	return id != "" && delta.ID == id && delta.Function.Name == name && finished(call) && wire.Plain(delta.Function.Arguments) == call.Text()
+	return id != "" && delta.ID == id && delta.Function.Name == name && wire.Plain(delta.Function.Arguments) == call.Text() && finished(call)
 }
 
 func finished(call *wire.Part) bool {
@@ -63,14 +70,16 @@ func finished(call *wire.Part) bool {
 }
 
 // starts reports whether a fragment begins a call in the place of another: it has
-// a name, and either a new id or an object of its own after a finished one.
+// a name, and a new id, or another name or object once the arguments are in.
 func starts(delta *callDelta, call *wire.Part) bool {
 	id, name := call.Call()
 	switch {
 	case delta.Function.Name == "" || name == "":
 		return false
-	case delta.ID != "" && delta.ID != id, delta.Function.Name != name:
+	case delta.ID != "" && delta.ID != id:
 		return true
+	case delta.Function.Name != name:
+		return call.Text() != "" || delta.Index == nil
 	}
 	return strings.HasPrefix(wire.Plain(delta.Function.Arguments), "{") && finished(call)
 }

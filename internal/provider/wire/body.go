@@ -35,13 +35,6 @@ func (b *Body) Value(value []byte) *Body {
 	return b
 }
 
-// Quote appends a string.
-func (b *Body) Quote(text string) *Body {
-	// The only error is invalid UTF-8, which has been replaced by then.
-	b.text, _ = jsontext.AppendQuote(b.text, text)
-	return b
-}
-
 // Object appends JSON that a model wrote. What strict parsers refuse in it, such as
 // half of a surrogate pair, is replaced.
 func (b *Body) Object(text string) *Body {

@@ -152,3 +152,13 @@ func TestAnAddressSelectsItsProfile(t *testing.T) {
 		assert.Equal(t, want, ProfileAt(base).Name)
 	}
 }
+
+func FuzzQuote(f *testing.F) {
+	f.Add("é世界🙂 \xff\xc3 \xed\xa0\x80\u2028\\\\\"\"")
+	for c := range 256 {
+		f.Add("0123456789"[:c%11] + string([]byte{byte(c)}) + " !#[]\xc2\xa2\xdc\x9c and the rest")
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		require.Equal(t, string(Marshal(text)), string(new(Body).Quote(text).text))
+	})
+}
