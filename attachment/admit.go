@@ -57,11 +57,10 @@ func (s *Service) prepare(ctx context.Context, batch []member) ([]prepared, erro
 }
 
 func (s *Service) screen(m *member) error {
-	data, err := m.open()
-	if err == nil {
+	return m.open(func(data []byte) (err error) {
 		m.header, err = s.policy.checkFile(*m, data)
-	}
-	return err
+		return err
+	})
 }
 
 // normaliseAll queues no more members than the pool has workers, so that other
@@ -85,11 +84,7 @@ func (s *Service) normaliseAll(ctx context.Context, batch []member) ([]prepared,
 }
 
 func (s *Service) normalise(ctx context.Context, m member) (ready prepared, err error) {
-	err = s.pool.run(ctx, int64(m.size)+m.header.Memory(m.size), func() error {
-		data, err := m.open()
-		if err != nil {
-			return err
-		}
+	job := func(data []byte) error {
 		images, err := normalise.Normalise(ctx, data)
 		if err != nil {
 			return cmp.Or(ctx.Err(), m.damaged(err))
@@ -100,7 +95,8 @@ func (s *Service) normalise(ctx context.Context, m member) (ready prepared, err 
 			ready.objects = append(ready.objects, object{ref.AttachmentID, image.Data})
 		}
 		return nil
-	})
+	}
+	err = s.pool.run(ctx, int64(m.size)+m.header.Memory(m.size), func() error { return m.open(job) })
 	return ready, err
 }
 

@@ -118,12 +118,20 @@ func TestOnlyCanonicalBase64IsTaken(t *testing.T) {
 
 		want, err := base64.StdEncoding.DecodeString(text)
 		canonical := err == nil && text != "" && base64.StdEncoding.EncodeToString(want) == text
-		got, err := uploadMember(0, messages.Upload{Data: text}).open()
-		require.Equal(t, canonical, err == nil, "%q", text)
-		if canonical {
+		err = uploadMember(0, messages.Upload{Data: text}).open(func(got []byte) error {
 			require.Equal(t, want, got)
-		}
+			return nil
+		})
+		require.Equal(t, canonical, err == nil, "%q", text)
 	})
+}
+
+func TestOnlyTheAlphabetIsTaken(t *testing.T) {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+	for b := range 256 {
+		text := alphabet[:7] + string([]byte{byte(b)}) + alphabet[8:] + alphabet
+		assert.Equal(t, strings.IndexByte(alphabet, byte(b)) >= 0, decodeCanonical(make([]byte, 96), text), "%#x", b)
+	}
 }
 
 func TestNames(t *testing.T) {

@@ -2,8 +2,11 @@ package attachment
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"unicode"
+	"unsafe"
 
 	"github.com/segmentio/asm/base64"
 
@@ -18,49 +21,56 @@ const maxNameBytes = 255
 type member struct {
 	index int
 	name  string
-	// size is the length of what open returns, known without calling it.
+	// size is the file's length, known without opening it.
 	size int
-	// open returns the file. An upload is decoded anew each time: that is far
+	// open lends the file to use. An upload is decoded anew each time: that is far
 	// cheaper than holding a second copy of every image that waits for the pool.
-	open func() ([]byte, error)
+	open func(use func(data []byte) error) error
 	// header is set once the member has been screened.
 	header normalise.Header
 }
 
 func fileMember(index int, file File) member {
-	open := func() ([]byte, error) { return file.Data, nil }
+	open := func(use func([]byte) error) error { return use(file.Data) }
 	return member{index: index, name: cleanName(file.Name), size: len(file.Data), open: open}
 }
+
+// decodeBuffers keeps a burst of uploads from leaving a copy of each as garbage.
+var decodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func uploadMember(index int, upload messages.Upload) member {
 	text := upload.Data
 	padding := strings.Count(text[max(len(text)-2, 0):], "=")
 	m := member{index: index, name: cleanName(upload.Name), size: max(len(text)/4*3-padding, 0)}
-	m.open = func() ([]byte, error) {
-		data, ok := decodeCanonical(text, m.size)
-		switch {
+	m.open = func(use func([]byte) error) error {
+		buffer := decodeBuffers.Get().(*[]byte)
+		defer decodeBuffers.Put(buffer)
+		*buffer = slices.Grow((*buffer)[:0], base64.StdEncoding.DecodedLen(len(text)))
+		switch data := (*buffer)[:m.size]; {
 		case text == "":
-			return nil, m.refuse(messages.InvalidImageBase64, "has no data; send the file's bytes as base64")
+			return m.refuse(messages.InvalidImageBase64, "has no data; send the file's bytes as base64")
 		case strings.HasPrefix(text, "data:"):
-			return nil, m.refuse(messages.InvalidImageBase64, "is a data URL; send only the base64 that follows its comma")
-		case !ok:
-			return nil, m.refuse(messages.InvalidImageBase64,
+			return m.refuse(messages.InvalidImageBase64, "is a data URL; send only the base64 that follows its comma")
+		case !decodeCanonical(data, text):
+			return m.refuse(messages.InvalidImageBase64,
 				"is not canonical base64; use the standard alphabet, with padding and without white space")
+		default:
+			return use(data)
 		}
-		return data, nil
 	}
 	return m
 }
 
-// decodeCanonical accepts only the one encoding of size bytes. The decoder skips
-// line breaks, which shows in the length, and ignores spare bits, which shows
-// when the last group is encoded again.
-func decodeCanonical(text string, size int) ([]byte, bool) {
-	data, err := base64.StdEncoding.DecodeString(text)
-	if err != nil || len(data) != size || base64.StdEncoding.EncodedLen(size) != len(text) {
-		return nil, false
+// decodeCanonical fills data, which has room for the padding too, and reports
+// whether text is its one encoding. The decoder skips line breaks, which shows in
+// the length, and ignores spare bits, which shows when the last group is encoded again.
+func decodeCanonical(data []byte, text string) bool {
+	if base64.StdEncoding.EncodedLen(len(data)) != len(text) {
+		return false
 	}
-	return data, strings.HasSuffix(text, base64.StdEncoding.EncodeToString(data[size/3*3:]))
+	// The decoder only reads text, so it needs no copy of it.
+	n, err := base64.StdEncoding.Decode(data[:cap(data)], unsafe.Slice(unsafe.StringData(text), len(text)))
+	return err == nil && n == len(data) && strings.HasSuffix(text, base64.StdEncoding.EncodeToString(data[n/3*3:]))
 }
 
 // cleanName keeps the last element of a path of any system, without the

@@ -3,6 +3,7 @@ package attachment
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -13,7 +14,7 @@ const (
 	poolMemory = 256 << 20
 	// lightMemory is the most that a light job needs: a picture of about 800×600.
 	lightMemory = 20 << 20
-	// sweepMemory is the size of a job whose garbage is worth a collection.
+	// sweepMemory is the size of a job that is worth collecting garbage for.
 	sweepMemory = 128 << 20
 )
 
@@ -49,8 +50,10 @@ func (p *pool) run(ctx context.Context, memory int64, job func() error) error {
 	return holding(ctx, p.heavy, 1, func() error {
 		return holding(ctx, p.memory, min(memory, poolMemory), func() error {
 			if memory >= sweepMemory {
-				// Left to itself, Go lets the heap double first, and the next
-				// job's pixels would lie beside this one's instead of over them.
+				// Left to itself, Go lets the heap double before it collects. These
+				// pixels would lie beside the garbage of the requests that wait, and
+				// the next requests beside these pixels.
+				debug.FreeOSMemory()
 				defer runtime.GC()
 			}
 			return job()

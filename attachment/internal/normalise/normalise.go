@@ -16,7 +16,8 @@ type Image struct {
 
 // Normalise decodes a file to its end, and returns one image, or a page
 // capture's slices from the top down. The caller judges its [Header] first. Any
-// error but the context's means that the file is not a valid image.
+// error but the context's means that the file is not a valid image. The result
+// shares no memory with data.
 func Normalise(ctx context.Context, data []byte) (_ []Image, err error) {
 	defer survive(&err)
 	bare := bytes.NewBuffer(make([]byte, 0, len(data)))
