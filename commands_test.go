@@ -74,7 +74,7 @@ func ownCommands(ran *atomic.Int64) []registry.Command {
 			CommandInfo: messages.CommandInfo{Name: name, Description: name, Input: &messages.CommandInput{Images: images}},
 			Run: func(_ context.Context, call registry.CommandCall) (output registry.CommandOutput, _ error) {
 				if ran.Add(1); mode != "" {
-					output.Mode, output.Send = mode, append(call.Images, messages.Text(call.Args))
+					output.Mode, output.Send = mode, slices.Concat(call.Images, []messages.Block{messages.Text(call.Args)})
 				}
 				return output, err
 			},

@@ -34,15 +34,11 @@ type sessionFlags struct {
 
 var stdio = terminal.Stdio{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
 
-// interruptible hands Ctrl-C to run, which cancels a turn for it. The signals that
-// only mean "leave" end its context.
-func interruptible(ctx context.Context, run func(context.Context, <-chan os.Signal) error) error {
-	interrupts := make(chan os.Signal, 1)
-	signal.Notify(interrupts, os.Interrupt)
-	defer signal.Stop(interrupts)
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	return terminal.AsExit(run(ctx, interrupts))
+// interrupts catches Ctrl-C, for a command that cancels a turn before it leaves.
+func interrupts() <-chan os.Signal {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt)
+	return signals
 }
 
 type promptCommand struct {
@@ -60,9 +56,7 @@ func (promptCommand) Help() string {
 
 func (c *promptCommand) Run(ctx context.Context) error {
 	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Images: c.Image, Steer: c.Steer, JSON: c.JSON}
-	return interruptible(ctx, func(ctx context.Context, interrupts <-chan os.Signal) error {
-		return terminal.Prompt(ctx, c.target(), options, stdio, interrupts)
-	})
+	return terminal.AsExit(terminal.Prompt(ctx, c.target(), options, stdio, interrupts()))
 }
 
 type chatCommand struct {
@@ -71,9 +65,10 @@ type chatCommand struct {
 }
 
 func (c *chatCommand) Run(ctx context.Context) error {
-	return interruptible(ctx, func(ctx context.Context, interrupts <-chan os.Signal) error {
-		return terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Model: c.Model}, stdio, interrupts)
-	})
+	// Dying of these would leave the terminal raw.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	return terminal.AsExit(terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Model: c.Model}, stdio, interrupts()))
 }
 
 type sessionsCommand struct {

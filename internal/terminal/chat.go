@@ -29,20 +29,10 @@ func Chat(ctx context.Context, target Target, options ChatOptions, stdio Stdio, 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	plain := &streams{out: stdio.Out, err: stdio.Err}
-	conversation, err := connect(ctx, target, &screen{display: plain})
+	c := &chat{interrupts: interrupts, transcript: transcript{screen: &screen{display: plain}}, answered: map[string]bool{}}
+	err := c.join(ctx, target, options)
 	if err != nil {
 		return err
-	}
-	commands, err := call(ctx, conversation.link, func(host *client.Client) ([]messages.CommandInfo, error) { return host.Commands(ctx) })
-	if err == nil {
-		err = conversation.open(ctx, options.Session, options.Model)
-	}
-	if err != nil {
-		return err
-	}
-	c := &chat{
-		conversation: conversation, commands: commands, interrupts: interrupts,
-		transcript: transcript{screen: conversation.screen}, written: conversation.opened.Seq, answered: map[string]bool{},
 	}
 	if isTerminal(stdio.In) && isTerminal(stdio.Out) && os.Getenv("TERM") != "dumb" {
 		err = c.converse(ctx, stdio, plain)
@@ -51,7 +41,7 @@ func Chat(ctx context.Context, target Target, options ChatOptions, stdio Stdio, 
 	}
 	c.screen.endLine()
 	if !c.discard(ctx) {
-		c.farewell()
+		c.screen.note("Continue with: troupe chat --session %s", c.id)
 	}
 	return cmp.Or(err, plain.failed)
 }
@@ -75,6 +65,8 @@ type chat struct {
 	images   []messages.Upload
 	// sending is the one write under way. While there is one, lines wait, and so keep their order.
 	sending *sending
+	// refusal is that of the last write, until it is shown.
+	refusal error
 	// leaving says that the last input was Ctrl-C with nothing to cancel.
 	leaving bool
 	// failure is the last thing that went wrong.
@@ -84,16 +76,33 @@ type chat struct {
 // errQuit ends the loop at a person's wish.
 var errQuit = errors.New("quit")
 
+func (c *chat) join(ctx context.Context, target Target, options ChatOptions) (err error) {
+	ctx, release := untilInterrupt(ctx, c.interrupts)
+	defer release()
+	if c.conversation, err = connect(ctx, target, c.transcript.screen); err != nil {
+		return err
+	}
+	c.commands, err = call(ctx, c.link, func(host *client.Client) ([]messages.CommandInfo, error) { return host.Commands(ctx) })
+	if err == nil {
+		err = c.open(ctx, options.Session, options.Model)
+	}
+	c.written = c.opened.Seq
+	return err
+}
+
 // converse runs the chat in an editor, and hands the screen back to plain afterwards.
 func (c *chat) converse(ctx context.Context, stdio Stdio, plain display) error {
 	c.editor = editor.Start(editor.Config{
 		In: stdio.In, Out: stdio.Out.(*os.File), Commands: c.commandNames(), Dropped: droppedPaths,
 	})
 	c.screen.moveTo(c.editor)
-	c.screen.note("Session %s with %s. /help lists commands and keys; Ctrl-D leaves.", c.id, c.opened.Model)
+	c.screen.note("Session %s with %s.\n/help lists commands and keys; Ctrl-D leaves.", c.id, c.opened.Model)
 	err := c.loop(ctx, c.editor.Inputs(), c.opened.Seq-min(c.opened.Seq, replayedEvents))
 	c.screen.moveTo(plain)
-	return cmp.Or(c.editor.Close(), err)
+	if err = cmp.Or(c.editor.Close(), err); err == nil && c.view.Status == messages.Running {
+		c.screen.note("The session goes on working.")
+	}
+	return err
 }
 
 func (c *chat) loop(ctx context.Context, inputs <-chan editor.Input, after uint64) error {
@@ -111,7 +120,7 @@ func (c *chat) loop(ctx context.Context, inputs <-chan editor.Input, after uint6
 		)
 		if c.sending != nil {
 			sent = c.sending.done
-		} else if c.editor != nil && c.view.Seq > 0 || c.current() && (c.view.Status == messages.Idle || c.asked != nil) {
+		} else if c.current() && (c.editor != nil || c.view.Status == messages.Idle || c.asked != nil) {
 			lines = inputs
 		}
 		select {
@@ -155,10 +164,16 @@ func (c *chat) take(u update) error {
 
 func (c *chat) current() bool { return c.sending == nil && c.view.Seq >= c.written }
 
-// catchUp puts the first open question, unless the view is about to change.
+// catchUp reports a refusal and puts the first open question, once all that led to them is shown.
 func (c *chat) catchUp() {
 	if !c.current() {
 		return
+	}
+	if c.refusal != nil {
+		c.fail(c.refusal)
+		if c.refusal = nil; len(c.images) > 0 {
+			c.screen.note("· still attached: %s (/detach removes them)", c.imageNames())
+		}
 	}
 	if c.asked != nil && !holds(c.view.Questions, c.asked.QuestionID) {
 		c.screen.note("· that question is closed")
@@ -174,10 +189,3 @@ func (c *chat) catchUp() {
 
 // busy reports whether Ctrl-C has something to cancel.
 func (c *chat) busy() bool { return !c.current() || c.asked != nil || c.view.Status != messages.Idle }
-
-func (c *chat) farewell() {
-	if c.view.Status == messages.Running {
-		c.screen.note("The session goes on working.")
-	}
-	c.screen.note("Continue with: troupe chat --session %s", c.id)
-}

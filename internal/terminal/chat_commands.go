@@ -22,19 +22,19 @@ type localCommand struct {
 
 func localCommands() []localCommand {
 	return []localCommand{
-		{"attach", "FILE…", "Attach images to the next message; dropping them on the terminal does too", attachFiles},
+		{"attach", "FILE…", "Attach images to the next message; or drop them here", attachFiles},
 		{"detach", "[NUMBER]", "Remove one attached image, or all", detachFiles},
-		{"steer", "TEXT", "Send a message that the running turn reads at its next step", sendAs(messages.Steer)},
-		{"queue", "TEXT", "Send a message for the next turn, even while a question is open", sendAs(messages.Queue)},
+		{"steer", "TEXT", "Have the running turn read this at its next step", sendAs(messages.Steer)},
+		{"queue", "TEXT", "Send this for the next turn, even past an open question", sendAs(messages.Queue)},
 		{"fail", "REASON", "Answer a call of your tool with an error", failCall},
-		{"stop", "", "Cancel the turn and all subagents, and take back what waits", stopAll},
+		{"stop", "", "Cancel the turn and subagents, and take back what waits", stopAll},
 		{"help", "", "Show this list", showHelp},
 		{"quit", "", "Leave; the session goes on", func(context.Context, *chat, string) error { return errQuit }},
 	}
 }
 
-const keysHelp = `Enter sends, or queues while a turn runs. Alt-Enter steers. Ctrl-J breaks the line.
-Ctrl-C cancels the turn. Ctrl-D leaves. Up recalls a line. Tab completes a command.`
+const keysHelp = `Enter sends, or queues while a turn runs. Alt-Enter steers. Ctrl-C cancels.
+Ctrl-J breaks the line, Up recalls one, Tab completes a command, Ctrl-D leaves.`
 
 // findLocal lets a host's command of the same name win.
 func (c *chat) findLocal(line string) (*localCommand, string) {
@@ -126,7 +126,7 @@ func showHelp(_ context.Context, c *chat, _ string) error {
 			hint = command.Input.Hint
 		}
 		if command.TakesImages() {
-			description += " (takes images)"
+			hint += " (takes images)"
 		}
 		add(command.Name, hint, description)
 	}

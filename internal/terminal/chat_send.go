@@ -15,8 +15,9 @@ import (
 type sending struct {
 	done   chan error
 	cancel context.CancelFunc
-	// carries says that the attached images go with it, and answers that it answers a question.
-	carries, answers bool
+	// stops says that it is a cancel; any other write carries the attached images.
+	// answers says that it answers a question.
+	stops, answers bool
 	// seq is the session's once the write has been made. It is set before done is sent to.
 	seq uint64
 }
@@ -37,7 +38,7 @@ func (c *chat) read(ctx context.Context, input editor.Input) error {
 	switch {
 	case len(d.parts()) == 0:
 	case isCommand(d.text):
-		c.send(ctx, sending{carries: true}, func(ctx context.Context) error {
+		c.send(ctx, sending{}, func(ctx context.Context) error {
 			_, err := c.command(ctx, d)
 			return err
 		})
@@ -53,7 +54,7 @@ func (c *chat) read(ctx context.Context, input editor.Input) error {
 
 func (c *chat) sendMessage(ctx context.Context, mode messages.Mode, text string) {
 	d := draft{text, c.images}
-	c.send(ctx, sending{carries: true}, func(ctx context.Context) error {
+	c.send(ctx, sending{}, func(ctx context.Context) error {
 		_, err := c.prompt(ctx, mode, d)
 		return err
 	})
@@ -68,7 +69,7 @@ func (c *chat) sendAnswer(ctx context.Context, d draft, isError bool) {
 	questionID := c.asked.QuestionID
 	request.IsError = isError
 	c.screen.echo(d.text)
-	c.send(ctx, sending{carries: true, answers: true}, func(ctx context.Context) error { return c.respond(ctx, questionID, request) })
+	c.send(ctx, sending{answers: true}, func(ctx context.Context) error { return c.respond(ctx, questionID, request) })
 }
 
 func (c *chat) send(ctx context.Context, s sending, write func(context.Context) error) {
@@ -90,16 +91,13 @@ func (c *chat) finishSending(refusal error) {
 	c.sending, c.written = nil, s.seq
 	switch {
 	case errors.Is(refusal, context.Canceled):
-		c.screen.note("· stopped sending")
+		c.screen.note("· stopped sending; whatever the host had already taken will show here")
 	case refusal != nil:
-		c.fail(refusal)
+		c.refusal = refusal
 	case s.answers:
 		c.answered[c.asked.QuestionID], c.asked, c.images = true, nil, nil
-	case s.carries:
+	case !s.stops:
 		c.images = nil
-	}
-	if len(c.images) > 0 && s.carries {
-		c.screen.note("· still attached: %s (/detach removes them)", c.imageNames())
 	}
 	c.catchUp()
 }
@@ -108,16 +106,19 @@ func (c *chat) finishSending(refusal error) {
 func (c *chat) interrupt(ctx context.Context) error {
 	if !c.busy() {
 		if c.editor == nil {
-			return exitf(StatusInterrupted, "interrupted")
+			return errInterrupted
 		}
 		if c.leaving {
 			return errQuit
 		}
 		c.leaving = true
-		c.screen.note("· nothing is running; Ctrl-C again or Ctrl-D leaves")
+		c.screen.note("· no turn is running; Ctrl-C again or Ctrl-D leaves")
 		return nil
 	}
 	if c.sending != nil {
+		if c.sending.stops {
+			return exitf(StatusInterrupted, "interrupted before the host had confirmed the cancel")
+		}
 		c.sending.cancel()
 		c.finishSending(<-c.sending.done)
 	}
@@ -128,13 +129,7 @@ func (c *chat) interrupt(ctx context.Context) error {
 		c.stop(ctx, false)
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, partingTime)
-	defer cancel()
-	if _, err := c.cancel(ctx, false); err != nil {
-		return exitf(StatusInterrupted, "interrupted, but the turn could not be cancelled: %w", err)
-	}
-	c.view.Status = messages.Idle
-	return exitf(StatusInterrupted, "interrupted; the turn was cancelled")
+	return c.cancelAndLeave(ctx)
 }
 
 func (c *chat) stop(ctx context.Context, clearInbox bool) {
@@ -142,10 +137,7 @@ func (c *chat) stop(ctx context.Context, clearInbox bool) {
 		c.answered[question.QuestionID] = true
 	}
 	c.asked = nil
-	c.send(ctx, sending{}, func(ctx context.Context) error {
-		_, err := c.cancel(ctx, clearInbox)
-		return err
-	})
+	c.send(ctx, sending{stops: true}, func(ctx context.Context) error { return c.cancel(ctx, clearInbox) })
 }
 
 func (c *chat) attach(paths []string) {

@@ -11,8 +11,10 @@ import (
 	"troupe/registry"
 )
 
-// partingTime bounds what a command still asks of the host on its way out.
-const partingTime = 3 * time.Second
+// parting bounds what a command still asks of the host on its way out.
+func parting(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+}
 
 // conversation is one session and the writes to it.
 type conversation struct {
@@ -74,7 +76,7 @@ func (c *conversation) discard(ctx context.Context) bool {
 	if !c.made || c.away.Load() {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
+	ctx, cancel := parting(ctx)
 	defer cancel()
 	discarded, err := call(ctx, c.link, func(host *client.Client) (bool, error) {
 		events, more, err := host.Events(ctx, c.id, messages.EventsRequest{Limit: 100})
@@ -130,7 +132,18 @@ func (c *conversation) respond(ctx context.Context, questionID string, request m
 }
 
 // cancel ends the turn, and those of all descendants.
-func (c *conversation) cancel(ctx context.Context, clearInbox bool) (messages.Cancelled, error) {
+func (c *conversation) cancel(ctx context.Context, clearInbox bool) error {
 	request := messages.CancelRequest{RPCID: rand.Text(), Descendants: true, ClearInbox: clearInbox}
-	return call(ctx, c.link, func(host *client.Client) (messages.Cancelled, error) { return host.Cancel(ctx, c.id, request) })
+	_, err := call(ctx, c.link, func(host *client.Client) (messages.Cancelled, error) { return host.Cancel(ctx, c.id, request) })
+	return err
+}
+
+// cancelAndLeave returns the error with which Ctrl-C ends a command.
+func (c *conversation) cancelAndLeave(ctx context.Context) error {
+	ctx, cancel := parting(ctx)
+	defer cancel()
+	if err := c.cancel(ctx, false); err != nil {
+		return exitf(StatusInterrupted, "interrupted, but the turn could not be cancelled: %w", err)
+	}
+	return exitf(StatusInterrupted, "interrupted; the turn was cancelled")
 }

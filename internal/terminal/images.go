@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/google/shlex"
+	"github.com/kballard/go-shellquote"
 
 	"troupe/messages"
 )
@@ -74,7 +74,7 @@ func splitPaths(text string) []string {
 	if whole := expandPath(strings.Trim(text, `"`)); isFile(whole) {
 		return []string{whole}
 	}
-	words, err := shlex.Split(text)
+	words, err := shellquote.Split(text)
 	if err != nil {
 		return []string{text}
 	}

@@ -46,7 +46,7 @@ func call[T any](ctx context.Context, l *link, request func(*client.Client) (T, 
 			return answer, backoff.Permanent(err)
 		}
 		if !l.away.Swap(true) {
-			l.screen.note("· the host is not answering; trying again for up to %.0f s", patience.Seconds())
+			l.screen.alert("! the host is not answering; trying again for up to %.0f s", patience.Seconds())
 		}
 		return answer, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(patience))

@@ -29,23 +29,12 @@ type PromptOptions struct {
 	JSON bool
 }
 
-// errInterrupted is the cause of a context that Ctrl-C has ended.
-var errInterrupted = errors.New("interrupted")
-
 // Prompt sends one message or command, and streams what comes of it. Its error
 // says how the turn ended. A signal on interrupts takes the message back or
 // cancels its turn; when ctx ends, the turn goes on without a reader.
 func Prompt(ctx context.Context, target Target, options PromptOptions, stdio Stdio, interrupts <-chan os.Signal) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	go func() {
-		select {
-		case <-interrupts:
-			cancel(errInterrupted)
-		case <-ctx.Done():
-		}
-	}()
-
+	ctx, release := untilInterrupt(ctx, interrupts)
+	defer release()
 	output := &streams{out: stdio.Out, err: stdio.Err}
 	if options.JSON {
 		output.out = io.Discard
@@ -188,11 +177,11 @@ func (p *prompter) submit(ctx context.Context, d draft, steer bool) (uint64, err
 // takeBack undoes what it can of the submission, and leaves other people's turns alone.
 func (p *prompter) takeBack(ctx context.Context) error {
 	if p.result.SessionID == "" {
-		return exitf(StatusInterrupted, "interrupted")
+		return errInterrupted
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
-	defer cancel()
 	if !p.begun && p.result.MessageID != "" {
+		ctx, cancel := parting(ctx)
+		defer cancel()
 		_, err := call(ctx, p.link, func(host *client.Client) (any, error) { return nil, host.Remove(ctx, p.id, p.result.MessageID) })
 		if err == nil {
 			return exitf(StatusInterrupted, "interrupted; the message was taken back")
@@ -200,9 +189,5 @@ func (p *prompter) takeBack(ctx context.Context) error {
 	} else if !p.begun {
 		return exitf(StatusInterrupted, "interrupted; the command has run")
 	}
-	if _, err := p.cancel(ctx, false); err != nil {
-		return exitf(StatusInterrupted, "interrupted, but the turn could not be cancelled: %w", err)
-	}
-	p.result.Reason = messages.EndAborted
-	return exitf(StatusInterrupted, "interrupted; the turn was cancelled")
+	return p.cancelAndLeave(ctx)
 }

@@ -1,8 +1,11 @@
 package terminal
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 
 	"troupe/messages"
 )
@@ -46,6 +49,26 @@ func AsExit(err error) error {
 		return err
 	}
 	return &Exit{Status: StatusRefused, Err: err}
+}
+
+var errInterrupted = exitf(StatusInterrupted, "interrupted")
+
+// untilInterrupt returns a context that Ctrl-C ends, with errInterrupted as the cause.
+// Once release has returned, it takes no more signals.
+func untilInterrupt(ctx context.Context, interrupts <-chan os.Signal) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		select {
+		case <-interrupts:
+			cancel(errInterrupted)
+		case <-ctx.Done():
+		}
+	})
+	return ctx, func() {
+		cancel(nil)
+		watching.Wait()
+	}
 }
 
 // turnError is nil for a turn that completed.

@@ -30,7 +30,10 @@ func (t *transcript) show(data messages.Payload) {
 		t.screen.endLine()
 		t.shown.Reset()
 	case *messages.ToolCalled:
-		t.screen.note("· %s", excerpt(data.Name+" "+data.Arguments, excerptWidth))
+		// These two are shown as the questions that they raise.
+		if data.Name != "ask_user_question" && data.Name != "exit_plan_mode" {
+			t.screen.note("· %s", excerpt(data.Name+" "+data.Arguments, excerptWidth))
+		}
 	case *messages.ToolResult:
 		if data.IsError {
 			t.screen.note("· the call failed: %s", excerpt(messages.TextOf(data.Content), excerptWidth))
@@ -44,7 +47,7 @@ func (t *transcript) show(data messages.Payload) {
 	case *messages.ImagesOmitted:
 		t.screen.alert("! %s", data.Text)
 	case *messages.MessageOmitted:
-		t.screen.alert("! %s", data.Text)
+		t.screen.alert("! %s gets a note in place of a message that is too large for it", data.Model)
 	}
 }
 

@@ -90,11 +90,16 @@ func (e *Editor) Stream(text string) {
 	e.program.Send(rowMsg(e.row))
 }
 
-// Note shows faint lines.
+// Note shows faint lines, above a row of the answer that is not full yet.
 func (e *Editor) Note(text string) { e.print(e.wrap(text), ansi.Style{}.Faint()) }
 
-// Alert shows bold lines.
-func (e *Editor) Alert(text string) { e.print(e.wrap(text), ansi.Style{}.Bold()) }
+// Alert shows bold lines, below all of the answer so far.
+func (e *Editor) Alert(text string) {
+	if e.row != "" {
+		e.Stream("\n")
+	}
+	e.print(e.wrap(text), ansi.Style{}.Bold())
+}
 
 // Echo shows a person's own lines, set off from what came before.
 func (e *Editor) Echo(text string) { e.Alert("\n" + text) }

@@ -108,8 +108,6 @@ func (m *model) press(msg tea.KeyPressMsg) (cmd tea.Cmd) {
 		m.endInput()
 	case name == "ctrl+z":
 		return tea.Suspend
-	case name == "ctrl+l":
-		return tea.ClearScreen
 	case name == "tab":
 		m.complete()
 	case name == "up" && m.area.Line() == 0 && m.area.LineInfo().RowOffset == 0:
