@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"troupe/internal/testenv"
 	"troupe/messages"
@@ -221,21 +222,27 @@ func TestOverflowOnLlamaServer(t *testing.T) {
 }
 
 // BenchmarkCommands times a command on a new session and on one of 100,000 events,
-// in turns so that both meet the same noise. Live sessions are in memory; a cold one
-// is woken by the command.
+// alternately so that both meet the same noise. The model is echo, whose window has
+// 128,000 tokens. A live session is in memory; a cold one is woken by the command.
 func BenchmarkCommands(b *testing.B) {
 	const events = 100_000
 	const sessionsLive = "troupe_sessions_live"
-	server := mock.New(b, mock.Options{Forget: true, Handler: mock.Chunks(8)})
-	config := []string{`default_model = "main"`, server.TOML("main", mock.OpenAI), smallWindow}
-	h := harness.Start(b, config...)
+	h := harness.Start(b)
 	long := h.NewSession()
-	for seq := uint64(0); seq < events; {
-		seq = long.Ask(harness.Text("one more turn of an ordinary length, with nothing much in it")).Seq
+	request := messages.PromptRequest{Content: []messages.Part{harness.Text(strings.Repeat("an ordinary message ", 10))}}
+	for long.AwaitIdle().Seq < events {
+		var senders errgroup.Group
+		for range 100 {
+			senders.Go(func() error {
+				_, err := h.Prompt(b.Context(), long.ID, request)
+				return err
+			})
+		}
+		require.NoError(b, senders.Wait())
 	}
 
 	compare := func(name string, prepare func()) {
-		for _, lines := range [][]string{{"/goal"}, {"/plan", "/plan off"}, {"/model", "/model main"}} {
+		for _, lines := range [][]string{{"/goal"}, {"/plan", "/plan off"}, {"/model", "/model echo"}} {
 			b.Run(name+lines[0], func(b *testing.B) {
 				var times [2][]time.Duration
 				for i := 0; b.Loop(); i++ {
@@ -256,7 +263,7 @@ func BenchmarkCommands(b *testing.B) {
 	}
 	compare("live", func() {})
 	h.Stop()
-	require.NoError(b, os.WriteFile(h.ConfigFile, []byte(strings.Join(append(config, "[sessions]", `passivate_after = "1ms"`), "\n")), 0o600))
+	require.NoError(b, os.WriteFile(h.ConfigFile, []byte(`sessions.passivate_after = "1ms"`), 0o600))
 	h.Start()
 	compare("cold", func() { h.AwaitMetric(sessionsLive, 0) })
 }
