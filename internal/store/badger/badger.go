@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -56,9 +55,10 @@ type Store struct {
 	// busy is set by each ordinary write, and cleared by the upkeep's tick.
 	busy atomic.Bool
 	// logBytes and otherBytes are the disk use of the database, and of the files
-	// that are neither in it nor images, when they were last listed.
+	// that are neither in it nor images.
 	logBytes, otherBytes atomic.Int64
-	listed               atomic.Pointer[time.Time]
+	// settled says that the files have not changed since the upkeep, which owns it, listed them.
+	settled bool
 
 	stop      context.CancelFunc
 	upkeep    sync.WaitGroup

@@ -8,11 +8,7 @@ import (
 	"troupe/internal/store/badger/disk"
 )
 
-const (
-	upkeepEvery = time.Second
-	// On a quiet host only a late compaction changes the files, so they are listed less often.
-	quietListEvery = 30 * time.Second
-)
+const upkeepEvery = time.Second
 
 // keepUp purges, frees space and watches the disk, until ctx ends.
 func (s *Store) keepUp(ctx context.Context) {
@@ -37,9 +33,10 @@ func (s *Store) keepUp(ctx context.Context) {
 func (s *Store) tick(ctx context.Context, retry bool) error {
 	quiet := !s.busy.Swap(false)
 	measure := s.measure
-	if quiet && time.Since(*s.listed.Load()) < quietListEvery {
+	if s.db.Resting() && s.settled {
 		measure = s.measureFree
 	}
+	s.settled = s.db.Resting() && quiet
 	if err := measure(); err != nil {
 		return err
 	}
@@ -48,15 +45,17 @@ func (s *Store) tick(ctx context.Context, retry bool) error {
 			return err
 		}
 	}
-	if quiet || s.reserve.Full() {
-		return s.reclaim(ctx)
+	if !quiet && !s.reserve.Full() {
+		return nil
 	}
-	return nil
+	if err := s.reclaim(ctx); err != nil || s.db.Resting() {
+		return err
+	}
+	return s.await(ctx, &write{alone: func() error { s.db.Rest(); return nil }})
 }
 
 // measure brings the reserve and the gauges up to date.
 func (s *Store) measure() error {
-	s.listed.Store(new(time.Now()))
 	size := disk.Used(s.folder.path(logDir))
 	s.logBytes.Store(size)
 	s.reserve.Scale(size)

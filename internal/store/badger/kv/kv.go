@@ -6,7 +6,7 @@
 // commit nobody knows what the disk holds, so every later one fails too, while
 // views go on showing the last good state.
 //
-// Views are safe for concurrent use. Begin, Commit and Drop belong to one
+// Views are safe for concurrent use. Begin, Commit, Drop and Rest belong to one
 // goroutine. The caller holds the folder's lock, and watches its free space.
 package kv
 
@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -33,6 +34,9 @@ type DB struct {
 	// written is the version of the latest transaction, synced or not.
 	written uint64
 	recent  recent
+	// restedAt is what written was at the latest Rest.
+	restedAt uint64
+	resting  atomic.Bool
 
 	mu sync.Mutex
 	// visible is the version of the latest whole and synced commit.
@@ -65,6 +69,7 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 }
 
 // tuned trades Badger's defaults, which take 85 MB of heap, for the page cache.
+// Large blocks keep small the indexes, all of which Open reads.
 // It leaves syncing to wal: Badger would sync the unused value log each time too.
 func tuned(dir string, log zerolog.Logger) badger.Options {
 	return badger.DefaultOptions(dir).
@@ -77,6 +82,7 @@ func tuned(dir string, log zerolog.Logger) badger.Options {
 		WithNumLevelZeroTablesStall(10).
 		WithNumCompactors(2).
 		WithCompression(options.None).
+		WithBlockSize(16 << 10).
 		WithBlockCacheSize(0).
 		WithValueThreshold(2 * chunkBytes).
 		WithValueLogFileSize(1 << 20)
@@ -119,6 +125,7 @@ func (db *DB) change(step func() error) error {
 	if err := db.Err(); err != nil {
 		return err
 	}
+	db.wake()
 	err := step()
 	db.mu.Lock()
 	defer db.mu.Unlock()
