@@ -218,13 +218,14 @@ type ImagesOmitted struct {
 	Text          string   `json:"text"`
 }
 
-// MessageOmitted tells the user that a message is too large for the model,
-// which gets a note in its place.
+// MessageOmitted tells the user that the model gets a note in place of a message
+// that is too large for it or, if Filtered, that its provider refuses.
 type MessageOmitted struct {
 	Model string `json:"model"`
-	// Seq is that of the user/message event.
-	Seq  uint64 `json:"seq"`
-	Text string `json:"text"`
+	// Seq is that of the user/message event or, for tool results, of the reply that called for them.
+	Seq      uint64 `json:"seq"`
+	Filtered bool   `json:"filtered,omitzero"`
+	Text     string `json:"text"`
 }
 
 // MailSent puts mail in the outbox.

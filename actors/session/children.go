@@ -39,12 +39,20 @@ func (d *decision) startChild(label, model string, start messages.Mail) (*messag
 		Title:         cmp.Or(headline(label), headline(messages.TextOf(start.Content))),
 		Model:         cmp.Or(model, d.Settings.Model),
 		FollowsParent: model == "",
-		System:        d.Settings.System,
-		Tools:         d.Settings.Tools,
 		AllowedTools:  d.Settings.AllowedTools,
 	}
 	d.send(start)
 	return start.Child, nil
+}
+
+// endow completes a start as it is posted. The system prompt and tools can be
+// large, and one commit can start a thousand children, so the log leaves them out.
+func (d *decision) endow(mail messages.Mail) messages.Mail {
+	if mail.Kind == messages.MailStart {
+		mail.Child = new(*mail.Child)
+		mail.Child.System, mail.Child.Tools = d.Settings.System, d.Settings.Tools
+	}
+	return mail
 }
 
 func (d *decision) startChildForCaller(request *messages.StartChild) (messages.Posted, *messages.Error) {

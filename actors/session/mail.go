@@ -137,7 +137,7 @@ func (d *decision) postNext(to string) {
 	if queue := d.Family.Outbox[to]; len(queue) > 0 {
 		job := d.newJob()
 		put(&d.posts, job, to)
-		d.effect(Post{Job: job, Mail: queue[0]})
+		d.effect(Post{Job: job, Mail: d.endow(queue[0])})
 	}
 }
 

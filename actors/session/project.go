@@ -56,8 +56,9 @@ func windowOf(model messages.ModelInfo) int {
 // crowded reports whether the request fills 80% of the window.
 func (p *projection) crowded() bool { return p.size()*5 >= p.window()*4 }
 
-// project makes the request for the next step.
-func (d *decision) project(model messages.ModelInfo, withoutImages bool) *projection {
+// project makes the request for the next step. On trial, it leaves out all
+// images, or the entries with the given seqs.
+func (d *decision) project(model messages.ModelInfo, withoutImages bool, filtered ...uint64) *projection {
 	t := &d.Transcript
 	p := &projection{
 		model: model,
@@ -78,7 +79,11 @@ func (d *decision) project(model messages.ModelInfo, withoutImages bool) *projec
 	}
 	for i := range t.Entries {
 		p.spans[i].from = len(p.request.Messages)
-		p.addEntry(&t.Entries[i])
+		entry := &t.Entries[i]
+		if slices.Contains(entry.Filtered, model.Name) || slices.Contains(filtered, entry.Seq) {
+			entry = entry.withheld()
+		}
+		p.addEntry(entry)
 		p.spans[i].to = len(p.request.Messages)
 	}
 	if len(t.Images) > 0 {

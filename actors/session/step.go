@@ -28,6 +28,8 @@ type step struct {
 	overflowed bool
 	// refused holds the images that this attempt leaves out, to see if they were at fault.
 	refused []messages.Ref
+	// filtered holds the entries that it leaves out, for the same reason.
+	filtered []uint64
 	// images and tokens describe the request that was last sent.
 	images []messages.Ref
 	tokens int
@@ -57,7 +59,7 @@ func (d *decision) callModel() {
 	if !d.freshMessagesFit() {
 		return
 	}
-	p := d.project(step.model.ModelInfo, step.refused != nil)
+	p := d.project(step.model.ModelInfo, step.refused != nil, step.filtered...)
 	if !step.shrunk && p.crowded() {
 		step.shrunk = true
 		if d.compact(step.model, p, messages.CompactionStarted{Trigger: byThreshold}) {
@@ -92,6 +94,7 @@ func (d *decision) stepReplied(reply messages.ModelReply) {
 	if d.step.refused != nil {
 		d.omitImages(messages.OmitRefused, d.step.refused)
 	}
+	d.omitFiltered()
 	message := d.assistantMessage(d.withCallIDs(wellFormed(reply.Content)), reply.Usage)
 	message.Origin, message.Truncated = d.step.model.Origin, reply.Truncated
 	d.emit(message)
@@ -134,6 +137,9 @@ func (d *decision) stepFailed(failure *messages.Failure) {
 		d.noteRetry(failure, delay)
 	case failure.Kind != messages.FailureOverflow && len(step.images) > 0 && mayBlameImages(failure):
 		step.refused = step.images
+		d.noteRetry(failure, 0)
+	case failure.Kind == messages.FailureRefused && step.filtered == nil && d.leftOver() != nil:
+		step.refused, step.filtered = nil, d.leftOver()
 		d.noteRetry(failure, 0)
 	case isTooMuch(failure):
 		d.overflow(failure)

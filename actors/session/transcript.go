@@ -35,6 +35,8 @@ type Entry struct {
 	Results []CallResult `json:",omitempty"`
 	// TooLarge names the models that get a note in place of this message.
 	TooLarge []string `json:",omitempty"`
+	// Filtered names those whose provider refuses the message, or the results.
+	Filtered []string `json:",omitempty"`
 }
 
 // CallResult is a tool's result in the transcript.
@@ -73,7 +75,11 @@ func (t *Transcript) apply(event messages.Event) {
 			put(&t.Omitted, id, append(t.Omitted[id], Omitted{data.Model, data.Reason, event.Seq}))
 		}
 	case *messages.MessageOmitted:
-		if i := slices.IndexFunc(t.Entries, func(e Entry) bool { return e.Seq == data.Seq }); i >= 0 {
+		switch i := slices.IndexFunc(t.Entries, func(e Entry) bool { return e.Seq == data.Seq }); {
+		case i < 0:
+		case data.Filtered:
+			t.Entries[i].Filtered = append(t.Entries[i].Filtered, data.Model)
+		default:
 			t.Entries[i].TooLarge = append(t.Entries[i].TooLarge, data.Model)
 		}
 	case *messages.CompactionEnded:
