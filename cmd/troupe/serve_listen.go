@@ -9,12 +9,17 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"troupe/internal/config"
 	"troupe/internal/httpapi"
 )
 
-// lastAnswers is how long requests have to finish once the host has closed.
-const lastAnswers = 2 * time.Second
+const (
+	// lastAnswers is how long requests have to finish once the host has closed.
+	lastAnswers = 2 * time.Second
+	maxScrapers = 64
+)
 
 // listeners are a host's sockets, and the servers on them.
 type listeners struct {
@@ -62,7 +67,7 @@ func (l *listeners) serve(api *httpapi.Server, certificate func() *tls.Certifica
 		l.run(api.HTTPServer(nil), func(server *http.Server) error { return server.Serve(api.Limit(l.api)) })
 	}
 	if l.metrics != nil {
-		l.run(api.MetricsServer(), func(server *http.Server) error { return server.Serve(l.metrics) })
+		l.run(api.MetricsServer(), func(server *http.Server) error { return server.Serve(netutil.LimitListener(l.metrics, maxScrapers)) })
 	}
 }
 

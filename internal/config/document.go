@@ -138,11 +138,13 @@ func (d *document) decode(f *file) {
 	}
 }
 
-// hints explain broken syntax by what its line holds.
-var hints = []struct {
+// hint explains broken syntax by what its line holds.
+type hint struct {
 	applies func(line []byte) bool
 	advice  string
-}{
+}
+
+var hints = []hint{
 	{func(line []byte) bool { return !utf8.Valid(line) || bytes.Contains(line, []byte{0}) }, "save the file as UTF-8"},
 	{regexp.MustCompile(`[“”„‘’]`).Match, `write straight quotes (") in place of curly ones`},
 	{regexp.MustCompile(`[^\P{Z} ]|\p{Cf}`).Match, "the line has a no-break space or an invisible character; type it again"},
@@ -158,11 +160,8 @@ func (d *document) failSyntax(err error) {
 	}
 	problem := fmt.Sprintf("%s (column %d)", strings.TrimPrefix(err.Error(), "toml: "), column)
 	text := bytes.Split(d.text, []byte("\n"))[line-1]
-	for _, hint := range hints {
-		if hint.applies(text) {
-			problem += "; " + hint.advice
-			break
-		}
+	if i := slices.IndexFunc(hints, func(h hint) bool { return h.applies(text) }); i >= 0 {
+		problem += "; " + hints[i].advice
 	}
 	d.problems = append(d.problems, &Error{File: d.path, Line: line, Problem: problem})
 }

@@ -38,11 +38,11 @@ type shape struct {
 }
 
 var shapes = map[reflect.Type]shape{
-	reflect.TypeFor[count]():    {"a whole number above 0", isCount},
+	reflect.TypeFor[count]():    {"a whole number above 0, without quotes", isCount},
 	reflect.TypeFor[size]():     {`a size above 0 and below 2 GiB, such as "32 MiB"`, isSize},
 	reflect.TypeFor[duration](): {`a duration above 0, such as "500ms", "30s" or "1h"`, isDuration},
-	reflect.TypeFor[int]():      {"a whole number", is[int64]},
-	reflect.TypeFor[bool]():     {"true or false", is[bool]},
+	reflect.TypeFor[int]():      {"a whole number, without quotes", is[int64]},
+	reflect.TypeFor[bool]():     {"true or false, without quotes", is[bool]},
 	reflect.TypeFor[string]():   {"text in quotes", is[string]},
 	reflect.TypeFor[[]string](): {`a list of texts, such as ["a", "b"]`, isTexts},
 	reflect.TypeFor[any]():      {"anything", is[any]},

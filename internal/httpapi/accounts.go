@@ -13,12 +13,10 @@ import (
 	"troupe/messages"
 )
 
-// burstSeconds is how many seconds' worth of requests a tenant may send at once.
-const burstSeconds = 2
-
 // Account gives a tenant its token and its limits. A limit of 0 is none.
 type Account struct {
-	Tenant, Token     string
+	Tenant, Token string
+	// RequestsPerSecond is also how many may come at once.
 	RequestsPerSecond int
 	// MaxRequests bounds the requests under way, open streams included.
 	MaxRequests int
@@ -80,7 +78,7 @@ func (s *Server) SetAccounts(list []Account) error {
 func (s *Server) newAccount(entry Account, old *account) *account {
 	a := &account{Account: entry, usage: &usage{}}
 	if entry.RequestsPerSecond > 0 {
-		a.limiter = rate.NewLimiter(rate.Limit(entry.RequestsPerSecond), burstSeconds*entry.RequestsPerSecond)
+		a.limiter = rate.NewLimiter(rate.Limit(entry.RequestsPerSecond), entry.RequestsPerSecond)
 	}
 	if old != nil {
 		a.usage = old.usage

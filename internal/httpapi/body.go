@@ -6,8 +6,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"math/bits"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -30,6 +32,9 @@ const (
 	minRate     = 16 << 10
 	slowestBody = 5 * time.Minute
 )
+
+// buffers has a pool for each power of two, so that a small body never holds a large buffer.
+var buffers [bits.UintSize]sync.Pool
 
 // bodyLimits are in bytes of JSON, and let through whatever the host would take.
 type bodyLimits struct {
@@ -86,11 +91,18 @@ func (b *body) decode(into any, limit int64, required bool) error {
 		defer func() { b.decoder = nil }()
 		return decodeJSON(b.decoder, into, required)
 	}
-	text := make([]byte, r.ContentLength)
-	if _, err := io.ReadFull(b, text); err != nil {
+	size := int(r.ContentLength)
+	pool := &buffers[bits.Len(uint(size))]
+	text, _ := pool.Get().(*[]byte)
+	if text == nil || len(*text) < size {
+		text = new(make([]byte, size))
+	}
+	defer pool.Put(text)
+	if _, err := io.ReadFull(b, (*text)[:size]); err != nil {
 		return err
 	}
-	return decodeJSON(newDecoder(bytes.NewBuffer(text)), into, required)
+	// The decoder reads a bytes.Buffer in place.
+	return decodeJSON(newDecoder(bytes.NewBuffer((*text)[:size])), into, required)
 }
 
 // Read's errors, but for [io.EOF], are refusals.

@@ -42,20 +42,13 @@ func (f *fixture) answerOn(connection net.Conn) result {
 
 func length(n int) string { return fmt.Sprint("Content-Length: ", n) }
 
-// filler reads as endless copies of a text.
-type filler struct {
-	block string
-	at    int
-}
-
-func fill(text string, n int64) io.Reader {
-	return io.LimitReader(&filler{block: strings.Repeat(text, 1+(32<<10)/len(text))}, n)
-}
-
-func (f *filler) Read(into []byte) (int, error) {
-	n := copy(into, f.block[f.at:])
-	f.at = (f.at + n) % len(f.block)
-	return n, nil
+// oversized is 300 MiB of base64.
+func oversized() io.Reader {
+	mebibyte, readers := strings.Repeat("A", 1<<20), make([]io.Reader, 300)
+	for i := range readers {
+		readers[i] = strings.NewReader(mebibyte)
+	}
+	return io.MultiReader(readers...)
 }
 
 // chunked hides a body's length.
@@ -85,7 +78,7 @@ func TestOversizedBodyIsRefusedUnread(t *testing.T) {
 func TestClientThatSendsAllFirstSeesTheRefusal(t *testing.T) {
 	f := start(t, setup{})
 	connection := f.dial("POST "+f.session("echo")+"/prompt", length(300<<20))
-	_, err := io.Copy(connection, fill("A", 300<<20))
+	_, err := io.Copy(connection, oversized())
 	require.NoError(t, err)
 	f.answerOn(connection).refused(413, messages.RequestTooLarge)
 }
@@ -99,10 +92,10 @@ func TestChunkedBodies(t *testing.T) {
 		f.send(prompt, chunked(textBody(long))).is(202)
 		assert.True(t, long == messages.TextOf(as[messages.Session](f.do("GET "+path, "")).Inbox[0].Content))
 
-		f.send("POST /v1/sessions", chunked(`{"title":"`, fill("A", 300<<20))).refused(413, messages.RequestTooLarge)
-		f.anonymous().send("POST /v1/login", chunked(`{"token":"`, fill("A", 300<<20))).refused(413, messages.RequestTooLarge)
+		f.send("POST /v1/sessions", chunked(`{"title":"`, oversized())).refused(413, messages.RequestTooLarge)
+		f.anonymous().send("POST /v1/login", chunked(`{"token":"`, oversized())).refused(413, messages.RequestTooLarge)
 		if !testenv.Race {
-			p := f.send(prompt, chunked(`{"content":[{"type":"image","data":"`, fill("A", 300<<20))).refused(413, messages.RequestTooLarge)
+			p := f.send(prompt, chunked(`{"content":[{"type":"image","data":"`, oversized())).refused(413, messages.RequestTooLarge)
 			assert.Equal(t, messages.ImageTooLarge, p.Reason)
 		}
 		eventually(t, f.api.budget.isFree)

@@ -22,6 +22,9 @@ import (
 const (
 	// writePiece is how much a client must read within the write time-out.
 	writePiece = 256 << 10
+	// lingerPiece is how much of a refused body must come within the read time-out.
+	lingerPiece = 1 << 20
+	maxLinger   = 1 << 30
 	// statusGone is counted for a request whose client left before the answer.
 	statusGone = 499
 )
@@ -175,11 +178,16 @@ func (c *call) abandonsBody() bool {
 	return !c.body.ended && c.request.ProtoMajor == 1 && (length < 0 || length > freeBytes)
 }
 
-// linger discards the rest of a refused body for a while. Many clients read no
-// answer until they have sent it all, and would see only a broken connection.
+// linger discards the rest of a refused body, while it keeps coming. Many clients
+// read no answer until they have sent it all, and would see only a broken connection.
 func (c *call) linger() {
-	if c.abandonsBody() && !c.body.broken && c.control.Flush() == nil {
+	if !c.abandonsBody() || c.body.broken || c.control.Flush() != nil {
+		return
+	}
+	for range maxLinger / lingerPiece {
 		_ = c.control.SetReadDeadline(time.Now().Add(c.server.config.ReadTimeout))
-		_, _ = io.Copy(io.Discard, c.request.Body)
+		if _, err := io.CopyN(io.Discard, c.request.Body, lingerPiece); err != nil {
+			return
+		}
 	}
 }

@@ -254,7 +254,7 @@ type events struct {
 
 func (c client) stream(path string) *events {
 	c.t.Helper()
-	response, err := c.with("Accept", streamType).open("GET "+path, nil) //nolint:bodyclose // The clean-up closes it.
+	response, err := c.with("Accept", streamType).open("GET "+path, nil)
 	require.NoError(c.t, err)
 	require.Equal(c.t, 200, response.StatusCode)
 	require.Equal(c.t, streamType, response.Header.Get("Content-Type"))

@@ -235,7 +235,7 @@ func TestRequestRate(t *testing.T) {
 			}
 			return count
 		}
-		assert.Equal(t, 10, served("acme-token"))
+		assert.Equal(t, 5, served("acme-token"))
 		assert.Equal(t, 50, served("operator-token"))
 		time.Sleep(time.Second)
 		assert.Equal(t, 5, served("acme-token"))
@@ -253,9 +253,11 @@ func TestConnectionLimit(t *testing.T) {
 
 func TestMetricsListenerServesNothingElse(t *testing.T) {
 	handler := start(t, setup{}).api.MetricsServer().Handler
-	for path, status := range map[string]int{"/metrics": 200, "/readyz": 200, "/v1/sessions": 404, "/debug/pprof/heap": 404} {
+	for url, status := range map[string]int{
+		"localhost/metrics": 200, "localhost/readyz": 200, "localhost/v1/sessions": 404, "localhost/debug/pprof/heap": 404, "rebound.example/metrics": 403,
+	} {
 		answer := httptest.NewRecorder()
-		handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "http://localhost"+path, nil))
-		assert.Equal(t, status, answer.Code, path)
+		handler.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "http://"+url, nil))
+		assert.Equal(t, status, answer.Code, url)
 	}
 }

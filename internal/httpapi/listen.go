@@ -52,13 +52,17 @@ func (s *Server) HTTPServer(certificate func() *tls.Certificate) *http.Server {
 
 // MetricsServer returns a server that gives /metrics and the probes to scrapers with no token.
 func (s *Server) MetricsServer() *http.Server {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.metricsHandler())
-	mux.Handle("GET /healthz", s)
-	mux.Handle("GET /readyz", s)
-	server := s.httpServer(mux)
-	server.WriteTimeout = s.config.WriteTimeout
-	return server
+	mux, metrics := http.NewServeMux(), s.metricsHandler()
+	mux.Handle("GET /healthz", s.mux)
+	mux.Handle("GET /readyz", s.mux)
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		callOf(r.Context()).operation = "metrics"
+		metrics.ServeHTTP(w, r)
+	})
+	mux.HandleFunc("/", func(_ http.ResponseWriter, r *http.Request) {
+		callOf(r.Context()).refuse(newProblem(http.StatusNotFound, messages.RequestInvalid, "this address serves only /metrics, /healthz and /readyz"))
+	})
+	return s.httpServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(mux, w, r) }))
 }
 
 func (s *Server) httpServer(handler http.Handler) *http.Server {

@@ -86,14 +86,16 @@ func New(host *troupe.Host, config Config) *Server {
 	return s
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.serve(s.mux, w, r) }
+
+func (s *Server) serve(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 	c := s.newCall(w, r)
 	defer c.finish()
 	if err := cmp.Or(s.checkConnection(c), s.checkHost(r)); err != nil {
 		c.refuse(err)
 		return
 	}
-	s.mux.ServeHTTP(c, c.request)
+	mux.ServeHTTP(c, c.request)
 }
 
 // unrouted takes what no route does, so that net/http's plain-text errors never show.

@@ -32,7 +32,10 @@ func (c *call) stream(next source) {
 	}
 	ctx, cancel := c.lasting()
 	defer cancel()
-	for errors.Is(c.relay(ctx, next), context.DeadlineExceeded) && c.push(heartbeat) == nil {
+	for errors.Is(c.relay(ctx, next), context.DeadlineExceeded) {
+		if c.push(heartbeat) != nil {
+			return
+		}
 	}
 }
 
