@@ -1,0 +1,106 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	chunkHead = `data: {"id":"chatcmpl-bench","object":"chat.completion.chunk","created":1,"model":"bench","choices":[{"index":0,`
+	textChunk = chunkHead + `"delta":{"content":"word "},"finish_reason":null}]}` + "\n\n"
+	lastChunk = chunkHead + `"delta":{},"finish_reason":"stop"}],` +
+		`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}` + "\n\ndata: [DONE]\n\n"
+)
+
+// Model answers every Chat Completions request alike, without parsing it.
+type Model struct {
+	// Chunks is how many pieces a reply has, and Pace the wait before each.
+	Chunks int
+	Pace   time.Duration
+
+	mu    sync.Mutex
+	open  int
+	calls Calls
+}
+
+// Calls sums up what a model was asked.
+type Calls struct {
+	Count int
+	// Largest is the size of the largest request, in bytes.
+	Largest int64
+	// AtOnce is the most replies that streamed at the same time.
+	AtOnce int
+}
+
+// TakeCalls returns the calls since it was last called.
+func (m *Model) TakeCalls() Calls {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	calls := m.calls
+	m.calls = Calls{}
+	return calls
+}
+
+func (m *Model) begin(size int64) (end func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.open++
+	m.calls = Calls{Count: m.calls.Count + 1, Largest: max(m.calls.Largest, size), AtOnce: max(m.calls.AtOnce, m.open)}
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.open--
+	}
+}
+
+// ServeHTTP sends each chunk in a write of its own, as a real service does.
+func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	size, err := io.Copy(io.Discard, r.Body)
+	if err != nil {
+		return
+	}
+	defer m.begin(size)()
+	w.Header().Set("Content-Type", "text/event-stream")
+	stream := http.NewResponseController(w)
+	for range m.Chunks {
+		if sleep(r.Context(), m.Pace) != nil {
+			return
+		}
+		// A write that fails fails the flush too.
+		_, _ = io.WriteString(w, textChunk)
+		if stream.Flush() != nil {
+			return
+		}
+	}
+	// A count that followed the request's size would take images for text, and bring about compaction.
+	const promptTokens = 100
+	fmt.Fprintf(w, lastChunk, promptTokens, m.Chunks, promptTokens+m.Chunks)
+}
+
+// Serve serves a model on a free loopback port until stop is called.
+func Serve(model http.Handler) (baseURL string, stop func(), err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
+	}
+	server := &http.Server{Handler: model}
+	go func() { _ = server.Serve(listener) }()
+	return "http://" + listener.Addr().String() + "/v1", func() { _ = server.Close() }, nil
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,99 @@
+// Compare runs Troupe and its peers on the same work, and prints ratios.
+//
+//	go run ./tests/compare [flags] [SCENARIO...]
+//
+// The peers are a bare relay, opencode and sharp. They take turns, round by
+// round, so that they meet the same noise, and each figure is the median of its
+// rounds. CPU and memory are those of the measured process alone.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"troupe/messages"
+)
+
+// scenarioTimeout ends a scenario whose peer hangs.
+const scenarioTimeout = 10 * time.Minute
+
+type scenario struct {
+	name string
+	run  func(*trial)
+}
+
+var scenarios = []scenario{
+	{"single", single}, {"busy", busy}, {"paced", paced}, {"long", long}, {"opencode", againstOpencode},
+	{"images", images}, {"streams", streams}, {"idle", idle}, {"live", live}, {"stored", stored},
+	{"compacted", compacted}, {"fanout", fanout}, {"uploads", uploads}, {"features", features},
+}
+
+type options struct {
+	Scenarios []string `arg:"" optional:"" enum:"${scenarios}" help:"Any of: ${scenarios}. The default is all."`
+	Opencode  string   `help:"opencode's binary. Without it, that scenario is skipped." type:"existingfile" env:"OPENCODE"`
+	Images    string   `help:"The folder of sample images, for uploads." type:"existingdir"`
+	Binary    string   `help:"Troupe's binary. The default is to build it." type:"existingfile"`
+	Quick     bool     `help:"Do a token amount of work, to see that it runs."`
+	JSON      string   `help:"Write the results to this file too." placeholder:"FILE"`
+	Plot      string   `help:"Draw the CPU per turn in this SVG file." placeholder:"FILE"`
+	Profiles  string   `help:"Write Troupe's CPU profile of each load to this folder. That slows it a little." type:"existingdir"`
+}
+
+func main() {
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	var o options
+	command := kong.Parse(&o, kong.Name("compare"), kong.Vars{"scenarios": strings.Join(names, ", ")})
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	rows, err := compare(ctx, o)
+	stop()
+	command.FatalIfErrorf(errors.Join(err, o.write(rows)))
+}
+
+// compare returns the rows of the scenarios that ran, even if others failed.
+func compare(ctx context.Context, o options) (rows []row, err error) {
+	dir, err := os.MkdirTemp("", "troupe-compare-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	programs, err := build(ctx, dir, o.Binary)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range scenarios {
+		if ctx.Err() != nil || len(o.Scenarios) > 0 && !slices.Contains(o.Scenarios, s.name) {
+			continue
+		}
+		start, t := time.Now(), &trial{options: o, programs: programs, name: s.name, root: dir}
+		if failure := t.run(ctx, s.run); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", s.name, failure))
+		}
+		rows = append(rows, t.rows...)
+		fmt.Fprintf(os.Stderr, "%s took %.0f s\n", s.name, time.Since(start).Seconds())
+	}
+	return rows, errors.Join(err, ctx.Err())
+}
+
+func (o options) write(rows []row) error {
+	err := printRows(os.Stdout, rows)
+	if o.JSON != "" {
+		text, failure := messages.Marshal(rows)
+		err = errors.Join(err, failure, os.WriteFile(o.JSON, text, 0o644))
+	}
+	if o.Plot != "" {
+		err = errors.Join(err, os.WriteFile(o.Plot, plot(rows), 0o644))
+	}
+	return err
+}
