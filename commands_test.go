@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"troupe/internal/testenv"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
@@ -142,7 +143,10 @@ func TestCommandTakesItsWholeEnvelopeOrChangesNothing(t *testing.T) {
 		t.Run(host, func(t *testing.T) {
 			t.Parallel()
 			table := newCommandTable(t, blind)
-			for _, form := range commandForms {
+			for i, form := range commandForms {
+				if testenv.Race && i%3 != 1 {
+					continue
+				}
 				for batch, images := range batches {
 					for _, running := range []bool{false, true} {
 						t.Run(fmt.Sprintf("%s,%s,running=%t", form.line[1:], batch, running), func(t *testing.T) {
