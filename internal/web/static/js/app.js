@@ -16,6 +16,9 @@ import { t } from './strings.js';
  * @property {() => void} chooseModel
  */
 
+/** The key on the shelf by which one tab tells the others. */
+const SIGNED_OUT = 'signed-out';
+
 /** @param {string} id */
 export const linkTo = (id) => (id === NEW ? '#/' : `#/s/${id}`);
 
@@ -79,6 +82,7 @@ export class App {
     addEventListener('hashchange', () => this.#route());
     addEventListener('beforeunload', (event) => this.shelf.saved || event.preventDefault());
     this.shelf.watch((key) => {
+      if (key === SIGNED_OUT) location.replace(location.pathname);
       this.drafts.outdate(key);
       this.render();
     });
@@ -162,6 +166,14 @@ export class App {
     if (id === this.id) this.#replace(parentId ?? NEW);
     if (await this.attempt(api.delete(id))) this.drafts.move(id, NEW);
     this.render();
+  }
+
+  /** Leaves nothing in the browser, in this tab or another. */
+  async signOut() {
+    if (!(await this.attempt(api.logout()))) return;
+    this.shelf.write(SIGNED_OUT, true);
+    await this.shelf.clear();
+    location.replace(location.pathname);
   }
 
   async #feedOpened() {

@@ -31,24 +31,37 @@ const main = h('main', {}, header.node, banner, transcript.node, h('div', { clas
 const scrim = h('div', { class: 'scrim', onclick: () => drawer(false) });
 const shell = h('div', { class: 'shell', hidden: true }, button(t('skip'), composer.focus, 'skip'), sidebar.node, scrim, main);
 
+const touch = matchMedia('(pointer: coarse)');
+/** @type {Element | null} */
+let focused = null;
 let focusedFor = '';
 
 function render() {
+  transcript.look();
   signIn.update(app.signedOut);
   show(shell, !app.signedOut && (app.composer.offer || app.offline));
   const places = place(app.conversation?.inbox ?? [], app.outbox.of(app.id));
   steering.update(places.steering);
   queued.update(places.queued);
   for (const view of [sidebar, header, questions, goal, composer]) view.update();
-  const problem = app.conversation?.error ?? app.follower?.refusal;
-  setText(banner, problem ? t('setAside', { why: problem }) : app.offline ? t('reconnecting') : '');
+  setText(banner, trouble());
   transcript.update(places.transcript);
+  placeFocus();
+}
 
-  // On a phone, focus would raise the keyboard over what the user came to read.
-  if (!shell.hidden && focusedFor !== app.id && !matchMedia('(pointer: coarse)').matches) {
-    focusedFor = app.id;
-    composer.focus();
-  }
+function trouble() {
+  const why = app.conversation?.error;
+  if (why) return t('setAside', { why });
+  return app.follower?.refusal ?? (app.offline ? t('reconnecting') : '');
+}
+
+/** The composer gets the focus in a session that was just opened, and when what had it has gone. */
+function placeFocus() {
+  // On a phone, that would raise the keyboard over what the user came to read.
+  if (shell.hidden || touch.matches) return;
+  const lost = focused && (!focused.isConnected || focused.closest('[hidden]'));
+  if (lost || focusedFor !== app.id) composer.focus();
+  focusedFor = app.id;
 }
 
 function chooseModel() {
@@ -69,6 +82,7 @@ function drawer(open) {
 document.documentElement.lang = language;
 document.body.append(shell, signIn.node);
 matchMedia('(max-width: 760px)').addEventListener('change', () => drawer(false));
+addEventListener('focusin', () => (focused = document.activeElement));
 addEventListener('hashchange', signIn.useLink);
 await signIn.useLink();
 app.start();

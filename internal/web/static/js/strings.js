@@ -62,7 +62,7 @@ export const STRINGS = {
   childrenWork: ['Subagents are working…', '子智能体处理中…'],
   forked: ['This fork begins here.', '分叉从这里开始。'],
   openOriginal: ['Open the original', '打开原会话'],
-  retried: ['Attempt {attempt} failed and is retried', '第 {attempt} 次尝试失败，将重试'],
+  retried: ['Attempt {attempt} failed; trying again', '第 {attempt} 次尝试失败，将重试'],
   imagesOmitted: ['The model did not get some images', '部分图片未发送给模型'],
   messageOmitted: ['The model did not get a message', '有一条消息未发送给模型'],
   compacting: ['Summarising the earlier history…', '正在总结较早的历史…'],

@@ -63,7 +63,7 @@ export class Follower {
   }
 
   /** Reads what no event tells. If that fails, so will the socket, which then reads it again. */
-  refresh() {
+  #refresh() {
     api.session(this.#id).then((session) => {
       this.conversation?.refresh(session);
       this.#needs.changed();
@@ -98,15 +98,18 @@ export class Follower {
 
   /** @param {LogEvent[]} events */
   #receive(events) {
-    for (const event of events) this.conversation?.apply(event);
-    if (this.conversation?.error || events.some(({ type }) => type === 'mail/received')) this.refresh();
+    const { conversation } = this;
+    for (const event of events) conversation?.apply(event);
+    // A busy session that sends only heartbeats may have been set aside, and mail means that children have used tokens.
+    const silent = events.length === 0 && conversation?.busy;
+    if (silent || conversation?.error || events.some(({ type }) => type === 'mail/received')) this.#refresh();
     this.#needs.changed();
   }
 
   /** @param {unknown} error */
   #lose(error) {
     if (error instanceof Refusal && error.code === 'session/not-found') return this.#needs.gone();
-    this.refusal = error instanceof Refusal ? error.message : undefined;
+    this.refusal = error instanceof Refusal && error.code && error.code !== 'host/unavailable' ? error.message : undefined;
     this.lost = true;
     this.#needs.changed();
   }

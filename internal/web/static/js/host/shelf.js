@@ -140,7 +140,13 @@ export class BrowserShelf {
    * @returns {Promise<Blob>}
    */
   async #blob(id) {
-    return this.#blobs.get(id) ?? (await this.#transact('readonly', (store) => store.get(id))) ?? Promise.reject(new Error(`no image ${id}`));
+    // Another tab writes a draft at once, and its images a moment later.
+    for (let look = 0; look < 10; look++) {
+      const blob = await (this.#blobs.get(id) ?? this.#transact('readonly', (store) => store.get(id)));
+      if (blob) return blob;
+      await new Promise((resolve) => setTimeout(resolve, 300));
+    }
+    throw new Error(`the image ${id} is not on the shelf`);
   }
 
   /**

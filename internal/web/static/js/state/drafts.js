@@ -9,6 +9,9 @@ const PREFIX = 'draft:';
 /** @type {Draft} */
 export const EMPTY = { text: '', images: [] };
 
+/** @param {Draft} draft */
+const isEmpty = ({ text, images }) => !text && images.length === 0;
+
 /** Each session's draft. Every change is on the shelf before it returns, and tabs share them. */
 export class Drafts {
   /** @type {Map<string, Draft>} */
@@ -36,8 +39,8 @@ export class Drafts {
    */
   set(sessionId, draft) {
     this.#known.set(sessionId, draft);
-    if (draft.text || draft.images.length > 0) this.#shelf.write(PREFIX + sessionId, draft);
-    else this.#shelf.remove(PREFIX + sessionId);
+    if (isEmpty(draft)) this.#shelf.remove(PREFIX + sessionId);
+    else this.#shelf.write(PREFIX + sessionId, draft);
   }
 
   /**
@@ -69,8 +72,10 @@ export class Drafts {
    */
   move(from, to) {
     const draft = this.get(from);
+    if (isEmpty(draft)) return;
     this.set(from, EMPTY);
-    this.restore(to, draft);
+    // Another tab may have just done the same.
+    if (JSON.stringify(draft) !== JSON.stringify(this.get(to))) this.restore(to, draft);
   }
 
   /**

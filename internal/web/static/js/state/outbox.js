@@ -113,7 +113,7 @@ export class Outbox {
   /** @param {Entry} entry */
   async #deliver(entry) {
     for (let attempt = 0; this.#entries.includes(entry); attempt++) {
-      if (entry.withdrawn) return this.#giveBack(entry);
+      if (entry.withdrawn || (attempt > 0 && this.#settledElsewhere(entry))) return this.#giveBack(entry);
       try {
         return await new Promise((resolve, reject) => {
           entry.abandon = () => resolve(undefined);
@@ -180,13 +180,17 @@ export class Outbox {
    * @param {Entry} entry
    */
   #drop(entry) {
-    const key = PREFIX + entry.submission.rpcId;
-    const open = this.#entries.includes(entry) && (!entry.shelved || this.#needs.shelf.read(key) !== undefined);
+    const open = this.#entries.includes(entry) && !this.#settledElsewhere(entry);
     this.#entries = this.#entries.filter((other) => other !== entry);
-    this.#needs.shelf.remove(key);
+    this.#needs.shelf.remove(PREFIX + entry.submission.rpcId);
     entry.abandon?.();
     entry.retry?.();
     return open;
+  }
+
+  /** @param {Entry} entry */
+  #settledElsewhere({ shelved, submission }) {
+    return shelved && this.#needs.shelf.read(PREFIX + submission.rpcId) === undefined;
   }
 
   /** @param {Entry} entry */

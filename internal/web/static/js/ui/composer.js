@@ -158,7 +158,7 @@ function acceptDrops(attach) {
     return hasFiles;
   };
   addEventListener('dragover', (event) => show(veil, claim(event)));
-  veil.addEventListener('dragleave', () => show(veil, false));
+  addEventListener('dragleave', ({ relatedTarget }) => relatedTarget || show(veil, false));
   addEventListener('drop', (event) => {
     show(veil, false);
     if (claim(event)) attach(event.dataTransfer?.files);

@@ -41,11 +41,13 @@ export function prose() {
 
   async function ask() {
     asking = true;
-    while (shown !== wanted.text) {
+    for (let again = true; again; ) {
       const { text, streaming } = wanted;
       const html = await render(text, !streaming);
-      draw(text, html);
-      if (streaming) await new Promise((resolve) => setTimeout(resolve, 50 + Math.min(text.length / 100, 1000)));
+      const unanswered = html === undefined;
+      if (text !== shown || !unanswered) draw(text, html);
+      if (unanswered || streaming) await new Promise((resolve) => setTimeout(resolve, unanswered ? 2000 : 50 + Math.min(text.length / 100, 1000)));
+      again = shown !== wanted.text || (unanswered && node.isConnected);
     }
     asking = false;
   }

@@ -151,7 +151,8 @@ function callView(app, call) {
  * @param {string} json
  */
 function gistOf(json) {
-  return /:\s*"((?:[^"\\]|\\.)*)/.exec(json.slice(0, 200))?.[1].replace(/\\n/g, ' ') ?? '';
+  const start = /:\s*"((?:[^"\\\p{Cc}]|\\["\\/bfnrt]|\\u\p{AHex}{4})*)/u.exec(json.slice(0, 200))?.[1] ?? '';
+  return String(JSON.parse(`"${start}"`));
 }
 
 /**

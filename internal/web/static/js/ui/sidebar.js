@@ -2,7 +2,6 @@
 /** @import {Session} from '../types.js' */
 /** @import {View} from './dom.js' */
 import { linkTo } from '../app.js';
-import { api } from '../host/api.js';
 import { NEW } from '../state/drafts.js';
 import { formatDate, t } from '../strings.js';
 import { button, iconButton } from './controls.js';
@@ -24,11 +23,15 @@ export function sidebarView(app, close) {
     h('div', { class: 'brand' }, h('img', { src: 'static/icon.svg', alt: '' }), h('strong', {}, 'Troupe'), iconButton('close', t('close'), close)),
     h('a', { class: 'button new', href: linkTo(NEW) }, icon('plus'), t('newSession')),
     scroller,
-    h('div', { class: 'foot' }, iconButton('theme', t('theme'), themeSwitch(app)), iconButton('leave', t('signOut'), () => signOut(app))));
+    h('div', { class: 'foot' }, iconButton('theme', t('theme'), themeSwitch(app)), iconButton('leave', t('signOut'), signOut)));
   node.addEventListener('click', ({ target }) => target instanceof Element && target.closest('a') && close());
   node.addEventListener('keydown', ({ key }) => key === 'Escape' && close());
   arrowKeys(node, 'a');
   new IntersectionObserver((entries) => entries.some(({ isIntersecting }) => isIntersecting) && showMore(), { root: scroller }).observe(more);
+
+  function signOut() {
+    confirm(t('signOut'), t('signOut.warning'), t('signOut'), () => app.signOut());
+  }
 
   async function showMore() {
     if (more.disabled) return;
@@ -108,13 +111,4 @@ function themeSwitch({ shelf }) {
     root.style.colorScheme = root.style.colorScheme === other ? '' : other;
     shelf.write('theme', root.style.colorScheme);
   };
-}
-
-/** @param {App} app */
-function signOut(app) {
-  confirm(t('signOut'), t('signOut.warning'), t('signOut'), async () => {
-    if (!(await app.attempt(api.logout()))) return;
-    await app.shelf.clear();
-    location.replace(location.pathname);
-  });
 }

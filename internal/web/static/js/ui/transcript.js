@@ -10,6 +10,7 @@ import { rowView } from './rows.js';
 
 /** Earlier messages are read when the top is this many pixels away. */
 const AHEAD = 400;
+const NEAR = 48;
 
 /**
  * The scrolling part of a conversation. It follows the end while the reader is
@@ -40,18 +41,25 @@ export function transcriptView(app) {
   const resized = new ResizeObserver(hold);
   resized.observe(content);
   resized.observe(scroller);
+  // What the reader unfolds stays in sight, even if that leaves the end.
+  rows.addEventListener('toggle', ({ target }) => {
+    if (target instanceof Element && target.contains(document.activeElement)) requestAnimationFrame(() => settle(NEAR));
+  }, true);
 
   function follow() {
     following = true;
     hold();
   }
 
-  /** Notes where the reader has scrolled to since the last look. */
+  /** Notes where the reader has scrolled to. Call it before a render, whose own shifts are not the reader's. */
   function look() {
-    if (scroller.scrollTop === top) return;
-    const left = scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
-    following = left < (scroller.scrollTop > top ? 48 : 2);
+    if (scroller.scrollTop !== top) settle(scroller.scrollTop > top ? NEAR : 2);
+  }
+
+  /** @param {number} slack How far from the end still counts as being there. */
+  function settle(slack) {
     top = scroller.scrollTop;
+    following = scroller.scrollHeight - scroller.clientHeight - top < slack;
     const row = following ? undefined : /** @type {HTMLElement[]} */ ([...rows.children]).find((child) => child.offsetTop + child.offsetHeight > top);
     anchor = row && { row, offset: row.offsetTop };
   }
@@ -90,7 +98,7 @@ export function transcriptView(app) {
   function announce() {
     if (wasBusy && !app.busy) {
       const last = app.conversation?.transcript.rows.at(-1);
-      setText(announcement, last && 'text' in last ? `${t('reply')}: ${last.text.slice(0, 300)}` : '');
+      setText(announcement, last && 'text' in last ? last.text.slice(0, 300) : '');
     }
     wasBusy = app.busy;
   }
@@ -98,10 +106,10 @@ export function transcriptView(app) {
   return {
     node,
     follow,
+    look,
     /** @param {Message[]} arriving Messages that start a turn, and are not in the log yet. */
     update(arriving) {
       const { conversation } = app;
-      look();
       if (sessionId !== app.id) {
         // What was written for a new session stays on screen as that session comes to be.
         if (sessionId !== NEW) list([]);

@@ -1,0 +1,52 @@
+package web
+
+import (
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"troupe/internal/testenv"
+)
+
+func get(path, etag string) *httptest.ResponseRecorder {
+	request, response := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+	request.Header.Set("If-None-Match", etag)
+	Handler().ServeHTTP(response, request)
+	return response
+}
+
+func TestEveryFileHasItsTypeAndThePolicy(t *testing.T) {
+	require.NoError(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		response := get("/"+name, "")
+		if entry.IsDir() {
+			assert.Equal(t, http.StatusNotFound, response.Code, name)
+			return err
+		}
+		assert.NotEmpty(t, response.Header().Get("Content-Type"), name)
+		assert.Contains(t, response.Header().Get("Content-Security-Policy"), "default-src 'none'", name)
+		assert.Equal(t, http.StatusNotModified, get("/"+name, response.Header().Get("ETag")).Code, name)
+		return err
+	}))
+	assert.Contains(t, get("/", "").Body.String(), "<title>Troupe</title>")
+}
+
+// TestState runs the unit tests of the page's state, which need no browser.
+func TestState(t *testing.T) {
+	scripts, err := filepath.Glob("test/*.test.js")
+	require.NoError(t, err)
+	require.NotEmpty(t, scripts)
+	for _, script := range append(scripts, "test/rig.js") {
+		// "go test" caches a result until a file that the test itself opened has changed.
+		_, err := os.Stat(script)
+		require.NoError(t, err)
+	}
+	output, err := exec.Command(testenv.Program(t, "node"), append([]string{"--test"}, scripts...)...).CombinedOutput()
+	require.NoError(t, err, "%s", output)
+}

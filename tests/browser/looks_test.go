@@ -1,0 +1,177 @@
+package browser
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"troupe/internal/testenv"
+	"troupe/messages"
+	"troupe/tests/harness"
+	"troupe/tests/mock"
+)
+
+var screenshots = flag.String("screenshots", "", "check each state in both themes at both widths, and save its pictures in this `folder`")
+
+type look struct {
+	theme string
+	width int64
+}
+
+func (p *tab) wear(l look) {
+	p.t.Helper()
+	p.do(chromedp.EmulateViewport(l.width, 780))
+	send(p, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
+		{Name: "prefers-color-scheme", Value: l.theme}, {Name: "prefers-reduced-motion", Value: "reduce"},
+	}})
+	p.await(`innerWidth === %s`, l.width)
+	p.exec(`await new Promise(requestAnimationFrame)`)
+}
+
+// inspect requires that axe-core finds nothing serious in the present state, and
+// that nothing is wider than the screen.
+func (p *tab) inspect(state string, looks ...look) {
+	p.t.Helper()
+	if !eval[bool](p, `'axe' in globalThis`) {
+		source, err := os.ReadFile(testenv.NodeModule(p.t, "axe-core/axe.min.js"))
+		require.NoError(p.t, err)
+		eval[bool](p, string(source)+"; true")
+	}
+	if looks == nil {
+		if looks = []look{{"dark", 390}, {"light", 1180}}; *screenshots != "" {
+			looks = append([]look{{"light", 390}, {"dark", 1180}}, looks...)
+		}
+	}
+	for _, l := range looks {
+		p.wear(l)
+		name := fmt.Sprintf("%s-%s-%d", state, l.theme, l.width)
+		if *screenshots != "" {
+			picture, err := run(p, chromedp.CaptureScreenshot())
+			require.NoError(p.t, err)
+			require.NoError(p.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600))
+		}
+		assert.Empty(p.t, eval[[]string](p, `axe.run({resultTypes: ['violations'], preload: false}).then(({violations}) => violations
+			.filter(({impact}) => impact === 'serious' || impact === 'critical')
+			.flatMap(({id, nodes}) => nodes.map(({target, failureSummary}) => [id, target, failureSummary].join(' '))))`), name)
+		assert.Empty(p.t, eval[[]string](p, `probe.all('html, header, .transcript, .tray, .tools, dialog')
+			.filter(node => node.scrollWidth > node.clientWidth).map(node => node.tagName + '.' + node.className)`), name)
+	}
+}
+
+func TestLooksOfTheStart(t *testing.T) {
+	s := newScene(t, parrot)
+	p := s.newTab()
+	p.do(chromedp.Navigate(s.url + "/#code=stale"))
+	p.sees(".problem", "has expired")
+	p.inspect("sign-in")
+	p.submit(harness.Token)
+	p.awaitReady()
+	p.inspect("start")
+
+	p.attach(1, 2)
+	p.write("/")
+	p.inspect("menu")
+	p.click("#command-model")
+	p.inspect("models")
+	p.press("Escape", 0)
+	p.click(".rail .thumbnail")
+	p.inspect("lightbox")
+	p.press("Escape", 0)
+
+	s.host.Kill()
+	p.click("#draft")
+	p.submit("Is anyone there?")
+	p.sees(".rows .trouble", "Trying again")
+	p.attach(3)
+	p.submit("/model blind")
+	p.inspect("offline")
+}
+
+const comparison = "The **second site** is the better one: its ridge shelters the path from the west wind.\n\n" +
+	"| Site | Climb | Shade |\n|---|--:|---|\n| North ridge | 420 m | little |\n| Lake path | 180 m | most of the day |\n\n" +
+	"```sh\nroute plan --from trailhead --via lake --max-climb 200\n```"
+
+func TestLooksOfAConversation(t *testing.T) {
+	s := newScene(t, mock.Options{})
+	for _, title := range []string{"Translate the trail signs", "Why is the nightly build slow?", "Packing list for October"} {
+		s.host.NewSession(messages.CreateRequest{Title: title})
+	}
+	session := s.host.NewSession(messages.CreateRequest{Title: "Choose a site for the autumn walk"})
+	p := s.open(session)
+	p.attach(1, 2)
+	p.submit("Which of these two suits a group with children?")
+	call := s.model.Next()
+	call.Reason("Both look gentle, but the wind matters more than the climb.")
+	call.Tool("subagent", `{"description":"Check the weather","prompt":"Find the forecast for both sites.","run_in_background":false}`)
+	call.Finish()
+	s.model.Next().Reply("Dry, with a strong west wind.")
+	call = s.model.Next()
+	call.Text(comparison)
+	p.sees(".code", "route plan")
+	p.attach(3)
+	p.submit("Then draft an invitation with this picture")
+	p.sees(".queued li:not([data-pending])", "invitation")
+	p.inspect("streaming")
+
+	p.write("Keep it under two hours")
+	p.press("Enter", ctrl)
+	session.Run("/goal Publish a route that everyone can walk")
+	session.Run("/plan")
+	p.click(".reasoning summary")
+	p.click(".call summary")
+	p.click(".queued .do-edit")
+	p.sees(".chip.plan", "Plan")
+	p.inspect("waiting")
+	p.press("Escape", 0)
+
+	p.wear(look{"dark", 390})
+	p.click(".do-menu")
+	p.inspect("drawer", look{"dark", 390}, look{"light", 390})
+	p.press("Escape", 0)
+	p.sees(".do-menu:focus", "")
+	p.click("header .do-trash")
+	p.inspect("delete")
+}
+
+func TestLooksOfQuestionsAndTrouble(t *testing.T) {
+	s := newScene(t, mock.Options{})
+	session := s.host.NewSession(messages.CreateRequest{Tools: []messages.ToolSpec{{Name: "write_file"}, {Name: "read_map", ReadOnly: true}}})
+	session.Run("/plan Tidy the route notes")
+	p := s.open(session)
+	call := s.model.Next()
+	call.Tool("write_file", `{"path":"notes/route.md","content":"Lake path, 6 km"}`)
+	call.Tool("ask_user_question", `{"question":"Which day suits the group?","options":["Saturday","Sunday"]}`)
+	call.Finish()
+	p.sees(".question", "write_file", "Which day")
+	p.inspect("questions")
+	session.Cancel(messages.CancelRequest{})
+
+	session.Queue("Make a plan first")
+	call = s.model.Next()
+	call.Tool("exit_plan_mode", `{"plan":"## Steps\n\n1. Merge the two notes\n2. Add the **bus times**\n\n- [x] Map checked"}`)
+	call.Tool("read_map", `{"sheet":14}`)
+	call.Finish()
+	p.sees(".question", "Merge", "read_map")
+	p.inspect("review")
+	session.Cancel(messages.CancelRequest{})
+
+	session.Run("/goal Finish the notes")
+	s.model.Next().Fail(503, "The service is overloaded.")
+	s.model.Next().Fail(401, "The key has expired.")
+	p.sees(".goal", "Blocked")
+	p.submit("/compact")
+	s.model.Next().Reply("The user wants **tidy** route notes.")
+	p.seesDraft("", 0)
+	p.click(".summary summary")
+	p.sees(".summary strong", "tidy")
+	p.inspect("trouble")
+	// Neither the composer's changes of height nor the window's count as scrolling away.
+	p.sees(".do-down")
+}
