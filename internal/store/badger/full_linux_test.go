@@ -1,6 +1,7 @@
 package badger
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,7 +36,10 @@ func fill(t *testing.T, dir string) (path string) {
 	defer file.Close()
 	var stat syscall.Statfs_t
 	require.NoError(t, syscall.Statfs(dir, &stat))
-	require.NoError(t, syscall.Fallocate(int(file.Fd()), 0, 0, int64(stat.Bavail*uint64(stat.Bsize))))
+	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+		err = syscall.Fallocate(int(file.Fd()), 0, 0, int64(stat.Bavail*uint64(stat.Bsize)))
+	}
+	require.NoError(t, err)
 	return file.Name()
 }
 
@@ -105,4 +109,25 @@ func TestADiskThatAnotherProgramFills(t *testing.T) {
 	awaitRoom(f)
 	f.Commit(storetest.Next("kept", 1, 1))
 	f.GreaterOrEqual(disk.Used(dir), int64(disk.Ballast))
+}
+
+// The victim dies of its first refused write, or of a SIGBUS in the middle of one.
+func TestAHostThatAFullDiskKillsStartsAgain(t *testing.T) {
+	t.Parallel()
+	mount := smallDisk(t, 300<<20)
+	dir := filepath.Join(mount, "data")
+	acknowledged := map[string]uint64{}
+	runVictim(t, dir, 60, acknowledged, func(victim *os.Process) {
+		require.NoError(t, victim.Signal(syscall.SIGSTOP))
+		_, err := syscall.Wait4(victim.Pid, nil, syscall.WUNTRACED, nil)
+		require.NoError(t, err)
+		fill(t, mount)
+		require.NoError(t, victim.Signal(syscall.SIGCONT))
+	})
+	f := storetest.New(t, in(dir))
+	f.ErrorIs(f.Writable(), store.ErrFull)
+	for id, seq := range acknowledged {
+		f.GreaterOrEqual(uint64(len(f.LogOf(id))), seq)
+		f.Drop(id)
+	}
 }

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"troupe/internal/store"
 	"troupe/internal/store/storetest"
 	"troupe/messages"
@@ -83,19 +85,21 @@ func TestAKillAtAnyMomentLosesNothing(t *testing.T) {
 
 // killAfter kills a victim some time after it has acknowledged so many commits.
 func killAfter(t *testing.T, dir string, commits int, delay time.Duration, acknowledged map[string]uint64) {
+	kill := func(p *os.Process) { time.AfterFunc(delay, func() { _ = p.Kill() }) }
+	require.Empty(t, runVictim(t, dir, commits, acknowledged, kill), "the victim failed by itself")
+}
+
+// runVictim calls harm after so many commits, and returns what the victim said as it died.
+func runVictim(t *testing.T, dir string, commits int, acknowledged map[string]uint64, harm func(*os.Process)) string {
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	var stderr bytes.Buffer
 	cmd.Env, cmd.Stderr = append(os.Environ(), victimEnv+"="+dir), &stderr
 	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
 	for lines := bufio.NewReader(stdout); ; commits-- {
 		if commits == 0 {
-			time.AfterFunc(delay, func() { _ = cmd.Process.Kill() })
+			harm(cmd.Process)
 		}
 		var id string
 		var seq uint64
@@ -104,9 +108,8 @@ func killAfter(t *testing.T, dir string, commits int, delay time.Duration, ackno
 		}
 		acknowledged[id] = seq
 	}
-	if err := cmd.Wait(); stderr.Len() > 0 {
-		t.Fatalf("the victim failed by itself: %v\n%s", err, &stderr)
-	}
+	require.Error(t, cmd.Wait())
+	return stderr.String()
 }
 
 func checkWriters(f *storetest.Fixture, acknowledged map[string]uint64) {
