@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -70,7 +71,13 @@ func BenchmarkBody(b *testing.B) {
 // and while it sends prompts at ten times its limit. The model answers at once, and
 // the flood's clients share the CPUs with the host. Each iteration takes ten seconds.
 func BenchmarkFlood(b *testing.B) {
-	const limit, phase = 200, 5 * time.Second
+	for _, limit := range []int{20, 200} {
+		b.Run(fmt.Sprint("limit=", limit), func(b *testing.B) { benchmarkFlood(b, limit) })
+	}
+}
+
+func benchmarkFlood(b *testing.B, limit int) {
+	const phase = 5 * time.Second
 	f := start(b, setup{model: mock.Options{Handler: mock.Chunks(32), Forget: true}})
 	f.server.Client().Transport.(*http.Transport).MaxIdleConnsPerHost = 256
 	f.host.Registry().SetGrants(map[string]registry.Grant{"acme": {MaxTurns: 256}})
@@ -84,10 +91,12 @@ func BenchmarkFlood(b *testing.B) {
 
 	var quiet, loud []time.Duration
 	var sent, accepted atomic.Int64
+	var seconds float64
 	for b.Loop() {
 		quiet = append(quiet, firstTokens(f.as("other-token"), phase)...)
 		ctx, stop := context.WithCancel(b.Context())
-		pace := rate.NewLimiter(10*limit, limit/10)
+		pace := rate.NewLimiter(rate.Limit(10*limit), limit/10)
+		began := time.Now()
 		var flood sync.WaitGroup
 		for range flooded {
 			flood.Go(func() {
@@ -101,9 +110,9 @@ func BenchmarkFlood(b *testing.B) {
 		loud = append(loud, firstTokens(f.as("other-token"), phase)...)
 		stop()
 		flood.Wait()
+		seconds += time.Since(began).Seconds()
 		eventually(b, func() bool { return f.model.Count() >= int(accepted.Load())+len(quiet)+len(loud) })
 	}
-	seconds := float64(b.N) * phase.Seconds()
 	b.ReportMetric(float64(sent.Load())/seconds, "sent/s")
 	b.ReportMetric(float64(accepted.Load())/seconds, "accepted/s")
 	b.ReportMetric(p99(quiet), "quiet-p99-ms")
