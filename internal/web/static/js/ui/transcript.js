@@ -34,6 +34,8 @@ export function transcriptView(app) {
   let sessionId = NEW;
   let following = true;
   let top = 0;
+  let size = '';
+  const sizeNow = () => `${scroller.clientWidth} ${scroller.clientHeight}`;
   /** @type {{row: HTMLElement, offset: number} | undefined} The first row in sight, while not following. */
   let anchor;
   let wasBusy = false;
@@ -53,7 +55,8 @@ export function transcriptView(app) {
 
   /** Notes where the reader has scrolled to. Call it before a render, whose own shifts are not the reader's. */
   function look() {
-    if (scroller.scrollTop !== top) settle(scroller.scrollTop > top ? NEAR : 2);
+    // A change of size moves the position too, as when a phone's keyboard goes away.
+    if (scroller.scrollTop !== top && !(following && size !== sizeNow())) settle(scroller.scrollTop > top ? NEAR : 2);
   }
 
   /** @param {number} slack How far from the end still counts as being there. */
@@ -71,7 +74,7 @@ export function transcriptView(app) {
       scroller.scrollTop += anchor.row.offsetTop - anchor.offset;
       anchor.offset = anchor.row.offsetTop;
     }
-    top = scroller.scrollTop;
+    [top, size] = [scroller.scrollTop, sizeNow()];
     show(latest, !following);
   }
 
