@@ -56,6 +56,8 @@ type Options struct {
 	CollectAfter time.Duration
 	// PassivateAfter is how long a session with nothing to do stays in memory.
 	PassivateAfter time.Duration
+	// Retention, if above 0, deletes each tree whose sessions have all been idle for that long.
+	Retention time.Duration
 	// MaxLive bounds the sessions in memory, MaxModelCalls the calls to one model
 	// at once, and MaxSubscribers those of one session.
 	MaxLive        int
@@ -137,6 +139,10 @@ func start(options Options, db store.Store, m *metrics.Metrics) (*Host, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	h.Tenant = h.As(messages.Operator)
+	m.WatchReady(func() bool { return h.Ready() == nil })
+	if options.Retention > 0 {
+		h.tree.Go(func(ctx context.Context) { h.retain(ctx, options.Retention) })
+	}
 	return h, nil
 }
 

@@ -17,8 +17,7 @@ const (
 
 // carry delivers mail until its receiver has given an answer that will not change.
 func (d *Directory) carry(ctx context.Context, tenant string, mail messages.Mail) session.Result {
-	d.Metrics.OutboxMessages.Inc()
-	defer d.Metrics.OutboxMessages.Dec()
+	defer d.Metrics.MailPosted()()
 	start, to := time.Now(), messages.Key{Tenant: tenant, ID: mail.To}
 	for delay := firstMailDelay; ; delay = min(2*delay, maxMailDelay) {
 		err := d.tryMail(ctx, to, &mail)

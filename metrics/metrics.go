@@ -24,6 +24,7 @@ type Metrics struct {
 	Subscribers    prometheus.Gauge
 	OutboxMessages prometheus.Gauge
 	MailSeconds    prometheus.Histogram
+	Expired        prometheus.Counter
 
 	ModelCalls        *prometheus.CounterVec
 	ModelErrors       *prometheus.CounterVec
@@ -43,8 +44,11 @@ type Metrics struct {
 	CommitBatch   prometheus.Histogram
 	DiskUsed      prometheus.Gauge
 	DiskFree      prometheus.Gauge
+	LastBackup    prometheus.Gauge
 
 	Requests *prometheus.CounterVec
+
+	mail underWay
 }
 
 // New returns the collectors, with Go's and the process's own.
@@ -52,7 +56,7 @@ func New() *Metrics {
 	r := registrar{prometheus.NewRegistry()}
 	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	seconds := prometheus.ExponentialBuckets(0.0005, 2, 18)
-	return &Metrics{
+	m := &Metrics{
 		Registry: r.Registry,
 
 		SessionsLive:   r.gauge("sessions_live", "Sessions whose actor is in memory."),
@@ -68,6 +72,7 @@ func New() *Metrics {
 		Subscribers:    r.gauge("subscribers", "Open event streams."),
 		OutboxMessages: r.gauge("outbox_messages", "Mail between sessions that has not settled."),
 		MailSeconds:    r.histogram("outbox_lag_seconds", "Time from posting mail to its receiver's commit.", seconds),
+		Expired:        r.counters("sessions_expired_total", "Trees that retention deleted.").WithLabelValues(),
 
 		ModelCalls:   r.counters("model_calls_total", "Model calls started.", "model"),
 		ModelErrors:  r.counters("model_errors_total", "Model calls that failed.", "model", "kind"),
@@ -88,17 +93,31 @@ func New() *Metrics {
 		CommitBatch:   r.histogram("commit_batch_size", "Commits that shared one sync.", prometheus.ExponentialBuckets(1, 2, 11)),
 		DiskUsed:      r.gauge("disk_used_bytes", "Disk space that the store takes."),
 		DiskFree:      r.gauge("disk_free_bytes", "Free space on the store's disk."),
+		LastBackup:    r.gauge("backup_last_success_timestamp_seconds", "When this process last served a whole backup, or 0."),
 
 		Requests: r.counters("http_requests_total", "HTTP requests answered.", "operation", "status"),
 	}
+	r.watch("outbox_oldest_message_seconds", "Age of the oldest mail that has not settled.", m.mail.oldest)
+	// Prometheus sees no increase in a series that first appears at 1.
+	for _, cause := range []string{"panic", "store", "fenced"} {
+		m.Restarts.WithLabelValues(cause)
+	}
+	return m
 }
 
 // WatchOldestMessage exports what age returns at each scrape.
 func (m *Metrics) WatchOldestMessage(age func() float64) {
-	m.Registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Namespace: namespace, Name: "inbox_oldest_message_seconds",
-		Help: "Age of the oldest message that waits in a running session.",
-	}, age))
+	registrar{m.Registry}.watch("inbox_oldest_message_seconds", "Age of the oldest message that waits in a running session.", age)
+}
+
+// WatchReady exports what ready returns at each scrape.
+func (m *Metrics) WatchReady(ready func() bool) {
+	registrar{m.Registry}.watch("ready", "1 if the host takes new work; 0 while its disk is full or it stops.", func() float64 {
+		if ready() {
+			return 1
+		}
+		return 0
+	})
 }
 
 type registrar struct{ *prometheus.Registry }
@@ -119,6 +138,10 @@ func (r registrar) gauges(name, help string, labels ...string) *prometheus.Gauge
 
 func (r registrar) gauge(name, help string) prometheus.Gauge {
 	return r.gauges(name, help).WithLabelValues()
+}
+
+func (r registrar) watch(name, help string, value func() float64) {
+	r.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help}, value))
 }
 
 func (r registrar) histograms(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {

@@ -12,6 +12,7 @@ import (
 type cli struct {
 	Serve serveCommand `cmd:"" help:"Run a host."`
 	clientCommands
+	adminCommands
 	Models  modelsCommand  `cmd:"" help:"List the models that a host would offer, and check them."`
 	Bench   benchCommand   `cmd:"" help:"Measure what this machine can host, with a mock model."`
 	Version versionCommand `cmd:"" help:"Print the version."`

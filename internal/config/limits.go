@@ -35,6 +35,7 @@ func (l *loader) sessions() {
 		limits.MaxRetries = cmp.Or(*retries, -1)
 	}
 	l.config.Host.Limits, l.config.Host.PassivateAfter = limits, time.Duration(table.PassivateAfter)
+	l.config.Host.Retention = time.Duration(table.Retention)
 }
 
 func (l *loader) attachments() {

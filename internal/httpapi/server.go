@@ -82,6 +82,7 @@ func New(host *troupe.Host, config Config) *Server {
 	s.offerRoutes()
 	s.loginRoutes()
 	s.operatorRoutes()
+	s.adminRoutes()
 	s.pageRoutes()
 	return s
 }
