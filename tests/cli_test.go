@@ -268,7 +268,7 @@ func TestPromptRepeatsWhatGotNoAnswer(t *testing.T) {
 func TestFolderTokenGoesOnlyToItsHost(t *testing.T) {
 	t.Parallel()
 	h := harness.New(t)
-	h.Env = []string{"TROUPE_TOKEN="}
+	h.Env = append(h.Env, "TROUPE_TOKEN=")
 	startCLI(t, h, "sessions").exits(1, "no host runs on "+h.Dir, "troupe serve")
 	h.Start()
 	require.Contains(t, startCLI(t, h, "prompt", "hello").exits(0).out.String(), "You said: hello")

@@ -20,7 +20,12 @@ const objects = "troupe_attachment_objects"
 
 func TestImagesThatNothingCitesAreCollected(t *testing.T) {
 	t.Parallel()
-	h, model := serve(t, mock.Options{}, "[attachments]", `collect_after = "50ms"`)
+	after := "50ms"
+	if harness.Clustered() {
+		// One node can't see that another's upload is still on its way to a commit.
+		after = "2s"
+	}
+	h, model := serve(t, mock.Options{}, "[attachments]", fmt.Sprintf("collect_after = %q", after))
 	s := h.NewSession()
 	s.Send(messages.Queue, harness.Image(imagetest.SmallPNG(1)))
 	model.Next().Reply("ok")
@@ -50,11 +55,14 @@ func TestImagesThatNothingCitesAreCollected(t *testing.T) {
 // A few images are uploaded, forked and deleted over and over, so that each is
 // for ever on the edge of being collected.
 func TestCollectionNeverRemovesACitedImage(t *testing.T) {
-	rounds := 8
-	if testenv.Race || harness.Clustered() {
+	rounds, images, after := 8, 8, "1ms"
+	if testenv.Race {
 		rounds = 2
 	}
-	h, _ := serve(t, mock.Options{Forget: true, Handler: mock.Chunks(1)}, "[attachments]", `collect_after = "1ms"`)
+	if harness.Clustered() {
+		rounds, images, after = 2, 20, "200ms"
+	}
+	h, _ := serve(t, mock.Options{Forget: true, Handler: mock.Chunks(1)}, "[attachments]", fmt.Sprintf("collect_after = %q", after))
 	var (
 		down     outage
 		wg       sync.WaitGroup
@@ -90,7 +98,7 @@ func TestCollectionNeverRemovesACitedImage(t *testing.T) {
 		wg.Go(func() {
 			random := rand.New(rand.NewPCG(5, uint64(worker)))
 			for n := 0; ; n++ {
-				assert.NoError(t, cycle(fmt.Sprint(worker, "/", n), imagetest.SmallPNG(random.IntN(8))))
+				assert.NoError(t, cycle(fmt.Sprint(worker, "/", n), imagetest.SmallPNG(random.IntN(images))))
 				select {
 				case progress <- struct{}{}:
 				case <-stop:

@@ -283,14 +283,14 @@ func TestOperatorToken(t *testing.T) {
 }
 
 func TestManualHasEveryKey(t *testing.T) {
-	manual := read(t, filepath.Join(testenv.Root(), "docs", "configuration.md"))
+	manual := read(t, filepath.Join(testenv.Root(), "docs", "configuration.md")) + read(t, filepath.Join(testenv.Root(), "docs", "cluster.md"))
 	var check func(reflect.Type)
 	check = func(table reflect.Type) {
 		for field := range table.Fields() {
 			switch inner := field.Type; {
 			case inner.Kind() == reflect.Struct:
 				check(inner)
-			case inner.Kind() == reflect.Map && inner.Elem().Kind() == reflect.Struct:
+			case (inner.Kind() == reflect.Map || inner.Kind() == reflect.Pointer) && inner.Elem().Kind() == reflect.Struct:
 				check(inner.Elem())
 			default:
 				assert.True(t, strings.Contains(manual, "`"+field.Tag.Get("toml")+"`"), "%s.%s", table.Name(), field.Name)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/adrg/xdg"
+	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2/maybe"
 )
 
@@ -17,6 +18,8 @@ import (
 const (
 	// AddressFile holds the URL of the host, while it runs.
 	AddressFile = "address"
+	// addressLock is locked for as long as that is true.
+	addressLock = "address.lock"
 	// TokenFile holds the operator's token, unless TokenEnv is set.
 	TokenFile = "token"
 	// TokenEnv names the environment variable for the token.
@@ -70,5 +73,22 @@ func WriteAddress(dir, url string) (remove func(), err error) {
 	if err := maybe.WriteFile(path, []byte(url+"\n"), 0o600); err != nil {
 		return nil, fmt.Errorf("writing the host's address: %w", err)
 	}
-	return func() { _ = os.Remove(path) }, nil
+	// The lock is shared, since nodes on PostgreSQL may have the same folder.
+	lock := flock.New(filepath.Join(dir, addressLock))
+	if err := lock.RLock(); err != nil {
+		return nil, fmt.Errorf("locking the host's address: %w", err)
+	}
+	return func() {
+		_ = os.Remove(path)
+		_ = lock.Close()
+	}, nil
+}
+
+// AddressIsCurrent reports whether the host that wrote the address still runs. A
+// killed one leaves it behind, and its port may be another program's by now.
+func AddressIsCurrent(dir string) bool {
+	lock := flock.New(filepath.Join(dir, addressLock), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryLock()
+	return !free && err == nil
 }

@@ -38,7 +38,7 @@ func newLink(target Target, screen *screen) *link {
 // It looks for the host each time, since a restart may move it.
 func call[T any](ctx context.Context, l *link, request func(*client.Client) (T, error)) (T, error) {
 	answer, err := backoff.Retry(ctx, func() (answer T, err error) {
-		host, err := l.target.locate(ctx, l.http)
+		host, err := l.target.locate(l.http)
 		if err == nil {
 			answer, err = request(host)
 		}

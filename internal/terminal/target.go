@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,15 +11,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gofrs/flock"
-
 	"troupe/internal/client"
 	"troupe/internal/config"
 	"troupe/messages"
 )
-
-// folderLock is the file that the embedded store keeps locked while a host has the folder.
-const folderLock = "LOCK"
 
 // Target says where a host is.
 type Target struct {
@@ -42,7 +36,7 @@ func (t Target) httpClient() *http.Client {
 }
 
 // locate returns a client for the host as it is now.
-func (t Target) locate(ctx context.Context, via *http.Client) (*client.Client, error) {
+func (t Target) locate(via *http.Client) (*client.Client, error) {
 	host := &client.Client{URL: strings.TrimRight(t.Server, "/"), Token: strings.TrimSpace(t.Token), HTTP: via}
 	if t.Server != "" {
 		if parsed, err := url.Parse(host.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" {
@@ -56,14 +50,13 @@ func (t Target) locate(ctx context.Context, via *http.Client) (*client.Client, e
 	switch {
 	case t.Server != "" && address != host.URL:
 		return nil, fmt.Errorf("set %s to the token of %s; the one in %s is only for the host that runs there", config.TokenEnv, host.URL, t.Dir)
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist) || err == nil && !config.AddressIsCurrent(t.Dir):
 		return nil, t.noHost()
 	case err != nil:
 		return nil, err
 	}
-	host.URL = address
-	if err := t.checkOwner(ctx, &client.Client{URL: address, HTTP: via}); err != nil || host.Token != "" {
-		return host, err
+	if host.URL = address; host.Token != "" {
+		return host, nil
 	}
 	if host.Token, err = t.read(config.TokenFile); errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%s holds no token; set %s to the one that its host was started with", t.Dir, config.TokenEnv)
@@ -74,22 +67,6 @@ func (t Target) locate(ctx context.Context, via *http.Client) (*client.Client, e
 func (t Target) read(name string) (string, error) {
 	text, err := os.ReadFile(filepath.Join(t.Dir, name))
 	return strings.TrimSpace(string(text)), err
-}
-
-// checkOwner guards against the address that a killed host leaves behind, whose port
-// may be another program's by now. The lock is tried only once something answers,
-// so that a host which is just starting never finds it taken.
-func (t Target) checkOwner(ctx context.Context, stranger *client.Client) error {
-	_, err := stranger.Bytes(ctx, http.MethodGet, "/healthz", nil)
-	if unreachable(err) {
-		return t.noHost()
-	}
-	lock := flock.New(filepath.Join(t.Dir, folderLock), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	if free, _ := lock.TryRLock(); free {
-		return t.noHost()
-	}
-	return err
 }
 
 func unreachable(err error) bool {
