@@ -5,6 +5,7 @@ package tests
 import (
 	"crypto/tls"
 	"fmt"
+	"os"
 	"regexp"
 	"syscall"
 	"testing"
@@ -218,4 +219,19 @@ func TestAPeerWithoutTheSecretIsShutOut(t *testing.T) {
 		require.Contains(t, string(output), refusal)
 	}
 	require.NotContains(t, h.Log(), `"members":4`)
+}
+
+func TestOneNodeOnPostgresNeedsNoEtcd(t *testing.T) {
+	servers, model := startServers(t), mock.New(t, mock.Options{})
+	h := harness.New(t, model.TOML("main", mock.OpenAI), "[cluster]", `postgres_url_env = "DATABASE"`)
+	h.Env = []string{"DATABASE=" + servers.Postgres.Database(t)}
+	h.Start()
+	s := h.NewSession()
+	s.Queue("hello")
+	model.Next()
+	h.Kill()
+	require.NoError(t, os.RemoveAll(h.Dir))
+	h.Start()
+	model.Next().Reply("from the database")
+	require.Equal(t, "from the database", messages.TextOf(harness.Await[*messages.AssistantMessage](s).Content))
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"reflect"
 	"slices"
 	"strings"
@@ -59,20 +57,14 @@ func newHistory() *history {
 
 // config starts the model and the tool's server, and returns a host's config for them.
 func (h *history) config(t *testing.T) []string {
-	type arguments struct {
-		Token string `json:"token"`
-	}
-	tools := mcp.NewServer(&mcp.Implementation{Name: "count"}, nil)
-	mcp.AddTool(tools, &mcp.Tool{Name: "run"}, func(_ context.Context, _ *mcp.CallToolRequest, in arguments) (*mcp.CallToolResult, any, error) {
+	tool := serveTool(t, func(_ context.Context, token string) []mcp.Content {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.runs[in.Token]++
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "ran"}}}, nil, nil
+		h.runs[token]++
+		return []mcp.Content{&mcp.TextContent{Text: "ran"}}
 	})
-	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{Stateless: true}))
-	t.Cleanup(server.Close)
 	model := mock.New(t, mock.Options{Forget: true, Handler: h.answer})
-	return []string{model.TOML("main", mock.OpenAI), "[mcp.count]", fmt.Sprintf("url = %q", server.URL), `approve = "allow"`}
+	return []string{model.TOML("main", mock.OpenAI), tool, `approve = "allow"`}
 }
 
 func (h *history) answer(call *mock.Call) {
@@ -94,8 +86,7 @@ func (h *history) answer(call *mock.Call) {
 			case strings.HasPrefix(text, root) && text[len(text)-1]%2 == 0:
 				call.Tool("subagent", fmt.Sprintf(`{"description":"d","prompt":"child %s"}`, text))
 			default:
-				token := fmt.Sprint(text, " in call ", call.N)
-				call.Tool("count__run", fmt.Sprintf(`{"token":%q}`, token))
+				runTool(call, fmt.Sprint(text, " in call ", call.N))
 			}
 		}
 	}

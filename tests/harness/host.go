@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -124,10 +123,7 @@ func (h *Host) CLI(args ...string) *exec.Cmd {
 }
 
 // AwaitLog waits until the first node's log matches a pattern.
-func (h *Host) AwaitLog(pattern string) {
-	h.t.Helper()
-	h.Nodes()[0].awaitLog(0, regexp.MustCompile(pattern))
-}
+func (h *Host) AwaitLog(pattern string) { h.Nodes()[0].AwaitLog(pattern) }
 
 // PID returns the id of the first node's process.
 func (h *Host) PID() int { return h.Nodes()[0].PID() }

@@ -66,6 +66,9 @@ func (n *Node) SetServing(serving bool) {
 	}
 }
 
+// AwaitLog waits until the node's log matches a pattern.
+func (n *Node) AwaitLog(pattern string) { n.awaitLog(0, regexp.MustCompile(pattern)) }
+
 // Expect returns a function that waits until what the node logs from now on matches a pattern.
 func (n *Node) Expect(pattern string) (await func()) {
 	from := len(n.Log())
