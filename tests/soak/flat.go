@@ -60,7 +60,8 @@ func valueOf(from prometheus.Gatherer, name string) float64 {
 }
 
 // judge compares the run's last third with its middle one. The first is for
-// caches to fill, and for the sessions to reach their steady size.
+// caches to fill, and for the sessions to reach their steady size. It goes by the
+// lower quartile: a leak raises that, and the bursts of a compaction do not.
 func judge(samples []sample, out io.Writer) error {
 	third := len(samples) / 3
 	if third == 0 {
@@ -68,20 +69,26 @@ func judge(samples []sample, out io.Writer) error {
 	}
 	var errs []error
 	for i, resource := range resources {
-		before, after := median(samples[third:2*third], i), median(samples[2*third:], i)
-		fmt.Fprintf(out, "%s: median %.1f in the middle third, %.1f in the last\n", resource.name, before, after)
-		if after > before*(1+growth)+resource.slack {
+		before, after := spreadOf(samples[third:2*third], i), spreadOf(samples[2*third:], i)
+		fmt.Fprintf(out, "%s: %v in the middle third; %v in the last\n", resource.name, before, after)
+		if after.quartile > before.quartile*(1+growth)+resource.slack {
 			errs = append(errs, fmt.Errorf("%s: not flat", resource.name))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func median(samples []sample, resource int) float64 {
+type spread struct{ quartile, median, peak float64 }
+
+func (s spread) String() string {
+	return fmt.Sprintf("lower quartile %.0f, median %.0f, peak %.0f", s.quartile, s.median, s.peak)
+}
+
+func spreadOf(samples []sample, resource int) spread {
 	values := make([]float64, len(samples))
 	for i, s := range samples {
 		values[i] = s[resource]
 	}
 	slices.Sort(values)
-	return values[len(values)/2]
+	return spread{values[len(values)/4], values[len(values)/2], values[len(values)-1]}
 }

@@ -108,6 +108,14 @@ func (h *host) countedPanics() error {
 	return nil
 }
 
+func (h *host) verify(ctx context.Context) error {
+	report, err := h.inner.Verify(ctx)
+	if report.Damaged > 0 {
+		return fmt.Errorf("verification has %d findings, such as %v", report.Damaged, report.Findings[0])
+	}
+	return err
+}
+
 func (h *host) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()

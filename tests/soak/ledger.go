@@ -78,7 +78,7 @@ func (l *ledger) write(task string, withImage bool) *note {
 	l.written++
 	n := &note{text: fmt.Sprintf("%s%d: %s", notePrefix, l.written, task)}
 	if withImage {
-		n.image = imagetest.PNG(imagetest.Noise(32, 32, l.written))
+		n.image = bytes.Clone(imagetest.PNG(imagetest.Noise(32, 32, l.written)))
 		l.counts["images"]++
 	}
 	l.notes[n.text] = n

@@ -19,15 +19,16 @@ import (
 
 const (
 	maxVisitors = 256
-	// After a visit, one tree in lifeInVisits is audited, deleted and replaced,
-	// so the data reaches a steady size and anything that still grows is a leak.
+	// After lifeInVisits a tree is audited, deleted and replaced. So the data has a
+	// steady size after that many rounds, and anything that still grows is a leak.
 	lifeInVisits = 3
 )
 
 // tree is a top-level session, and what has been sent into it and its children.
 type tree struct {
-	id    string
-	notes []*note
+	id     string
+	notes  []*note
+	visits int
 }
 
 // load visits the trees in turn.
@@ -43,11 +44,13 @@ func (l *load) populate(ctx context.Context, sessions int) error {
 	l.idle = make(chan *tree, sessions)
 	var group errgroup.Group
 	group.SetLimit(16)
-	for range sessions {
+	for i := range sessions {
 		group.Go(func() error {
 			t := &tree{}
-			defer func() { l.idle <- t }()
-			return l.renew(ctx, t)
+			err := l.renew(ctx, t)
+			t.visits = i % lifeInVisits
+			l.idle <- t
+			return err
 		})
 	}
 	return group.Wait()
@@ -83,6 +86,16 @@ func (l *load) run(ctx context.Context, done <-chan struct{}, rate float64) {
 func (l *load) visit(ctx context.Context, t *tree) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
+	if err := l.converse(ctx, t); err != nil {
+		return err
+	}
+	if t.visits++; t.visits < lifeInVisits {
+		return nil
+	}
+	return errors.Join(l.audit(ctx, t), l.host.Delete(ctx, t.id), l.renew(ctx, t))
+}
+
+func (l *load) converse(ctx context.Context, t *tree) error {
 	if oneIn(100) {
 		return l.stall(ctx, t)
 	}
@@ -95,10 +108,7 @@ func (l *load) visit(ctx context.Context, t *tree) error {
 			return err
 		}
 	}
-	if !oneIn(lifeInVisits) {
-		return nil
-	}
-	return errors.Join(l.audit(ctx, t), l.host.Delete(ctx, t.id), l.renew(ctx, t))
+	return nil
 }
 
 func (n *note) content() []messages.Part {

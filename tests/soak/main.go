@@ -57,6 +57,7 @@ func soak(ctx context.Context, o options, out io.Writer) (_ []sample, err error)
 	l.auditAll(ctx)
 	books.fail(eventually(ctx, h.atRest))
 	books.fail(h.countedPanics())
+	books.fail(h.verify(ctx))
 	return samples, books.report(out)
 }
 
