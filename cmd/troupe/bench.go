@@ -77,7 +77,12 @@ func (c *benchCommand) Run(ctx context.Context) error {
 
 // progress keeps one line of a terminal up to date, and gives a log a line now and then.
 func (c *benchCommand) progress() (show func(turns int), finish func()) {
-	line := func(turns int) string { return fmt.Sprintf("%d of %d turns", turns, c.Sessions*c.Turns) }
+	line := func(turns int) string {
+		if turns == 0 {
+			return "warming up"
+		}
+		return fmt.Sprintf("%d of %d turns", turns, c.Sessions*c.Turns)
+	}
 	if isTerminal(os.Stderr) {
 		return func(turns int) { fmt.Fprint(os.Stderr, "\r", line(turns)) }, func() { fmt.Fprint(os.Stderr, "\r\x1b[K") }
 	}

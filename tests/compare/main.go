@@ -61,7 +61,7 @@ func main() {
 	command.FatalIfErrorf(errors.Join(err, o.write(rows)))
 }
 
-// compare returns the rows of the scenarios that ran, even if others failed.
+// compare prints each scenario's rows as it ends, and returns them all, even if some scenario failed.
 func compare(ctx context.Context, o options) (rows []row, err error) {
 	dir, err := os.MkdirTemp("", "troupe-compare-")
 	if err != nil {
@@ -81,16 +81,16 @@ func compare(ctx context.Context, o options) (rows []row, err error) {
 			err = errors.Join(err, fmt.Errorf("%s: %w", s.name, failure))
 		}
 		rows = append(rows, t.rows...)
-		fmt.Fprintf(os.Stderr, "%s took %.0f s\n", s.name, time.Since(start).Seconds())
+		fmt.Printf("\n%s (%.0f s)\n", s.name, time.Since(start).Seconds())
+		err = errors.Join(err, printRows(os.Stdout, t.rows))
 	}
 	return rows, errors.Join(err, ctx.Err())
 }
 
-func (o options) write(rows []row) error {
-	err := printRows(os.Stdout, rows)
+func (o options) write(rows []row) (err error) {
 	if o.JSON != "" {
 		text, failure := messages.Marshal(rows)
-		err = errors.Join(err, failure, os.WriteFile(o.JSON, text, 0o644))
+		err = errors.Join(failure, os.WriteFile(o.JSON, text, 0o644))
 	}
 	if o.Plot != "" {
 		err = errors.Join(err, os.WriteFile(o.Plot, plot(rows), 0o644))

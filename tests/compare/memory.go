@@ -37,7 +37,8 @@ func inParallel(count, workers int, work func(i int) error) {
 func idle(t *trial) {
 	host := t.startTroupe(t.dir(), t.serve(instant()))
 	must(t.gather(host, 1).Run(t.ctx, bench.Load{Turns: 1}))
-	t.sleep(scale(t, time.Second, 0))
+	// The store winds down within a few seconds of its last write.
+	t.sleep(scale(t, 5*time.Second, 0))
 	wait := scale(t, 10*time.Second, 10*time.Millisecond)
 	cpu := cpuOf(host.Process, func() { t.sleep(wait) })
 	t.figure("resident memory, after one turn", "MiB", bench.MiB(must(host.Usage()).Resident), 50)

@@ -40,7 +40,7 @@ func (t *trial) ratio(what, unit string, value float64, against string, other, t
 
 func printRows(w io.Writer, rows []row) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "SCENARIO\tWHAT\tTROUPE\tAGAINST\tRATIO\tTARGET")
+	fmt.Fprintln(table, "\tWHAT\tTROUPE\tAGAINST\tRATIO\tTARGET")
 	for _, r := range rows {
 		against, ratio, target := "", "", number(r.Target)+" "+r.Unit
 		if r.Against != "" {
@@ -54,7 +54,7 @@ func printRows(w io.Writer, rows []row) error {
 		default:
 			target += ": met"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s %s\t%s\t%s\t%s\n", r.Scenario, r.What, number(r.Troupe), r.Unit, against, ratio, target)
+		fmt.Fprintf(table, "\t%s\t%s %s\t%s\t%s\t%s\n", r.What, number(r.Troupe), r.Unit, against, ratio, target)
 	}
 	return table.Flush()
 }

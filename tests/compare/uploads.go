@@ -31,8 +31,10 @@ func uploads(t *trial) {
 		return
 	}
 	url := t.serve(instant())
+	// The host warms up as sharp does, and so has its memory at hand.
+	warmUp := imagetest.Upload("", imagetest.Photo(scale(t, 4000, 40), scale(t, 3000, 30))).Part()
 	for _, sample := range scale(t, samples, samples[3:4]) {
-		t.upload(url, sample.what, sample.target, filepath.Join(t.Images, sample.file))
+		t.upload(url, warmUp, sample.what, sample.target, filepath.Join(t.Images, sample.file))
 	}
 	var batch []string
 	for dir := t.dir(); len(batch) < scale(t, 20, 2); {
@@ -40,10 +42,10 @@ func uploads(t *trial) {
 		check(os.WriteFile(path, imagetest.Photo(scale(t, 2400, 24), scale(t, 1800, 18)+len(batch)), 0o600))
 		batch = append(batch, path)
 	}
-	t.upload(url, "20 JPEGs of 4 MP", noTarget, batch...)
+	t.upload(url, warmUp, "20 JPEGs of 4 MP", noTarget, batch...)
 }
 
-func (t *trial) upload(modelURL, what string, target float64, paths ...string) {
+func (t *trial) upload(modelURL string, warmUp messages.Part, what string, target float64, paths ...string) {
 	var content []messages.Part
 	for _, path := range paths {
 		content = append(content, imagetest.Upload(filepath.Base(path), must(os.ReadFile(path))).Part())
@@ -52,16 +54,18 @@ func (t *trial) upload(modelURL, what string, target float64, paths ...string) {
 		// A host that already had the image would not write it again.
 		host := t.startTroupe(t.dir(), modelURL)
 		defer host.Stop()
-		crowd := t.gather(host, 1)
-		defer crowd.Close()
-		warmUp := []messages.Part{imagetest.Upload("", imagetest.SmallPNG(1)).Part()}
-		must(crowd.Run(t.ctx, bench.Load{Turns: 1, Content: warmUp}))
-		return t.measureTurns(crowd, bench.Load{Turns: 1, Content: content})()
+		send := func(content ...messages.Part) float64 {
+			crowd := t.gather(host, 1)
+			defer crowd.Close()
+			return t.measureTurns(crowd, bench.Load{Turns: 1, Content: content})()
+		}
+		send(warmUp)
+		return send(content...)
 	}
 	// The files of a batch are all but the same size, so sharp takes the first as often.
 	sharp, passes := t.startSharp(paths[0]), len(paths)
 	sharp(2)
-	cpu := t.interleave(max(9/passes, 3), ours, func() float64 { return sharp(passes) })
+	cpu := t.interleave(max(7/passes, 3), ours, func() float64 { return sharp(passes) })
 	t.ratio(what, "ms CPU", cpu[0], "sharp", cpu[1], target)
 }
 
