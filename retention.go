@@ -66,14 +66,16 @@ func idleSince(head store.Head, cutoff time.Time) bool {
 // its ancestors are therefore kept, and only descendants that were sealed by then go.
 func (h *Host) expire(ctx context.Context, root store.Head, cutoff time.Time) error {
 	levels, err := levelsOf(ctx, h.tree.Store, root)
-	if err != nil || slices.ContainsFunc(slices.Concat(levels...), func(head store.Head) bool { return !idleSince(head, cutoff) }) {
+	tree := slices.Concat(levels...)
+	if err != nil || slices.ContainsFunc(tree, func(head store.Head) bool { return !idleSince(head, cutoff) }) {
 		return err
 	}
 	for _, level := range slices.Backward(levels) {
-		if err := h.seal(level); errors.Is(err, store.ErrFenced) || errors.Is(err, store.ErrNotFound) {
-			return h.abandonExpiry(ctx, slices.Concat(levels...))
-		} else if err != nil {
-			return err
+		switch err := h.seal(level); {
+		case errors.Is(err, store.ErrFenced), errors.Is(err, store.ErrNotFound):
+			return h.abandonExpiry(ctx, tree)
+		case err != nil:
+			return errors.Join(err, h.abandonExpiry(ctx, tree))
 		}
 	}
 	return h.deleteSealed(ctx, root)

@@ -17,7 +17,6 @@ import (
 	"troupe/internal/client"
 	"troupe/internal/config"
 	"troupe/internal/store/archive"
-	"troupe/internal/store/badger"
 	"troupe/messages"
 )
 
@@ -68,21 +67,18 @@ func (f sourceFlags) open() (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	embedded := options.PostgresURL == ""
-	// Opening would make a store, and a mistyped folder would pass for an empty host.
-	if _, err := os.Stat(filepath.Join(f.Data, formatFile)); embedded && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s holds no sessions; name a host's folder with --data, its database with --config, or its URL with --server", f.Data)
+	if options.PostgresURL == "" {
+		if config.AddressIsCurrent(f.Data) {
+			return f.folderHost()
+		}
+		// Opening would make a store, and a mistyped folder would pass for an empty host.
+		if _, err := os.Stat(filepath.Join(f.Data, formatFile)); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s holds no sessions; name a host's folder with --data, its database with --config, or its URL with --server", f.Data)
+		}
 	}
 	storage, err := troupe.OpenStorage(options)
-	if errors.Is(err, badger.ErrLocked) {
-		return f.folderHost()
-	}
 	if err != nil {
 		return nil, err
-	}
-	if embedded {
-		// A killed host leaves its address, and with the folder locked others would trust that.
-		_ = os.Remove(filepath.Join(f.Data, config.AddressFile))
 	}
 	return stored{storage}, nil
 }
@@ -95,11 +91,10 @@ func (f sourceFlags) namedHost() (source, error) {
 	return newRemote(strings.TrimRight(f.Server, "/"), token, http.ProxyFromEnvironment), nil
 }
 
-// folderHost is the host that has the folder locked.
 func (f sourceFlags) folderHost() (source, error) {
 	address, err := os.ReadFile(filepath.Join(f.Data, config.AddressFile))
 	if err != nil {
-		return nil, fmt.Errorf("another process has %s open, and is not serving; try again when it is, or has ended", f.Data)
+		return nil, err
 	}
 	kept, _ := os.ReadFile(filepath.Join(f.Data, config.TokenFile))
 	token := strings.TrimSpace(cmp.Or(os.Getenv(config.TokenEnv), string(kept)))

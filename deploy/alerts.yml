@@ -1,0 +1,82 @@
+# Prometheus alert rules. They expect the hosts to be scraped as the job "troupe".
+groups:
+  - name: troupe
+    rules:
+      - alert: TroupeDown
+        expr: up{job="troupe"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Prometheus can't scrape {{ $labels.instance }}. Look at the service and its log."
+
+      - alert: TroupeRefusesWork
+        expr: troupe_ready == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} takes no writes. Make room on its disk or, if its log shows a failed write, restart it."
+
+      - alert: TroupeDiskLow
+        expr: troupe_disk_free_bytes < 1024 ^ 3 + troupe_disk_used_bytes / 20
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is nearly full. Make room, delete sessions or set a retention period."
+
+      - alert: TroupeSessionsSetAside
+        expr: troupe_sessions_set_aside > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A session on {{ $labels.instance }} keeps panicking, and is set aside. The log has its id and the stack."
+
+      - alert: TroupeSessionsRestart
+        expr: increase(troupe_session_restarts_total{cause!="fenced"}[10m]) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "Sessions on {{ $labels.instance }} restart often. The log has each one's cause."
+
+      - alert: TroupeMessagesWait
+        expr: troupe_inbox_oldest_message_seconds > 1800
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A message on {{ $labels.instance }} has waited for half an hour behind a running turn. Look for a slow model or tool."
+
+      - alert: TroupeMailStuck
+        expr: troupe_outbox_oldest_message_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Mail between sessions is stuck on {{ $labels.instance }}. Look for a session that is set aside, a full disk or a node that is cut off."
+
+      - alert: TroupeModelFails
+        expr: |
+          sum by (instance, model) (rate(troupe_model_errors_total[5m]))
+            / sum by (instance, model) (rate(troupe_model_calls_total[5m])) > 0.2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than a fifth of the calls from {{ $labels.instance }} to one model fail. The dashboard shows of what kind."
+
+      - alert: TroupeCommitsSlow
+        expr: histogram_quantile(0.99, sum by (instance, le) (rate(troupe_commit_seconds_bucket[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Commits on {{ $labels.instance }} are slow, and every message waits for one. Look at the disk or the database."
+
+      - alert: TroupeRequestsFail
+        expr: |
+          sum by (instance) (rate(troupe_http_requests_total{status=~"5.."}[5m]))
+            / sum by (instance) (rate(troupe_http_requests_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} fails more than one request in twenty. Look for a limit that it has reached, or a store that fails."
+
+      # The gauge starts at 0 in each process, so the rule remembers a week of it.
+      - alert: TroupeBackupOld
+        expr: time() - (max by (job) (max_over_time(troupe_backup_last_success_timestamp_seconds[7d])) > 0) > 26 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "No host has served a whole backup for more than a day. Look at the job that takes them."
