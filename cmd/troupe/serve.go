@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 
@@ -95,6 +96,9 @@ func (s *service) open(ctx context.Context) (err error) {
 	if err := os.MkdirAll(s.Data, 0o700); err != nil {
 		return err
 	}
+	// If the store's empty memtable landed on start-up's garbage, the runtime would
+	// clear all of it, and an idle host would take 10 MiB more.
+	debug.FreeOSMemory()
 	if s.host, err = troupe.Open(options); err != nil {
 		return err
 	}
