@@ -21,11 +21,12 @@ import (
 // costs its host two files: its subscriber and its model call.
 const maxRequests = 256
 
-// spareFiles is how many open files a run needs beside those of its sessions.
-const spareFiles = maxRequests + 144
+// spareConnections covers those, and the few that are about to close.
+const spareConnections = 300
 
-// MaxSessions returns how many sessions can stream at once under the limit on open files.
-func MaxSessions() int { return (fileLimit() - spareFiles) / 2 }
+// MaxSessions returns how many sessions can stream at once under the limit on
+// open files. A host gives half of them to its clients, who need some for prompts.
+func MaxSessions() int { return fileLimit()/2 - spareConnections }
 
 // hostConfig lifts the limits that would queue or refuse part of a load.
 const hostConfig = `default_model = "bench"

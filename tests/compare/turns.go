@@ -99,11 +99,11 @@ func images(t *trial) {
 	t.figure("heap for each further live session with them", "KiB", max(t.heap(host)-before, 0)/1024/float64(more), noTarget)
 }
 
-// streams starts 1,000 turns a second, on a model so slow that the first is still streaming when the last begins.
+// streams starts 500 turns a second, on a slow model that ends no reply before the last has begun.
 func streams(t *trial) {
 	sessions := scale(t, min(10_000, bench.MaxSessions()), 8)
-	load := bench.Load{Turns: 1, Ramp: time.Duration(sessions) * time.Millisecond}
-	model := &bench.Model{Chunks: scale(t, 6, 2), Pace: scale(t, 2*time.Second, 200*time.Millisecond)}
+	load := bench.Load{Turns: 1, Ramp: time.Duration(sessions) * time.Second / 500}
+	model := &bench.Model{Chunks: 1, Pace: scale(t, 2*time.Second, 10*time.Millisecond), Company: sessions}
 	url, peaks := t.serve(model), map[bool]float64{}
 	measure := func(isTroupe bool, start func() *bench.Host) func() float64 {
 		return func() float64 {
@@ -113,7 +113,7 @@ func streams(t *trial) {
 			defer crowd.Close()
 			report := must(crowd.Run(t.ctx, load))
 			atOnce := model.TakeCalls().AtOnce
-			expect(t.Quick || atOnce == sessions, "only %d of %d replies streamed at once", atOnce, sessions)
+			expect(atOnce == sessions, "only %d of %d replies streamed at once", atOnce, sessions)
 			peaks[isTroupe] = max(peaks[isTroupe], report.PeakMiB)
 			return report.Acknowledge.P99
 		}
