@@ -113,7 +113,9 @@ func (c *call) socket(next func(context.Context) ([]byte, error)) error {
 
 	ctx, cancel := c.lasting()
 	defer cancel()
-	for ctx = conn.CloseRead(ctx); c.sendFrame(ctx, conn, next) == nil; {
+	ctx = conn.CloseRead(ctx)
+	for err == nil {
+		err = c.sendFrame(ctx, conn, next)
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ func TestEnterThatConfirmsACompositionSendsNothing(t *testing.T) {
 
 func TestRefusedImageComesBackWithWhatWasTypedSince(t *testing.T) {
 	s := newScene(t, parrot)
-	release := s.gate().hold(t, "prompt")
+	release := s.gate().holdPrompts(t)
 	p := s.open(s.host.NewSession())
 	p.pick(writeFile(t, "notes.pdf", []byte("%PDF-1.7")))
 	p.seesToast("notes.pdf is not an image")
@@ -79,7 +79,7 @@ func TestRefusedImageComesBackWithWhatWasTypedSince(t *testing.T) {
 
 func TestReloadMidSendRepeatsNothing(t *testing.T) {
 	s := newScene(t, parrot)
-	release := s.gate().hold(t, "prompt")
+	release := s.gate().holdPrompts(t)
 	session := s.host.NewSession()
 	p := s.open(session)
 	p.sendHeld("one", 0, ".rows")

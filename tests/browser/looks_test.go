@@ -25,12 +25,18 @@ type look struct {
 	width int64
 }
 
+// prefer asks for a theme, and for no motion.
+func (p *tab) prefer(theme string) {
+	p.t.Helper()
+	send(p, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
+		{Name: "prefers-color-scheme", Value: theme}, {Name: "prefers-reduced-motion", Value: "reduce"},
+	}})
+}
+
 func (p *tab) wear(l look) {
 	p.t.Helper()
-	p.do(chromedp.EmulateViewport(l.width, 780))
-	send(p, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{
-		{Name: "prefers-color-scheme", Value: l.theme}, {Name: "prefers-reduced-motion", Value: "reduce"},
-	}})
+	p.do(chromedp.EmulateViewport(l.width, 844))
+	p.prefer(l.theme)
 	p.await(`innerWidth === %s`, l.width)
 	p.exec(`await new Promise(requestAnimationFrame)`)
 }

@@ -87,16 +87,16 @@ type scene struct {
 // parrot answers each call with its last text.
 var parrot = mock.Options{Handler: func(call *mock.Call) { call.Text("re: ", call.LastText()) }}
 
-func newScene(t testing.TB, options mock.Options, config ...string) *scene {
+func newScene(t testing.TB, options mock.Options) *scene {
 	t.Helper()
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
 	s := &scene{t: t, profile: newProfile(t), model: mock.New(t, options)}
-	s.host = harness.Start(t, append([]string{
+	s.host = harness.Start(t,
 		`default_model = "main"`, fmt.Sprintf("[server]\nallowed_hosts = [%q]", hostName),
 		s.model.TOML("blind", mock.OpenAI), "images = false", s.model.TOML("main", mock.OpenAI), "images = true",
-	}, config...)...)
+	)
 	s.url = byName(s.host.URL)
 	return s
 }
@@ -151,10 +151,10 @@ func (g *gate) on(last string, rule http.HandlerFunc) {
 	g.rules[last] = rule
 }
 
-// hold keeps such requests from the host until release is called.
-func (g *gate) hold(t testing.TB, last string) (release func()) {
+// holdPrompts keeps prompts from the host until release is called.
+func (g *gate) holdPrompts(t testing.TB) (release func()) {
 	held, release := context.WithCancel(t.Context())
-	g.on(last, func(w http.ResponseWriter, r *http.Request) {
+	g.on("prompt", func(w http.ResponseWriter, r *http.Request) {
 		<-held.Done()
 		g.host.ServeHTTP(w, r)
 	})

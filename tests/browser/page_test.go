@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net/http"
 	"regexp"
 	"strings"
 	"testing"
@@ -119,6 +120,23 @@ func TestRepliesStreamAsMarkdown(t *testing.T) {
 	p.click("#draft")
 	p.press("v", ctrl, "paste")
 	p.seesDraft("echo <ok>\n", 0)
+}
+
+func TestWhatGoesWrongIsShown(t *testing.T) {
+	s := newScene(t, mock.Options{TextOnly: true, Handler: parrot.Handler})
+	g := s.gate()
+	session := s.host.NewSession()
+	p := s.open(session)
+	p.attach(1)
+	p.submit("see?")
+	p.sees(".reply", "re: ")
+	p.await(`probe.texts('.note.warning').some(text => text.includes('did not get some images'))`)
+
+	aside := session.AwaitIdle()
+	aside.Error = "its log is damaged"
+	g.on(session.ID, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, toJSON(aside)) })
+	p.reload()
+	p.sees(".banner", "its log is damaged")
 }
 
 func TestForkRenameAndDelete(t *testing.T) {

@@ -36,7 +36,7 @@ func TestIdleSendShowsOnceInTheTranscript(t *testing.T) {
 	for _, name := range []string{"existing", "new"} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t, parrot)
-			release := s.gate().hold(t, "prompt")
+			release := s.gate().holdPrompts(t)
 			var session *harness.Session
 			if name == "existing" {
 				session = s.host.NewSession()
@@ -57,7 +57,7 @@ func TestBusySendShowsOnceWhereItWaits(t *testing.T) {
 	for place, modifiers := range map[string]int64{"queued": 0, "steering": ctrl} {
 		t.Run(place, func(t *testing.T) {
 			s := newScene(t, mock.Options{})
-			release := s.gate().hold(t, "prompt")
+			release := s.gate().holdPrompts(t)
 			session, call := s.busy()
 			p := s.open(session)
 			p.sendHeld("and this", modifiers, "."+place)
@@ -76,7 +76,7 @@ func TestBusySendShowsOnceWhereItWaits(t *testing.T) {
 
 func TestSteerWhoseTurnClosesGoesWhereTheHostPutsIt(t *testing.T) {
 	s := newScene(t, mock.Options{})
-	release := s.gate().hold(t, "prompt")
+	release := s.gate().holdPrompts(t)
 	session, call := s.busy()
 	p := s.open(session)
 	p.sendHeld("too late", ctrl, ".steering")
@@ -91,7 +91,7 @@ func TestSteerWhoseTurnClosesGoesWhereTheHostPutsIt(t *testing.T) {
 func TestTextWaitsBehindAnUpload(t *testing.T) {
 	s := newScene(t, parrot)
 	g := s.gate()
-	release := g.hold(t, "prompt")
+	release := g.holdPrompts(t)
 	session := s.host.NewSession()
 	p := s.open(session)
 	p.sendHeld("one", 0, ".rows")

@@ -44,6 +44,10 @@ func (s *scene) newTab() *tab {
 		require.NoError(s.t, chromedp.Do(p.ctx))
 	}
 	p.do(chromedp.EmulateViewport(1180, 780))
+	if _, isTest := s.t.(*testing.T); isTest {
+		// Without a GPU, spinners would take most of the tests' time.
+		p.prefer("light")
+	}
 	send(p, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: "{" + probe + "}"})
 
 	watching, stop := context.WithCancel(p.ctx)

@@ -45,7 +45,7 @@ var ordinary = map[string]string{
 	"paragraph": strings.Repeat("A sentence of some length, with **one** word (or two) marked. ", 60),
 }
 
-// hostile texts are of about n bytes. Each takes goldmark alone quadratic time or space.
+// hostile returns texts of about n bytes, in shapes that can take a parser quadratic time or space.
 func hostile(n int) map[string]string {
 	times := func(piece string) string { return strings.Repeat(piece, n/len(piece)) }
 	var ticks, definitions strings.Builder

@@ -49,3 +49,17 @@ test('a root waits for a grandchild whose parent is unknown', () => {
   directory.put(session({ id: 'grandchild', parentId: 'child', rootId: 's', status: 'waiting' }));
   equal(directory.statusOf(directory.get('s')), 'waiting');
 });
+
+test('a tab that stays open does not grow for ever', async () => {
+  const directory = new Directory({ list: async () => ({ sessions: [] }) });
+  await directory.reload('');
+  for (let i = 0; i < 6000; i++) directory.put(session({ id: `s${i}`, createdAt: new Date(i).toISOString() }));
+  deepEqual([directory.crowded, directory.roots('').length], [true, 50]);
+  await directory.reload('');
+  deepEqual([directory.crowded, directory.roots('').length], [false, 0]);
+
+  const conversation = new Conversation(session(), []);
+  for (const event of log(1, ...Array(11).fill(['step/retry', {}]))) conversation.apply(event);
+  conversation.trim(10);
+  deepEqual([conversation.first, conversation.transcript.rows.length], [7, 5]);
+});

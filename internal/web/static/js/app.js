@@ -89,23 +89,7 @@ export class App {
     this.outbox.resume();
     this.#route();
     void this.shelf.sweep();
-    void keepOpen({
-      prepare: async () => {
-        this.composer.offer = await api.offer();
-        this.signedOut = false;
-        this.renderSoon();
-        return 'page/events';
-      },
-      opened: () => this.#feedOpened(),
-      receive: (/** @type {Change[]} */ changes) => {
-        for (const change of changes) this.directory.apply(change);
-        this.renderSoon();
-      },
-      lost: () => {
-        this.#feedLost = true;
-        this.renderSoon();
-      },
-    }, new AbortController().signal);
+    this.#watch();
   }
 
   /** Shows the present state. A submission and the host's item for it change places within this one call. */
@@ -174,6 +158,30 @@ export class App {
     this.shelf.write(SIGNED_OUT, true);
     await this.shelf.clear();
     location.replace(location.pathname);
+  }
+
+  #watch() {
+    const feed = new AbortController();
+    void keepOpen({
+      prepare: async () => {
+        this.composer.offer = await api.offer();
+        this.signedOut = false;
+        this.renderSoon();
+        return 'page/events';
+      },
+      opened: () => this.#feedOpened(),
+      receive: (/** @type {Change[]} */ changes) => {
+        for (const change of changes) this.directory.apply(change);
+        this.renderSoon();
+        if (!this.directory.crowded) return;
+        feed.abort();
+        this.#watch();
+      },
+      lost: () => {
+        this.#feedLost = true;
+        this.renderSoon();
+      },
+    }, feed.signal);
   }
 
   async #feedOpened() {

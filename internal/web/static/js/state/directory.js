@@ -2,6 +2,8 @@
 import { Refusal } from '../host/api.js';
 
 const PAGE = 50;
+/** How many sessions the feed may add before it is time to start over. */
+const SPARE = 5000;
 
 /** @typedef {Pick<typeof import('../host/api.js').api, 'list' | 'subagents' | 'session'>} Api */
 
@@ -23,6 +25,7 @@ export class Directory {
   /** @type {string | undefined} */
   #cursor;
   #shown = PAGE;
+  #room = Infinity;
   /** @type {{version: number, below: Map<string, Session[]>}} */
   #active = { version: 0, below: new Map() };
   #api;
@@ -74,6 +77,11 @@ export class Directory {
     return this.#cursor !== undefined || (this.#children.get('')?.length ?? 0) > this.#shown;
   }
 
+  /** Whether a busy host has filled it with sessions that are not shown, which a new feed and a reload would drop. */
+  get crowded() {
+    return this.#sessions.size + this.#deleted.size > this.#room;
+  }
+
   /** @param {Change} change */
   apply({ type, data }) {
     if (type === 'session/status') return this.put(data);
@@ -101,11 +109,14 @@ export class Directory {
    */
   async reload(openId) {
     this.#doubtful = new Set(this.#sessions.keys());
+    this.#deleted.clear();
+    this.#room = Infinity;
     this.#cursor = undefined;
     for (let read = 0; read === 0 || (read < this.#shown && this.#cursor); read += PAGE) await this.#readPage();
     if (this.get(openId)) await unlessGone(this.#readLine(openId));
     await Promise.all([...this.expanded].map((id) => this.#readChildren(id)));
     for (const id of this.#doubtful) this.#forget(id);
+    this.#room = 2 * this.#sessions.size + SPARE;
     this.loaded = true;
     this.version++;
   }

@@ -93,7 +93,7 @@ export function transcriptView(app) {
     if (!conversation) return follower && !follower.refusal ? t('loading') : '';
     if (conversation.compacting) return t('compacting');
     if (conversation.questions.length > 0) return t('status.waiting');
-    if (conversation.busy) return conversation.draft ? '' : t('status.running');
+    if (conversation.busy) return t('status.running');
     return app.directory.activeBelow(app.id).length > 0 ? t('childrenWork') : '';
   }
 
