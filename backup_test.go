@@ -22,9 +22,8 @@ import (
 )
 
 // newFamily returns a rig whose session is idle, with an image, a snapshot, and a child with another image.
-func newFamily(t *testing.T, options Options) (r *rig, child string) {
-	options.Models = []registry.Model{instantModel(0)}
-	r = newRig(t, nil, options)
+func newFamily(t *testing.T) (r *rig, child string) {
+	r = newRig(t, nil, Options{Models: []registry.Model{instantModel(0)}})
 	r.await(r.send(textPart(strings.Repeat("long ", 4000)), imagePart(mock.PNG(1))))
 	return r, r.startChild(r.id, imagePart(mock.PNG(2)))
 }
@@ -33,21 +32,23 @@ func newFamily(t *testing.T, options Options) (r *rig, child string) {
 func (r *rig) startChild(parent string, content ...messages.Part) string {
 	child, err := r.StartSubagent(r.ctx, parent, messages.SubagentRequest{Content: content})
 	require.NoError(r.t, err)
-	for r.awaitRest() {
-	}
+	r.awaitRest()
 	return child.ID
 }
 
-// awaitRest waits for the next event of some session that has work, and reports whether there was one.
-func (r *rig) awaitRest() bool {
-	for head, err := range r.store.Active(r.ctx, "") {
-		require.NoError(r.t, err)
-		for _, err := range r.Follow(r.ctx, head.Key.ID, head.Seq) {
+// awaitRest returns when no session has work.
+func (r *rig) awaitRest() {
+	for moved := true; moved; {
+		moved = false
+		for head, err := range r.store.Active(r.ctx, "") {
 			require.NoError(r.t, err)
-			return true
+			for _, err := range r.Follow(r.ctx, head.Key.ID, head.Seq) {
+				require.NoError(r.t, err)
+				moved = true
+				break
+			}
 		}
 	}
-	return false
 }
 
 func newStorage(t *testing.T) *Storage {
@@ -58,7 +59,7 @@ func newStorage(t *testing.T) *Storage {
 }
 
 func TestABackupRestoresOnlyWholeAndOnlyOnce(t *testing.T) {
-	r, _ := newFamily(t, Options{})
+	r, _ := newFamily(t)
 	want, err := r.Verify(r.ctx)
 	require.NoError(t, err)
 	require.Equal(t, Report{Sessions: 2, Events: want.Events, Images: 2, Findings: []Finding{}}, want)
@@ -121,7 +122,7 @@ func (m misexported) Export(ctx context.Context) iter.Seq2[store.Item, error] {
 }
 
 func TestVerifyFindsEachKindOfDamage(t *testing.T) {
-	r, _ := newFamily(t, Options{})
+	r, _ := newFamily(t)
 	verify := func(t *testing.T, storage *Storage, want string) {
 		report, err := storage.Verify(r.ctx)
 		require.NoError(t, err)
@@ -155,7 +156,7 @@ func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 }
 
 func TestVerifyPassesOverASessionThatIsDeletedMeanwhile(t *testing.T) {
-	r, _ := newFamily(t, Options{})
+	r, _ := newFamily(t)
 	deleting := damageEach(func(*store.Totals) bool { return r.Delete(r.ctx, r.id) == nil })
 	report, err := (&Storage{misexported{r.store, deleting}}).Verify(r.ctx)
 	require.NoError(t, err)
@@ -164,7 +165,7 @@ func TestVerifyPassesOverASessionThatIsDeletedMeanwhile(t *testing.T) {
 }
 
 func TestExport(t *testing.T) {
-	r, child := newFamily(t, Options{})
+	r, child := newFamily(t)
 	var exported bytes.Buffer
 	require.NoError(t, r.Export(r.ctx, &exported, r.id))
 	archive, err := zip.NewReader(bytes.NewReader(exported.Bytes()), int64(exported.Len()))

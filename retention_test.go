@@ -21,7 +21,7 @@ func (r *rig) exists(id string) bool {
 }
 
 func TestRetentionTakesOnlyTreesThatAreOldThroughout(t *testing.T) {
-	r, child := newFamily(t, Options{})
+	r, child := newFamily(t)
 	old := r.create()
 	cutoff := time.Now()
 	// A child of the rig's session is touched, and not that session itself.
@@ -88,14 +88,13 @@ func TestAPromptThatRacesRetentionIsKeptOrRefused(t *testing.T) {
 		{"the root, too late", 0, 0, true, 0},
 	} {
 		t.Run(race.name, func(t *testing.T) {
-			r, child := newFamily(t, Options{})
+			r, child := newFamily(t)
 			line := []string{r.id, child, r.startChild(child, textPart("deeper"))}
 			var accepted messages.Accepted
 			var refusal error
 			r.atSeal(line[race.at], race.after, func() {
 				accepted, refusal = r.Prompt(r.ctx, line[race.target], messages.PromptRequest{Content: []messages.Part{textPart("just now")}})
-				for refusal == nil && r.awaitRest() {
-				}
+				r.awaitRest()
 			})
 			require.NoError(t, r.expireAll(r.ctx, time.Now()))
 			for i, id := range line {
@@ -109,8 +108,7 @@ func TestAPromptThatRacesRetentionIsKeptOrRefused(t *testing.T) {
 			answer, err := r.Await(r.ctx, line[race.target], accepted)
 			require.NoError(t, err)
 			require.Equal(t, messages.EndCompleted, answer.Reason)
-			for r.awaitRest() {
-			}
+			r.awaitRest()
 			last, err := r.Get(r.ctx, line[race.left-1])
 			require.NoError(t, err)
 			require.Zero(t, last.Children)
@@ -119,7 +117,7 @@ func TestAPromptThatRacesRetentionIsKeptOrRefused(t *testing.T) {
 }
 
 func TestRetentionFinishesWhatACrashCutShort(t *testing.T) {
-	r, child := newFamily(t, Options{})
+	r, child := newFamily(t)
 	head, err := r.head(r.ctx, child)
 	require.NoError(t, err)
 	require.NoError(t, r.seal([]store.Head{head}))

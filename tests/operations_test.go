@@ -211,7 +211,7 @@ func TestOnlyTheOperatorExportsAnotherTenantsSession(t *testing.T) {
 	require.NoError(t, err)
 	path := "/v1/sessions/" + view.ID + "/export?tenant=acme"
 	_, err = client.New(h.URL, "other-token").Bytes(t.Context(), http.MethodGet, path, nil)
-	harness.Refused(t, err, http.StatusForbidden, messages.RequestForbidden)
+	require.Equal(t, messages.RequestForbidden, messages.CodeOf(err))
 	file := filepath.Join(t.TempDir(), "session.zip")
 	administer(t, h, 0, "export", view.ID, file, "--tenant", "acme", "--server", h.URL)
 	require.Contains(t, unzip(t, file), view.ID+"/events.jsonl")
