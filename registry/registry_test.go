@@ -172,6 +172,30 @@ func TestNullSchemaIsNoSchema(t *testing.T) {
 	assert.JSONEq(t, `{"type":"object","properties":{}}`, string(spec.InputSchema))
 }
 
+func TestNullInAnOptionalArgumentIsAbsent(t *testing.T) {
+	type stop struct {
+		City string `json:"city"`
+		Days int    `json:"days,omitempty"`
+	}
+	type trip struct {
+		Note  string          `json:"note,omitempty"`
+		Limit *int            `json:"limit"`
+		Stops []stop          `json:"stops,omitempty"`
+		Named map[string]stop `json:"named,omitempty"`
+	}
+	arguments, err := registry.ArgumentsFor[trip]()
+	require.NoError(t, err)
+
+	got, err := arguments.Decode([]byte(`{"note":null,"limit":null,"stops":[{"city":"a","days":null}],"named":{"x":{"city":"b","days":null}}}`))
+	require.NoError(t, err)
+	assert.Equal(t, trip{Stops: []stop{{City: "a"}}, Named: map[string]stop{"x": {City: "b"}}}, got)
+
+	for _, bad := range []string{`{"limit":1,"stops":[{"city":null}]}`, `{"limit":1,"other":null}`, `{"limit":1,"note":[{"a":null}]}`} {
+		_, err := arguments.Decode([]byte(bad))
+		assert.ErrorIs(t, err, registry.ErrArguments, bad)
+	}
+}
+
 func TestNewTool(t *testing.T) {
 	type arguments struct {
 		As   string `json:"as" jsonschema:"The form of the result"`

@@ -1,11 +1,13 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -99,7 +101,8 @@ func ArgumentsFor[T any]() (Arguments[T], error) {
 	return Arguments[T]{Schema: text, resolved: resolved}, err
 }
 
-// Decode checks text against the schema. Its errors wrap [ErrArguments].
+// Decode checks text against the schema, taking null in an optional field as
+// absent, since many models write it so. Its errors wrap [ErrArguments].
 func (a Arguments[T]) Decode(text []byte) (T, error) {
 	var (
 		loose map[string]any
@@ -107,6 +110,7 @@ func (a Arguments[T]) Decode(text []byte) (T, error) {
 	)
 	err := json.Unmarshal(text, &loose)
 	if err == nil {
+		dropOptionalNulls(a.resolved.Schema(), loose)
 		err = a.resolved.Validate(loose)
 	}
 	if err == nil {
@@ -116,6 +120,26 @@ func (a Arguments[T]) Decode(text []byte) (T, error) {
 		return typed, fmt.Errorf("%w: %w", ErrArguments, err)
 	}
 	return typed, nil
+}
+
+func dropOptionalNulls(schema *jsonschema.Schema, value any) {
+	if schema == nil {
+		return
+	}
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropOptionalNulls(schema.Items, item)
+		}
+	case map[string]any:
+		for name, member := range value {
+			field, declared := schema.Properties[name]
+			if member == nil && declared && !slices.Contains(schema.Required, name) {
+				delete(value, name)
+			}
+			dropOptionalNulls(cmp.Or(field, schema.AdditionalProperties), member)
+		}
+	}
 }
 
 // NewTool returns a tool whose arguments are checked against the schema of In.
