@@ -176,6 +176,8 @@ func TestFaultsNameLineAndKey(t *testing.T) {
 		model + "api_key_env = 'BROKEN_KEY'":                 "4: models.m.api_key_env holds a line break",
 		"default_model = 'n'\n" + model:                      `1: default_model has "n"; choose from: m`,
 		"[mcp.f]\ncommand = ['x']\napprove = 'yes'":          `3: mcp.f.approve is "yes"`,
+		"[mcp.f]\ncommand = ['x']\napprove = { a = 'yes' }":  `3: mcp.f.approve has "yes" for "a"`,
+		"[mcp.f]\ncommand = ['x']\napprove = { a = true }":   `3: mcp.f.approve must be "ask", "allow", or a table`,
 		"[mcp.f]\ncommand = ['x']\ntoken_env = 'ACME_TOKEN'": "3: mcp.f.token_env goes with url",
 		"[sessions]\nmax_text_bytes = '5 MiB'":               "2: sessions.max_text_bytes can be at most 4.0 MiB",
 		"[sessions]\nmax_retries = -1":                       "2: sessions.max_retries is negative",
@@ -203,6 +205,19 @@ func TestFaultsNameLineAndKey(t *testing.T) {
 			assert.NotContains(t, err.Error(), "\n", "one fault gets one error")
 			assert.NotContains(t, err.Error(), "secret")
 		})
+	}
+}
+
+func TestApproveIsOnePolicyOrATable(t *testing.T) {
+	for text, want := range map[string]mcp.Config{
+		"approve = 'allow'":               {Approve: mcp.Allow},
+		"approve = { read = 'allow' }":    {ApproveTools: map[string]string{"read": mcp.Allow}},
+		"[mcp.f.approve]\nread = 'allow'": {ApproveTools: map[string]string{"read": mcp.Allow}},
+	} {
+		config, err := load(t, "[mcp.f]\ncommand = ['x']\n"+text)
+		require.NoError(t, err, text)
+		assert.Equal(t, want.Approve, config.MCP["f"].Approve, text)
+		assert.Equal(t, want.ApproveTools, config.MCP["f"].ApproveTools, text)
 	}
 }
 

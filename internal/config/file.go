@@ -34,17 +34,16 @@ type modelTable struct {
 }
 
 type mcpTable struct {
-	Command      []string          `toml:"command"`
-	Dir          string            `toml:"dir"`
-	Env          map[string]string `toml:"env"`
-	PassEnv      []string          `toml:"pass_env"`
-	URL          string            `toml:"url"`
-	Headers      map[string]string `toml:"headers"`
-	HeadersEnv   map[string]string `toml:"headers_env"`
-	TokenEnv     string            `toml:"token_env"`
-	Approve      string            `toml:"approve"`
-	ApproveTools map[string]string `toml:"approve_tools"`
-	Timeout      duration          `toml:"timeout"`
+	Command    []string          `toml:"command"`
+	Dir        string            `toml:"dir"`
+	Env        map[string]string `toml:"env"`
+	PassEnv    []string          `toml:"pass_env"`
+	URL        string            `toml:"url"`
+	Headers    map[string]string `toml:"headers"`
+	HeadersEnv map[string]string `toml:"headers_env"`
+	TokenEnv   string            `toml:"token_env"`
+	Approve    policies          `toml:"approve"`
+	Timeout    duration          `toml:"timeout"`
 }
 
 type tenantTable struct {

@@ -14,15 +14,14 @@ func (l *loader) mcpServers() {
 		table, k := l.file.MCP[name], key{"mcp", name}
 		l.checkName(k)
 		server := mcp.Config{
-			Command:      table.Command,
-			Dir:          l.resolve(table.Dir),
-			Env:          map[string]string{},
-			URL:          strings.TrimSpace(table.URL),
-			Headers:      l.headers(k, table.Headers, table.HeadersEnv),
-			Approve:      strings.TrimSpace(table.Approve),
-			ApproveTools: table.ApproveTools,
-			Timeout:      time.Duration(table.Timeout),
+			Command: table.Command,
+			Dir:     l.resolve(table.Dir),
+			Env:     map[string]string{},
+			URL:     strings.TrimSpace(table.URL),
+			Headers: l.headers(k, table.Headers, table.HeadersEnv),
+			Timeout: time.Duration(table.Timeout),
 		}
+		server.Approve, server.ApproveTools = splitPolicies(table.Approve)
 		maps.Copy(server.Env, table.Env)
 		for _, variable := range table.PassEnv {
 			server.Env[strings.TrimSpace(variable)] = l.secret(k.at("pass_env"), variable)
@@ -33,4 +32,22 @@ func (l *loader) mcpServers() {
 		l.failField(k, server.Check())
 		l.config.MCP[name] = server
 	}
+}
+
+// otherTools stands, in a table of policies, for the tools that it does not name.
+const otherTools = "*"
+
+func splitPolicies(approve policies) (others string, byTool map[string]string) {
+	table, ok := approve.(map[string]any)
+	if !ok {
+		text, _ := approve.(string)
+		return strings.TrimSpace(text), nil
+	}
+	byTool = map[string]string{}
+	for tool, policy := range table {
+		byTool[tool] = strings.TrimSpace(policy.(string))
+	}
+	others = byTool[otherTools]
+	delete(byTool, otherTools)
+	return others, byTool
 }

@@ -18,6 +18,9 @@ type (
 	duration time.Duration
 )
 
+// policies is one text for all of a server's tools, or a table of texts by tool.
+type policies any
+
 func (s *size) UnmarshalText(text []byte) error {
 	// The parser drops commas, which would make 15 MB of "1,5 MB".
 	n, err := humanize.ParseBytes(strings.ReplaceAll(strings.TrimSpace(string(text)), ",", "?"))
@@ -45,6 +48,7 @@ var shapes = map[reflect.Type]shape{
 	reflect.TypeFor[bool]():     {"true or false, without quotes", is[bool]},
 	reflect.TypeFor[string]():   {"text in quotes", is[string]},
 	reflect.TypeFor[[]string](): {`a list of texts, such as ["a", "b"]`, isTexts},
+	reflect.TypeFor[policies](): {`"ask", "allow", or a table such as { read_file = "allow" }`, isPolicies},
 	reflect.TypeFor[any]():      {"anything", is[any]},
 }
 
@@ -77,6 +81,13 @@ func isDuration(value any) bool {
 func isTexts(value any) bool {
 	list, ok := value.([]any)
 	return ok && !slices.ContainsFunc(list, func(item any) bool { return !is[string](item) })
+}
+
+func isPolicies(value any) bool {
+	if table, ok := value.(map[string]any); ok {
+		return isTexts(slices.Collect(maps.Values(table)))
+	}
+	return is[string](value)
 }
 
 // check holds a value, with all that is in it, to the type that it is for.

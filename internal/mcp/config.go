@@ -82,7 +82,7 @@ func (c Config) checkPolicies() error {
 	}
 	for tool, policy := range c.ApproveTools {
 		if policy != Ask && policy != Allow {
-			return fieldError("approve_tools", "has %.80q for %.80q; choose %s or %s", policy, tool, Ask, Allow)
+			return fieldError("approve", "has %.80q for %.80q; choose %s or %s", policy, tool, Ask, Allow)
 		}
 	}
 	return nil

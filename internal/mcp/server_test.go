@@ -299,14 +299,13 @@ func TestOutputs(t *testing.T) {
 func TestConfigErrorsNameTheirField(t *testing.T) {
 	command, url, pairs := []string{"server"}, "http://127.0.0.1/mcp", map[string]string{"a": "b"}
 	for field, configs := range map[string][]Config{
-		"command":       {{}, {Command: command, URL: url}, {Command: []string{""}}},
-		"url":           {{URL: "127.0.0.1/mcp"}},
-		"headers":       {{Command: command, Headers: pairs}, {URL: url, Headers: map[string]string{"a": "b\n"}}},
-		"env":           {{URL: url, Env: pairs}, {Command: command, Env: map[string]string{"a=": "b"}}},
-		"dir":           {{URL: url, Dir: "."}},
-		"timeout":       {{URL: url, Timeout: -1}},
-		"approve":       {{URL: url, Approve: "yes"}},
-		"approve_tools": {{URL: url, ApproveTools: pairs}},
+		"command": {{}, {Command: command, URL: url}, {Command: []string{""}}},
+		"url":     {{URL: "127.0.0.1/mcp"}},
+		"headers": {{Command: command, Headers: pairs}, {URL: url, Headers: map[string]string{"a": "b\n"}}},
+		"env":     {{URL: url, Env: pairs}, {Command: command, Env: map[string]string{"a=": "b"}}},
+		"dir":     {{URL: url, Dir: "."}},
+		"timeout": {{URL: url, Timeout: -1}},
+		"approve": {{URL: url, Approve: "yes"}, {URL: url, ApproveTools: pairs}},
 	} {
 		for _, config := range configs {
 			var wrong *provider.FieldError

@@ -51,7 +51,7 @@ func (s *Server) warnOfStrayPolicies(listed []*sdk.Tool) {
 		delete(stray, tool.Name)
 	}
 	for name := range stray {
-		s.log.Warn().Str("tool", name).Msg("approve_tools names a tool that the MCP server does not list")
+		s.log.Warn().Str("tool", name).Msg("approve names a tool that the MCP server does not list")
 	}
 }
 
