@@ -5,6 +5,8 @@ package metrics
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"troupe/messages"
 )
 
 // Metrics is one host's collectors, on a registry of its own.
@@ -101,6 +103,11 @@ func New() *Metrics {
 	// Prometheus sees no increase in a series that first appears at 1.
 	for _, cause := range []string{"panic", "store", "fenced"} {
 		m.Restarts.WithLabelValues(cause)
+	}
+	for _, reason := range []messages.TurnEndReason{
+		messages.EndCompleted, messages.EndMaxTokens, messages.EndMaxSteps, messages.EndBudget, messages.EndAborted, messages.EndError,
+	} {
+		m.Turns.WithLabelValues(string(reason))
 	}
 	return m
 }
