@@ -53,7 +53,7 @@ func TestRefusals(t *testing.T) {
 			name: "type turned off", data: encode(imagetest.SmallJPEG(1)), limits: messages.ImageLimits{MediaTypes: []string{"image/png"}},
 			reason: messages.UnsupportedImageType, says: "is JPEG; send PNG",
 		},
-		{name: "bytes", data: strings.Repeat("A", 44<<20), reason: messages.ImageTooLarge, says: "at most 32 MiB"},
+		{name: "bytes", data: strings.Repeat("A", 44<<20), reason: messages.ImageTooLarge, says: "has 34,603,008 bytes; send an image of at most 32 MiB"},
 		{name: "message bytes", data: encode(good), limits: messages.ImageLimits{MaxMessageBytes: 2*len(good) - 1}, reason: messages.ImagesTooLarge},
 		{name: "count", data: encode(good), limits: messages.ImageLimits{MaxImages: 1}, reason: messages.TooManyImages},
 		{name: "900 MP", data: encode(imagetest.Claim900MP()), reason: messages.ImageTooManyPixels, says: "128 megapixels"},

@@ -67,7 +67,8 @@ func (p policy) checkSizes(batch []member) error {
 	total := 0
 	for _, m := range batch {
 		if m.size > p.MaxImageBytes {
-			return m.refuse(messages.ImageTooLarge, "is %s; send an image of at most %s", size(m.size), size(p.MaxImageBytes))
+			return m.refuse(messages.ImageTooLarge,
+				"has %s bytes; send an image of at most %s", humanize.Comma(int64(m.size)), size(p.MaxImageBytes))
 		}
 		if total += m.size; total > p.MaxMessageBytes {
 			return m.refuse(messages.ImagesTooLarge,
