@@ -114,6 +114,10 @@ var oddStreams = map[string]struct {
 			`{"type":"response.output_item.done","output_index":1,"item":{"type":"message","id":"msg_1","phase":"commentary","content":[{"text":"hi"}]}}`,
 			`{"type":"response.output_item.done","output_index":2,"item":{"type":"function_call","call_id":"a","name":"f","arguments":"{\"x\":1}"}}`,
 			`{"type":"response.completed"}`)},
+	"items in the last event alone": {api: mock.Responses, content: append(blocks(messages.Text("hi")), twoCalls...), stream: events(
+		`{"type":"response.completed","response":{"output":[{"type":"message","content":[{"text":"hi"}]},` +
+			`{"type":"function_call","call_id":"a","name":"f","arguments":"{\"x\":1}"},` +
+			`{"type":"function_call","call_id":"b","name":"f","arguments":"{\"x\":2}"}]}}`)},
 	"items with no indexes": {api: mock.Responses, content: append(blocks(reasoning("hm")), twoCalls...), back: `"hello"},{"type":"function_call"`, stream: events(
 		`{"type":"response.reasoning_text.delta","delta":"hm"}`,
 		`{"type":"response.output_item.added","item":{"type":"function_call","call_id":"a","name":"f"}}`,

@@ -40,6 +40,7 @@ type paragraph struct {
 type response struct {
 	Status     string         `json:"status"`
 	Error      jsontext.Value `json:"error"`
+	Output     jsontext.Value `json:"output"`
 	Incomplete struct {
 		Reason string `json:"reason"`
 	} `json:"incomplete_details"`
@@ -185,10 +186,28 @@ func (d *decoder) end(r *response) error {
 	case r.Incomplete.Reason == "content_filter":
 		return wire.Declined()
 	}
+	if len(d.open) == 0 && wire.Present(r.Output) {
+		if err := d.output(r.Output); err != nil {
+			return err
+		}
+	}
 	d.reply.Truncated = d.event.Type == "response.incomplete" || r.Status == "incomplete"
 	d.reply.Usage = messages.Usage{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output, CachedTokens: r.Usage.Details.Cached}
 	d.whole = true
 	return io.EOF
+}
+
+// output takes the items of the last event, for a server that streamed none.
+func (d *decoder) output(list jsontext.Value) error {
+	var items []*item
+	if err := wire.Unmarshal(list, &items); err != nil {
+		return err
+	}
+	for i, it := range items {
+		d.event.OutputIndex = i
+		d.item(it, true)
+	}
+	return nil
 }
 
 func (d *decoder) Finish() bool { return d.whole }
