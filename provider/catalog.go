@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,9 +58,17 @@ func services() map[string]service {
 	return all
 }
 
+var snapshotDate = regexp.MustCompile(`-\d{8}$`)
+
+// model finds a model by its id, or else by the alias that leaves out its date.
 func (s service) model(name string) (catwalk.Model, bool) {
 	for _, model := range s.models {
 		if model.ID == name {
+			return model, true
+		}
+	}
+	for _, model := range s.models {
+		if snapshotDate.ReplaceAllString(model.ID, "") == name {
 			return model, true
 		}
 	}

@@ -71,6 +71,9 @@ func TestTheCatalogueFillsWhatIsUnset(t *testing.T) {
 	assert.Equal(t, 5, model.ContextWindow)
 	assert.True(t, model.TextOnly())
 
+	model = newModel(t, provider.Config{API: provider.Anthropic, Model: "claude-sonnet-4-5"})
+	assert.Equal(t, 200_000, model.ContextWindow, "the catalogue has it under a dated id")
+
 	model = newModel(t, provider.Config{API: provider.OpenAI, BaseURL: "https://models.example/v1", Model: "gpt-4o"})
 	assert.Zero(t, model.ContextWindow)
 	assert.Nil(t, model.Images)
