@@ -123,6 +123,13 @@ func countSessions(t *testing.T, h *harness.Host) int {
 	return len(page.Sessions)
 }
 
+func TestNoArgumentsShowTheCommands(t *testing.T) {
+	t.Parallel()
+	output, err := exec.Command(harness.Binary(t)).Output()
+	require.NoError(t, err)
+	require.Contains(t, string(output), "Run a host.")
+}
+
 func TestPromptSendsAndContinues(t *testing.T) {
 	t.Parallel()
 	h, server := serve(t, parrot)

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"github.com/alecthomas/kong"
 
@@ -19,6 +20,9 @@ type cli struct {
 }
 
 func main() {
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
 	command := kong.Parse(&cli{},
 		kong.Name("troupe"),
 		kong.Description("Hosts LLM agent sessions."),
