@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/rs/zerolog"
@@ -260,7 +261,7 @@ func TestTextWaitsBehindImagesButCancelAndReadsDoNot(t *testing.T) {
 func TestAReservationLapsesWhenItsCallerGoesAway(t *testing.T) {
 	r := newRig(t, echoing(t), Options{})
 	ctx, leave := context.WithCancel(r.ctx)
-	r.store.onPut.set(func(ctx context.Context) error {
+	r.store.onPut.set(func(context.Context) error {
 		leave()
 		return context.Canceled
 	})
@@ -307,4 +308,48 @@ func TestCloseLetsAToolFinishAndStartsNoOther(t *testing.T) {
 	require.Len(t, call.Results(), 2)
 	call.Reply("done")
 	require.Equal(t, "done", r.await(accepted).Text)
+}
+
+func TestCloseStartsNoModelCallThatStillWaits(t *testing.T) {
+	server := mock.New(t, mock.Options{})
+	r := newRig(t, server, Options{MaxModelCalls: 1})
+	r.send(textPart("backs off"))
+	server.Next().FailRetryAfter(429, 9*time.Minute)
+	first[*messages.StepRetried](r)
+	var sessions [2]string
+	var accepted [2]messages.Accepted
+	var call *mock.Call
+	for i, text := range []string{"is under way", "waits for a place"} {
+		r.id = r.create()
+		sessions[i], accepted[i] = r.id, r.send(textPart(text))
+		if call == nil {
+			call = server.Next()
+		}
+	}
+
+	closed := make(chan error)
+	go func() { closed <- r.Close(r.ctx) }()
+	for testutil.ToFloat64(r.Metrics().SessionsLive) > 1 && r.ctx.Err() == nil {
+		runtime.Gosched()
+	}
+	call.Reply("finished")
+	require.NoError(t, <-closed)
+	require.NoError(t, r.ctx.Err())
+	require.Equal(t, 2, server.Count())
+
+	r.open()
+	server.Next().Reply("resumed")
+	server.Next().Reply("resumed")
+	for i, want := range []string{"finished", "resumed"} {
+		r.id = sessions[i]
+		require.Equal(t, want, r.await(accepted[i]).Text)
+	}
+}
+
+func TestOptionsBelowZeroAreRefused(t *testing.T) {
+	for _, options := range []Options{{MaxLive: -1}, {MaxModelCalls: -1}, {MaxSubscribers: -1}} {
+		options.Dir, options.Models = t.TempDir(), []registry.Model{instantModel(0)}
+		_, err := Open(options)
+		require.ErrorContains(t, err, "negative")
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"troupe/internal/store"
 	"troupe/internal/store/badger"
@@ -16,6 +17,9 @@ import (
 	"troupe/registry"
 	"troupe/tests/mock"
 )
+
+// Every test closes its hosts, so nothing that a host started may be left.
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // rig is a host whose store can be made to fail, with one session.
 type rig struct {
@@ -147,6 +151,8 @@ type faultyStore struct {
 	// onAppend runs on the session's actor, and commits by calling next.
 	onAppend hook[func(c store.Commit, done func(int64, error), next func(func(int64, error)))]
 	onPut    hook[func(ctx context.Context) error]
+	onStage  hook[func(after uint64) error]
+	onHead   hook[func(key messages.Key) error]
 	onObject hook[func(data []byte)]
 	// eventsRead counts the events that have been read back.
 	eventsRead atomic.Int64
@@ -168,6 +174,23 @@ func (s *faultyStore) PutObject(ctx context.Context, id string, data []byte) err
 		}
 	}
 	return s.Store.PutObject(ctx, id, data)
+}
+
+func (s *faultyStore) Stage(ctx context.Context, key messages.Key, after uint64, events []messages.Record, cited []store.Citation) error {
+	err := s.Store.Stage(ctx, key, after, events, cited)
+	if f := s.onStage.Load(); f != nil && err == nil {
+		return (*f)(after)
+	}
+	return err
+}
+
+func (s *faultyStore) Head(ctx context.Context, key messages.Key) (store.Head, error) {
+	if f := s.onHead.Load(); f != nil {
+		if err := (*f)(key); err != nil {
+			return store.Head{}, err
+		}
+	}
+	return s.Store.Head(ctx, key)
 }
 
 func (s *faultyStore) Object(ctx context.Context, id string) ([]byte, error) {

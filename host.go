@@ -85,6 +85,9 @@ type Host struct {
 
 // Open starts a host on a data folder. Sessions with unfinished work resume unprompted.
 func Open(options Options) (*Host, error) {
+	if min(options.MaxLive, options.MaxModelCalls, options.MaxSubscribers) < 0 {
+		return nil, errors.New("troupe: Options.MaxLive, MaxModelCalls and MaxSubscribers must not be negative; 0 is the default")
+	}
 	m := metrics.New()
 	db, err := options.openStore(m)
 	if err != nil {

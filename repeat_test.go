@@ -88,15 +88,7 @@ func TestARefusedRequestMayBeRepeatedWithAnotherBody(t *testing.T) {
 
 func TestAnInterruptedHandlerIsNotRunAgainByARepeat(t *testing.T) {
 	started := make(chan struct{}, 2)
-	slow := registry.Command{
-		CommandInfo: messages.CommandInfo{Name: "deploy"},
-		Run: func(ctx context.Context, _ registry.CommandCall) (registry.CommandOutput, error) {
-			started <- struct{}{}
-			<-ctx.Done()
-			return registry.CommandOutput{}, ctx.Err()
-		},
-	}
-	r := newRig(t, echoing(t), Options{Commands: []registry.Command{slow}})
+	r := newRig(t, echoing(t), Options{Commands: []registry.Command{heldCommand(started)}})
 	request := messages.CommandRequest{RPCID: "x", Line: "/deploy"}
 	refused, host := make(chan error), r.Host
 	go func() {
@@ -112,4 +104,51 @@ func TestAnInterruptedHandlerIsNotRunAgainByARepeat(t *testing.T) {
 	require.Equal(t, messages.CommandError, done.Kind)
 	require.Equal(t, done, *first[*messages.CommandDone](r))
 	require.Empty(t, started)
+}
+
+// heldCommand runs until its caller goes away, and says each time that it starts.
+func heldCommand(started chan<- struct{}) registry.Command {
+	return registry.Command{
+		CommandInfo: messages.CommandInfo{Name: "deploy"},
+		Run: func(ctx context.Context, _ registry.CommandCall) (registry.CommandOutput, error) {
+			started <- struct{}{}
+			<-ctx.Done()
+			return registry.CommandOutput{}, ctx.Err()
+		},
+	}
+}
+
+// startHeld returns once the envelope's command runs. The function stops it, and returns its reply.
+func startHeld(t *testing.T, envelope messages.Envelope) (*rig, func() messages.Reply) {
+	started := make(chan struct{}, 2)
+	r := newRig(t, echoing(t), Options{Commands: []registry.Command{heldCommand(started)}})
+	ctx, leave := context.WithCancel(r.ctx)
+	reply := make(chan messages.Reply, 1)
+	go func() { reply <- r.tree.Ask(ctx, r.key(r.id), envelope) }()
+	<-started
+	return r, func() messages.Reply {
+		leave()
+		return <-reply
+	}
+}
+
+func deploy(ticket messages.Ticket) messages.Envelope {
+	return messages.Envelope{Ticket: ticket, RPC: &messages.RPC{Route: "command", ID: "x"}, Request: &messages.RunCommand{Name: "deploy"}}
+}
+
+func TestARepeatStopsWaitingWhenItsCallerGoesAway(t *testing.T) {
+	r, stop := startHeld(t, deploy(1))
+	gone, leave := context.WithCancel(r.ctx)
+	leave()
+	require.NotNil(t, r.tree.Ask(gone, r.key(r.id), deploy(2)).Refusal)
+	require.Empty(t, logged[*messages.CommandDone](r, r.id), "the first try goes on")
+	require.Nil(t, stop().Refusal)
+}
+
+// A node sends an envelope again when its connection breaks, perhaps before the session's node has noticed.
+func TestAnEnvelopeThatArrivesTwiceLeavesNobodyWaiting(t *testing.T) {
+	r, stop := startHeld(t, deploy(1))
+	require.True(t, r.tree.Ask(r.ctx, r.key(r.id), deploy(1)).Untaken)
+	require.Nil(t, stop().Refusal)
+	require.NotNil(t, r.tree.Ask(r.ctx, r.key(r.id), deploy(1)).JSON)
 }

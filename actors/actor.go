@@ -90,7 +90,7 @@ func (a *sessionActor) handle(message any) {
 	case delivery:
 		a.request(message.message.(messages.Envelope), message.replyTo)
 	case withdrawal:
-		a.withdraw(messages.Ticket(message))
+		a.callerLeft(messages.Ticket(message))
 	case *driver:
 		a.driverDone(message)
 	case *batch:

@@ -33,11 +33,16 @@ func Value[T any](reply messages.Reply) (T, error) {
 var (
 	errClosing   = messages.Errorf(messages.HostUnavailable, "the host is shutting down; try again shortly")
 	errRestarted = messages.Errorf(messages.HostUnavailable, "the session is restarting; try again with the same rpcId")
+	errStillOpen = messages.Errorf(messages.HostUnavailable, "an earlier try of the request is under way; try again with the same rpcId")
 	errFull      = messages.Errorf(messages.HostStorageFull, "the host's disk is full; try again when there is room")
 )
 
 func notFound(id string) *messages.Error {
 	return messages.Errorf(messages.SessionNotFound, "there is no session %.80q", id)
+}
+
+func pastTheEnd(seq, last uint64) *messages.Error {
+	return messages.Errorf(messages.RequestInvalid, "there is no event %d: the session's last is %d", seq, last)
 }
 
 // Refusal words the store's error for a caller. What the caller has no business

@@ -64,6 +64,11 @@ func (c *caller) reserves() bool {
 func (c *caller) guarded() bool { return c.RPC != nil && !c.reserves() }
 
 func (a *sessionActor) request(envelope messages.Envelope, replyTo *actor.PID) {
+	if a.callers.open[envelope.Ticket] != nil {
+		// Another node lost its call and tries again. The first try is about to be withdrawn.
+		a.dir.System.Root.Send(replyTo, messages.Reply{Refusal: errStillOpen, Untaken: true})
+		return
+	}
 	c := &caller{Envelope: envelope, replyTo: replyTo}
 	if a.callers.open == nil {
 		a.callers.open = map[messages.Ticket]*caller{}
@@ -123,6 +128,19 @@ func (a *sessionActor) overQuota(request messages.Request, limit int) *messages.
 		return nil
 	}
 	return messages.Errorf(messages.TenantLimit, "this tenant has reached its limit of %d running turns; try again when one has ended", limit)
+}
+
+// callerLeft withdraws a request, or lets go of a repeat, which the machine has not seen.
+func (a *sessionActor) callerLeft(ticket messages.Ticket) {
+	if c := a.callers.open[ticket]; c != nil && c.RPC != nil {
+		if first := a.callers.byRPC[receiptKey(a.key(), c.RPC)]; first != nil {
+			if i := slices.Index(first.repeats, c); i >= 0 {
+				first.repeats = slices.Delete(first.repeats, i, i+1)
+				a.respond(c, messages.Reply{Refusal: errStillOpen})
+			}
+		}
+	}
+	a.withdraw(ticket)
 }
 
 func (a *sessionActor) withdraw(ticket messages.Ticket) {

@@ -111,8 +111,8 @@ func (b *batch) add(event messages.Event, record messages.Record) {
 }
 
 func (b *batch) remember(receipt store.Receipt) {
-	others := slices.DeleteFunc(b.commit.Receipts, func(r store.Receipt) bool { return r.Key == receipt.Key })
-	b.commit.Receipts = append(others, receipt)
+	b.commit.Receipts = slices.DeleteFunc(b.commit.Receipts, func(r store.Receipt) bool { return r.Key == receipt.Key })
+	b.commit.Receipts = append(b.commit.Receipts, receipt)
 }
 
 func (b *batch) empty() bool { return len(b.events)+len(b.commit.Receipts) == 0 && !b.fence }

@@ -12,7 +12,7 @@ import (
 
 // callModel makes one attempt. spent is the tree's count as of the commit that
 // asked for it, which is fresher than anything the machine could know.
-func (d *Directory) callModel(ctx context.Context, key messages.Key, call session.CallModel, spent int64, draft *draft) session.Result {
+func (d *Directory) callModel(ctx context.Context, key messages.Key, call session.CallModel, spent int64, driver *driver) session.Result {
 	if budget := d.Limits.TokenBudget; spent >= budget {
 		return session.ModelFailed{Failure: &messages.Failure{
 			Kind:    messages.FailureBudget,
@@ -28,6 +28,7 @@ func (d *Directory) callModel(ctx context.Context, key messages.Key, call sessio
 		return nil
 	}
 	defer leave()
+	driver.expendable.Store(false)
 
 	unreadable, err := d.loadImages(ctx, call)
 	if len(unreadable) > 0 {
@@ -43,7 +44,7 @@ func (d *Directory) callModel(ctx context.Context, key messages.Key, call sessio
 				first = false
 				d.Metrics.FirstTokenSeconds.WithLabelValues(name).Observe(time.Since(start).Seconds())
 			}
-			draft.write(delta)
+			driver.draft.write(delta)
 		})
 	}
 	switch {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"troupe/actors/session"
@@ -17,9 +18,10 @@ type driver struct {
 	cancel context.CancelFunc
 	// draft is the reply that a model call streams.
 	draft *draft
-	// courier says that the job is safe to cut off at any time.
-	courier bool
-	result  session.Result
+	// expendable says that a drain need not wait for the job: it carries mail, or
+	// is a model call that still waits for its time or its place.
+	expendable atomic.Bool
+	result     session.Result
 }
 
 // perform starts or stops a driver. seq is the last event that is synced.
@@ -39,13 +41,14 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 			d.draft = dir.Hub.openDraft(key, seq, *effect.Stream)
 		}
 		spent := a.log.spent
-		run = func(ctx context.Context) session.Result { return dir.callModel(ctx, key, effect, spent, d.draft) }
+		d.expendable.Store(true)
+		run = func(ctx context.Context) session.Result { return dir.callModel(ctx, key, effect, spent, d) }
 	case session.RunTool:
 		run = func(ctx context.Context) session.Result { return dir.runTool(ctx, effect) }
 	case session.RunHandler:
 		run = func(ctx context.Context) session.Result { return dir.runHandler(ctx, effect) }
 	case session.Post:
-		d.courier = true
+		d.expendable.Store(true)
 		run = func(ctx context.Context) session.Result { return dir.carry(ctx, key.Tenant, effect.Mail) }
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -94,7 +97,7 @@ func (a *sessionActor) stopDrivers() {
 // driving reports whether a drain should wait for some driver.
 func (a *sessionActor) driving() bool {
 	for _, d := range a.drivers {
-		if !d.courier {
+		if !d.expendable.Load() {
 			return true
 		}
 	}
