@@ -3,9 +3,11 @@ package troupe
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
@@ -39,6 +41,51 @@ func TestAForkHasFinishedTurnsAndTheirImagesOnly(t *testing.T) {
 	call = server.Next()
 	require.Equal(t, []string{"one", "three"}, call.UserTexts())
 	require.Len(t, call.Images(), 1)
+}
+
+// collect removes every image that nothing cites.
+func (r *rig) collect() int {
+	r.t.Helper()
+	removed, err := r.store.Collect(r.ctx, time.Now().Add(time.Hour), func(string) bool { return false })
+	require.NoError(r.t, err)
+	return removed
+}
+
+func TestAForkNeedsNoImageOfAMessageThatOnlyWaited(t *testing.T) {
+	server := mock.New(t, mock.Options{})
+	r := newRig(t, server, Options{})
+	one := r.send(textPart("one"))
+	call := server.Next()
+	r.send(textPart("two"))
+	withdrawn := r.send(imagePart(mock.PNG(1)))
+	call.Reply("first answer")
+	r.await(one)
+	require.NoError(t, r.Remove(r.ctx, r.id, withdrawn.MessageID))
+	require.Equal(t, 1, r.collect())
+
+	_, err := r.Fork(r.ctx, r.id, messages.ForkRequest{})
+	require.NoError(t, err)
+}
+
+func TestAForkedChildThatCannotBeMadeKeepsNoImage(t *testing.T) {
+	server := mock.New(t, mock.Options{})
+	r := newRig(t, server, Options{})
+	r.send(imagePart(mock.PNG(1)))
+	server.Next().Reply("seen")
+	r.store.onStage.set(func(after uint64) error {
+		if after > 0 {
+			return store.ErrNotFound
+		}
+		return nil
+	})
+	r.send(textPart("delegate"))
+	call := server.Next()
+	call.Tool("subagent", `{"description":"d","prompt":"p","fork":true}`)
+	call.Finish()
+	require.NotNil(t, first[*messages.MailSettled](r).Refusal)
+
+	require.NoError(t, r.Delete(r.ctx, r.id))
+	require.Equal(t, 1, r.collect())
 }
 
 func TestAForkAtASeqEndsWithTheTurnBeforeIt(t *testing.T) {

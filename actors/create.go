@@ -61,7 +61,7 @@ var turnEnded = messages.TypeOf(&messages.TurnEnded{})
 
 func (d *Directory) forkPoint(ctx context.Context, source messages.Key, state *session.State, seq uint64) (uint64, error) {
 	if seq > state.Seq {
-		return 0, messages.Errorf(messages.RequestInvalid, "seq is %d, but the session's last event is %d", seq, state.Seq)
+		return 0, pastTheEnd(seq, state.Seq)
 	}
 	if seq == 0 || seq >= state.Last.End {
 		return state.Last.End, nil
@@ -85,10 +85,6 @@ func (d *Directory) createForCaller(ctx context.Context, plan blueprint) message
 	if err == nil {
 		return messages.Reply{Value: view}
 	}
-	if plan.through > 0 {
-		// Nothing was published; a restart would discard the chunks too.
-		d.discard(ctx, messages.Key{Tenant: plan.tenant, ID: plan.settings.SessionID})
-	}
 	if reply, known := d.Recall(ctx, plan.scope, plan.rpc); known {
 		return reply
 	}
@@ -98,20 +94,33 @@ func (d *Directory) createForCaller(ctx context.Context, plan blueprint) message
 	return messages.Reply{Refusal: d.Refusal(plan.scope, err)}
 }
 
-func (d *Directory) discard(ctx context.Context, key messages.Key) {
-	if err := d.Store.Stage(context.WithoutCancel(ctx), key, 0, nil, nil); err != nil {
-		d.Log.Warn().Err(err).Str("session", key.ID).Msg("an unfinished fork stays on disk until the next start")
-	}
-}
-
-// create copies a fork's history in chunks, and publishes the session last.
+// create makes a session, or leaves nothing of it.
 func (d *Directory) create(ctx context.Context, plan blueprint) (messages.Session, error) {
 	key := messages.Key{Tenant: plan.tenant, ID: plan.settings.SessionID}
-	var s stored
-	if err := d.copyHistory(ctx, key, plan, &s); err != nil {
+	view, err := d.build(ctx, key, plan)
+	switch {
+	case err == nil:
+		d.Hub.announce(plan.tenant, messages.ChangeStatus, view)
+	case plan.through == 0, errors.Is(err, store.ErrExists), errors.Is(err, store.ErrFenced):
+		// Nothing is staged, or it is another writer's.
+	default:
+		if err := d.Store.Stage(context.WithoutCancel(ctx), key, 0, nil, nil); err != nil {
+			d.Log.Warn().Err(err).Str("session", key.ID).Msg("an unfinished fork stays on disk until the next start")
+		}
+	}
+	return view, err
+}
+
+// build copies a fork's history in chunks, and publishes the session last.
+func (d *Directory) build(ctx context.Context, key messages.Key, plan blueprint) (messages.Session, error) {
+	var (
+		s stored
+		b batch
+	)
+	if err := d.copyHistory(ctx, key, plan, &s, &b.cited); err != nil {
 		return messages.Session{}, err
 	}
-	b := batch{commit: store.Commit{Key: key, After: s.state.Seq}}
+	b.commit = store.Commit{Key: key, After: s.state.Seq}
 	for _, event := range s.state.Begin(now(), plan.settings) {
 		record, err := event.Record()
 		if err != nil {
@@ -119,7 +128,13 @@ func (d *Directory) create(ctx context.Context, plan blueprint) (messages.Sessio
 		}
 		b.add(event, record)
 	}
-	b.commit.Citations = b.cited.list()
+	// Only the whole sum, with the inbox emptied, says which images the fork needs.
+	// Those of a message that was removed may have been collected.
+	for chunk := range slices.Chunk(b.cited.list(), citationsPerChunk) {
+		if err := d.Store.Stage(ctx, key, b.commit.After, nil, chunk); err != nil {
+			return messages.Session{}, err
+		}
+	}
 	view, err := describe(&b.commit, &s.state, &s.snapshots)
 	if err == nil && plan.rpc != nil {
 		var receipt store.Receipt
@@ -129,32 +144,21 @@ func (d *Directory) create(ctx context.Context, plan blueprint) (messages.Sessio
 	if err != nil {
 		return messages.Session{}, err
 	}
-	err = d.Store.Create(ctx, store.Creation{
+	return view, d.Store.Create(ctx, store.Creation{
 		Commit: b.commit, ParentID: view.ParentID, RootID: view.RootID, MaxChildren: d.Limits.MaxChildren,
 		ExternalID: view.ExternalID, CreatedAt: view.CreatedAt,
 	})
-	if err == nil {
-		d.Hub.announce(plan.tenant, messages.ChangeStatus, view)
-	}
-	return view, err
 }
 
-func (d *Directory) copyHistory(ctx context.Context, key messages.Key, plan blueprint, into *stored) error {
-	var cited citations
+func (d *Directory) copyHistory(ctx context.Context, key messages.Key, plan blueprint, into *stored, cited *citations) error {
 	for page, err := range Pages(ctx, d.Store, key.Sibling(plan.settings.ForkedFrom), 0, plan.through) {
 		if err == nil {
 			err = d.Store.Stage(ctx, key, into.state.Seq, page, nil)
 		}
 		if err == nil {
-			err = into.fold(page, &cited)
+			err = into.fold(page, cited)
 		}
 		if err != nil {
-			return err
-		}
-	}
-	// Citations go last: only the sum says which images are still there to be cited.
-	for chunk := range slices.Chunk(cited.list(), citationsPerChunk) {
-		if err := d.Store.Stage(ctx, key, into.state.Seq, nil, chunk); err != nil {
 			return err
 		}
 	}

@@ -64,9 +64,6 @@ func (d *Directory) createChild(ctx context.Context, key messages.Key, start *me
 	case errors.Is(err, store.ErrExists):
 		return nil
 	case errors.Is(err, store.ErrTreeFull):
-		if start.ForkSeq > 0 {
-			d.discard(ctx, key)
-		}
 		return messages.Errorf(messages.SubagentLimit,
 			"this tree already has its %d subagents; continue one of them, or delete some", d.Limits.MaxChildren)
 	default:
