@@ -1,6 +1,7 @@
 package troupe
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -149,4 +150,22 @@ func TestTheFeedOpensWithBusySessionsAndStaysInItsTenant(t *testing.T) {
 
 	require.NoError(t, r.Delete(r.ctx, r.id))
 	require.Equal(t, messages.ChangeDeleted, next().Type)
+}
+
+func TestATenantWithoutANameSeesNoOthersSessions(t *testing.T) {
+	r := newRig(t, mock.New(t, mock.Options{}), Options{})
+	r.send(textPart("busy"))
+	feed, err := r.As("").Watch(r.ctx)
+	require.NoError(t, err)
+	defer feed.Close()
+	ended, cancel := context.WithCancel(r.ctx)
+	cancel()
+	changes, _ := feed.Next(ended)
+	require.Empty(t, changes)
+}
+
+func TestASubscriberCannotStartPastTheEndOfTheLog(t *testing.T) {
+	r := newRig(t, echoing(t), Options{})
+	_, err := r.Subscribe(r.ctx, r.id, r.view().Seq+1)
+	require.Equal(t, messages.RequestInvalid, messages.CodeOf(err))
 }

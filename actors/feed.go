@@ -58,7 +58,8 @@ func (f *Feed) open(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if summary.Status != messages.Idle {
+		// To the store, a tenant without a name means all of them.
+		if summary.Status != messages.Idle && head.Key.Tenant == f.tenant {
 			f.opening = append(f.opening, messages.Change{Time: summary.UpdatedAt, Type: messages.ChangeStatus, Data: summary})
 		}
 	}

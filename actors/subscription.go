@@ -110,6 +110,10 @@ func (h *Hub) subscribe(ctx context.Context, key messages.Key, after uint64, lim
 	}
 	// What was published before the join is in the store by now.
 	head, err := h.store.Head(ctx, key)
+	if err == nil && after > head.Seq {
+		// It would miss the events up to there without a word, as after a restore.
+		err = pastTheEnd(after, head.Seq)
+	}
 	if err != nil {
 		s.Close()
 		return nil, err
