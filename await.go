@@ -2,36 +2,53 @@ package troupe
 
 import (
 	"context"
+	"slices"
 
+	"troupe/actors"
 	"troupe/messages"
 )
 
-// Await waits for what becomes of an accepted message: its turn ends or asks a
-// question, or it is removed. It reads the log, so it can be called at any later time.
+// Await waits for what becomes of an accepted message: its turn ends or has an open
+// question, or it is removed. It reads the log, so it can be called at any later
+// time, and again once the question is answered.
 func (t *Tenant) Await(ctx context.Context, id string, accepted messages.Accepted) (messages.Answer, error) {
 	answer := messages.Answer{Accepted: accepted, Content: []messages.Block{}}
 	events := t.follow(ctx, id, accepted.Seq,
-		&messages.InboxRemoved{}, &messages.UserMessage{}, &messages.AssistantMessage{},
-		&messages.QuestionAsked{}, &messages.SubagentQuestions{}, &messages.TurnEnded{})
+		&messages.InboxRemoved{}, &messages.UserMessage{}, &messages.AssistantMessage{}, &messages.TurnEnded{},
+		&messages.QuestionAsked{}, &messages.SubagentQuestions{}, &messages.MailSent{})
+	// No stored event up to looked has left a question open.
+	at, looked := accepted.Seq, accepted.Seq
 	for event, err := range events {
-		if err != nil {
+		at = max(at, event.Seq)
+		if err == nil && mayAsk(&answer, event.Data) && (event.Seq == 0 || event.Seq > looked) {
+			answer.Questions, looked, err = t.openQuestions(ctx, id, at)
+		}
+		if err != nil || settle(&answer, event.Data) {
 			return answer, err
 		}
-		if settle(&answer, event.Data) {
-			break
-		}
-	}
-	if len(answer.Questions) > 0 {
-		t.addOpenQuestions(ctx, id, &answer)
 	}
 	return answer, nil
 }
 
-// settle adds an event to an answer, and reports whether that completes it.
+// mayAsk reports whether an event can mean that the answer's turn has a question.
+// A child's questions are not in this log, but the mail that sets it to work is.
+func mayAsk(answer *messages.Answer, data messages.Payload) bool {
+	switch data := data.(type) {
+	case *messages.QuestionAsked, *messages.MailSent:
+	case *messages.SubagentQuestions:
+		if len(data.Questions) == 0 {
+			return false
+		}
+	default:
+		return false
+	}
+	// A steer belongs to the running turn even before a step has claimed it.
+	return answer.Turn != 0 || answer.Placement == messages.PlacedSteering
+}
+
+// settle adds an event to an answer, and reports whether the answer is complete.
 func settle(answer *messages.Answer, data messages.Payload) bool {
 	claimed := answer.Turn != 0
-	// A steer belongs to the running turn even before a step has claimed it.
-	inTurn := claimed || answer.Placement == messages.PlacedSteering
 	switch data := data.(type) {
 	case *messages.InboxRemoved:
 		answer.Removed = data.MessageID == answer.MessageID
@@ -43,14 +60,6 @@ func settle(answer *messages.Answer, data messages.Payload) bool {
 		if claimed {
 			answer.Text, answer.Content, answer.Usage = messages.TextOf(data.Content), data.Content, answer.Usage.Plus(data.Usage)
 		}
-	case *messages.QuestionAsked:
-		if inTurn {
-			answer.Questions = []messages.Question{messages.Question(*data)}
-		}
-	case *messages.SubagentQuestions:
-		if inTurn {
-			answer.Questions = data.Questions
-		}
 	case *messages.TurnEnded:
 		if claimed {
 			answer.Reason, answer.Error = data.Reason, data.Error
@@ -59,9 +68,21 @@ func settle(answer *messages.Answer, data messages.Payload) bool {
 	return answer.Removed || answer.Reason != "" || len(answer.Questions) > 0
 }
 
-// addOpenQuestions adds those that were asked along with the first, if they are still open.
-func (t *Tenant) addOpenQuestions(ctx context.Context, id string, answer *messages.Answer) {
-	if view, err := t.Get(ctx, id); err == nil && len(view.Questions) > 0 {
-		answer.Questions = view.Questions
+// openQuestions returns those of a session and its descendants, unless the turn
+// that ran at seq has ended, and how much of the log that takes into account.
+func (t *Tenant) openQuestions(ctx context.Context, id string, seq uint64) (_ []messages.Question, looked uint64, _ error) {
+	view, err := t.Get(ctx, id)
+	if err != nil || len(view.Questions) == 0 {
+		return nil, view.Seq, err
 	}
+	endsTurn := func(record messages.Record) bool { return record.Type == messages.TypeOf(&messages.TurnEnded{}) }
+	for page, err := range actors.Pages(ctx, t.tree.Store, t.key(id), seq, view.Seq) {
+		if err != nil {
+			return nil, 0, t.refuse(id, err)
+		}
+		if i := slices.IndexFunc(page, endsTurn); i >= 0 {
+			return nil, page[i].Seq, nil
+		}
+	}
+	return view.Questions, view.Seq, nil
 }

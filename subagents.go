@@ -66,16 +66,16 @@ func forChild(err error) error {
 	return err
 }
 
-// descends reports whether id is ancestor or lies below it.
-func (t *Tenant) descends(ctx context.Context, id, ancestor string) bool {
-	for id != ancestor {
+// within returns nil if id is ancestor or lies below it. Any other session is not found.
+func (t *Tenant) within(ctx context.Context, id, ancestor string) error {
+	for id != ancestor || id == "" {
 		head, err := t.head(ctx, id)
 		if err != nil {
-			return false
+			return err
 		}
 		id = head.ParentID
 	}
-	return true
+	return nil
 }
 
 // settled waits until a session's mail has been applied, and returns its refusal if it was not.

@@ -179,9 +179,12 @@ func (t *Tenant) Command(ctx context.Context, id string, request messages.Comman
 // Answer answers a question of the session or of one of its descendants. The first answer wins.
 func (t *Tenant) Answer(ctx context.Context, id, questionID string, request messages.AnswerRequest) (messages.QuestionAnswered, error) {
 	owner, _, ok := messages.ParseItemID(questionID, messages.QuestionItem)
-	if !ok || !t.descends(ctx, owner, id) {
+	switch err := t.within(ctx, owner, id); {
+	case !ok || messages.CodeOf(err) == messages.SessionNotFound:
 		// The session itself says that it has no such question.
 		owner, questionID = id, questionID[:min(len(questionID), 80)]
+	case err != nil:
+		return messages.QuestionAnswered{}, err
 	}
 	return submit[messages.QuestionAnswered](ctx, t, submission{
 		call:    call{owner, "answer/" + questionID, request.RPCID, &request},
