@@ -353,3 +353,23 @@ func TestOptionsBelowZeroAreRefused(t *testing.T) {
 		require.ErrorContains(t, err, "negative")
 	}
 }
+
+func TestTheFeedHearsOfACommitThatWasWrittenButFailed(t *testing.T) {
+	server := mock.New(t, mock.Options{})
+	r := newRig(t, server, Options{})
+	r.send(textPart("hi"))
+	feed, err := r.Watch(r.ctx)
+	require.NoError(t, err)
+	defer feed.Close()
+	r.store.onAppend.set(func(_ store.Commit, done committed, next commit) {
+		r.store.onAppend.clear()
+		next(func(int64, error) { done(0, errDisk) })
+	})
+	server.Next().Reply("written")
+
+	for status := messages.Running; status != messages.Idle; {
+		changes, err := feed.Next(r.ctx)
+		require.NoError(t, err)
+		status = changes[len(changes)-1].Data.Status
+	}
+}

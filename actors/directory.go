@@ -47,6 +47,8 @@ type Supervisor interface {
 	actor.SupervisorStrategy
 	// Hold says why a session may not be loaded now, or returns nil.
 	Hold(key messages.Key) *messages.Error
+	// Crashed reports whether the session has crashed of late.
+	Crashed(key messages.Key) bool
 	// Wake has a session take up its unfinished work, wherever it now lives.
 	Wake(key messages.Key)
 }

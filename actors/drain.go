@@ -8,7 +8,8 @@ import (
 )
 
 // Close refuses further requests and starts nothing new. Model calls and tools
-// that are under way may finish until ctx ends. Whatever is left is in the log.
+// that are under way may finish until ctx ends; a call that waits to begin is not
+// waited for. Whatever is left is in the log.
 func (d *Directory) Close(ctx context.Context) {
 	d.closeAll(drain{})
 	defer context.AfterFunc(ctx, func() { d.closeAll(halt{}) })()

@@ -29,7 +29,7 @@ func (d *Directory) carry(ctx context.Context, tenant string, mail messages.Mail
 			d.Metrics.MailSeconds.Observe(time.Since(start).Seconds())
 			return session.MailDelivered{Refusal: refusal}
 		}
-		if !sleep(ctx, delay) {
+		if !Sleep(ctx, delay) {
 			return nil
 		}
 	}

@@ -19,7 +19,7 @@ func (d *Directory) callModel(ctx context.Context, key messages.Key, call sessio
 			Message: fmt.Sprintf("the budget of %d tokens is spent; send a message to go on", budget),
 		}}
 	}
-	if !sleep(ctx, call.Delay) {
+	if !Sleep(ctx, call.Delay) {
 		return nil
 	}
 	name, start := call.Model.Name, time.Now()

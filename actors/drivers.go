@@ -168,8 +168,8 @@ func (t timedOut) Error() string {
 	return fmt.Sprintf("it did not finish within %v, and was stopped", t.after)
 }
 
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep waits for d, and reports false if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	if d <= 0 {
 		return true
 	}

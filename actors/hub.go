@@ -94,7 +94,7 @@ func (h *Hub) reached(key messages.Key, seq uint64) {
 	h.each(key, seq, func(s *subscription) { s.pushMark(seq) })
 }
 
-// Followed lists the sessions that have subscribers.
+// Followed lists the sessions that have subscribers, or a reply that streams.
 func (h *Hub) Followed() []messages.Key {
 	h.mu.RLock()
 	defer h.mu.RUnlock()

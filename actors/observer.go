@@ -41,7 +41,13 @@ func faceOf(s *messages.Session) face {
 
 func (o *observer) start(a *sessionActor) {
 	a.dir.Metrics.SessionsLive.Inc()
-	*o = observer{shown: faceOf(new(a.machine.Summary()))}
+	summary := a.machine.Summary()
+	*o = observer{shown: faceOf(&summary)}
+	if a.dir.Supervisor.Crashed(a.key()) {
+		// The last commit may have been written, and never shown.
+		o.shown = face{}
+		o.show(a, summary)
+	}
 }
 
 func (o *observer) stop(a *sessionActor) {
@@ -83,13 +89,17 @@ func (o *observer) synced(a *sessionActor, b *batch) {
 	for _, event := range b.events {
 		a.countEvent(event, b.summary.Model)
 	}
-	now := faceOf(&b.summary)
+	o.show(a, b.summary)
+}
+
+func (o *observer) show(a *sessionActor, summary messages.Session) {
+	now := faceOf(&summary)
 	if now != o.shown {
-		a.dir.Hub.announce(a.key().Tenant, messages.ChangeStatus, b.summary)
+		a.dir.Hub.announce(a.key().Tenant, messages.ChangeStatus, summary)
 	}
-	if now.questions != o.shown.questions && b.summary.RootID != "" {
-		event := messages.NewEvent(0, b.summary.UpdatedAt, &messages.SubagentQuestions{SessionID: b.summary.ID, Questions: b.summary.Questions})
-		a.dir.Publish(a.key().Sibling(b.summary.RootID), must(event.Record()))
+	if now.questions != o.shown.questions && summary.RootID != "" {
+		event := messages.NewEvent(0, summary.UpdatedAt, &messages.SubagentQuestions{SessionID: summary.ID, Questions: summary.Questions})
+		a.dir.Publish(a.key().Sibling(summary.RootID), must(event.Record()))
 	}
 	o.shown = now
 }

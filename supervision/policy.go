@@ -20,8 +20,9 @@ const (
 	maxHold   = 10 * time.Second
 	// forgiveAfter is how long a session must run for its crashes to be forgotten.
 	forgiveAfter = time.Minute
-	// maxPanics in a row set a session aside. A store that fails is not the session's fault.
-	maxPanics = 5
+	// maxFaults in a row set a session aside. They are panics, and commits that no
+	// store would take. A store that fails is not the session's fault.
+	maxFaults = 5
 	asideFor  = time.Hour
 )
 
@@ -38,13 +39,13 @@ type policy struct {
 
 // record is a session's recent crashes.
 type record struct {
-	crashes, panics int
+	crashes, faults int
 	heldUntil       time.Time
 	refusal         *messages.Error
 	forgiveness     *time.Timer
 }
 
-func (r *record) aside() bool { return r.panics >= maxPanics }
+func (r *record) aside() bool { return r.faults >= maxFaults }
 
 func newPolicy(metrics *metrics.Metrics, log zerolog.Logger, wake func(messages.Key, time.Duration)) *policy {
 	return &policy{metrics: metrics, log: log, wake: wake, records: map[messages.Key]*record{}}
@@ -76,15 +77,15 @@ func (p *policy) note(crash *actors.Crash) (hold time.Duration) {
 	if errors.Is(crash.Err, store.ErrFull) {
 		r.refusal = messages.Errorf(messages.HostStorageFull, "the session is paused because the host's disk is full")
 	}
-	if crash.Err == nil {
-		if r.panics++; r.panics == maxPanics {
+	if crash.Err == nil || errors.Is(crash.Err, store.ErrInvalid) {
+		if r.faults++; r.faults == maxFaults {
 			p.metrics.SessionsAside.Inc()
 		}
 	}
 	if r.aside() {
 		hold = asideFor
 		r.refusal = messages.Errorf(messages.HostUnavailable,
-			"the session is set aside after %d panics in a row; it can be read and deleted, and is tried again in an hour or at the next start", r.panics)
+			"the session is set aside after %d failures in a row; it can be read and deleted, and is tried again in an hour or at the next start", r.faults)
 	}
 	r.heldUntil = time.Now().Add(hold)
 	r.forgiveness.Reset(hold + forgiveAfter)
@@ -113,6 +114,13 @@ func (p *policy) Hold(key messages.Key) *messages.Error {
 	return nil
 }
 
+// Crashed implements [actors.Supervisor].
+func (p *policy) Crashed(key messages.Key) bool {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.records[key] != nil
+}
+
 // Wake implements [actors.Supervisor].
 func (p *policy) Wake(key messages.Key) { p.wake(key, 0) }
 
@@ -134,5 +142,14 @@ func (p *policy) forget(key messages.Key) {
 		if r.aside() {
 			p.metrics.SessionsAside.Dec()
 		}
+	}
+}
+
+// close stops the timers, which would keep a closed host in memory for up to an hour.
+func (p *policy) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range p.records {
+		r.forgiveness.Stop()
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"troupe/actors"
 	"troupe/internal/store"
 	"troupe/messages"
 )
@@ -23,7 +24,10 @@ const (
 
 // resume wakes the sessions that were unfinished when the host last stopped.
 func (t *Tree) resume(ctx context.Context) {
-	for !t.wakeUnfinished(ctx) && wait(ctx, retryWake) {
+	for !t.wakeUnfinished(ctx) {
+		if !actors.Sleep(ctx, retryWake) {
+			return
+		}
 	}
 }
 
@@ -44,7 +48,7 @@ func (t *Tree) adopt(ctx context.Context) {
 // without being their session's owner, and so published to nobody.
 func (t *Tree) catchUp(ctx context.Context) {
 	pace := rate.NewLimiter(resumesPerSecond, resumeBurst)
-	for wait(ctx, adoptEvery) {
+	for actors.Sleep(ctx, adoptEvery) {
 		for _, key := range t.Hub.Followed() {
 			if !t.Busy(key) && pace.Wait(ctx) == nil {
 				t.Local().CatchUp(ctx, key)
@@ -69,8 +73,13 @@ func (t *Tree) wakeUnfinished(ctx context.Context) bool {
 			}
 			return false
 		}
-		t.wakeAfter(head.Key, 0)
-		woken++
+		if _, trying := t.resuming.LoadOrStore(head.Key, nil); !trying {
+			t.Go(func(ctx context.Context) {
+				defer t.resuming.Delete(head.Key)
+				t.wake(ctx, head.Key, 0)
+			})
+			woken++
+		}
 	}
 	if woken > 0 {
 		t.Log.Info().Int("sessions", woken).Msg("resumed unfinished work")
@@ -78,27 +87,20 @@ func (t *Tree) wakeUnfinished(ctx context.Context) bool {
 	return true
 }
 
-// wakeAfter wakes a session, and keeps trying while it can't be loaded.
 func (t *Tree) wakeAfter(key messages.Key, delay time.Duration) {
-	t.Go(func(ctx context.Context) {
-		for ; wait(ctx, delay); delay = min(max(2*delay, retryWake), maxHold) {
-			_, err := t.Inspect(ctx, key)
-			if messages.CodeOf(err) == messages.SessionNotFound {
-				t.policy.forget(key)
-			}
-			// A session that is held will be woken when its hold ends.
-			if messages.CodeOf(err) != messages.HostUnavailable || t.policy.Hold(key) != nil {
-				return
-			}
-		}
-	})
+	t.Go(func(ctx context.Context) { t.wake(ctx, key, delay) })
 }
 
-func wait(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+// wake wakes a session after a delay, and keeps trying while it can't be loaded.
+func (t *Tree) wake(ctx context.Context, key messages.Key, delay time.Duration) {
+	for ; actors.Sleep(ctx, delay); delay = min(max(2*delay, retryWake), maxHold) {
+		_, err := t.Inspect(ctx, key)
+		if messages.CodeOf(err) == messages.SessionNotFound {
+			t.policy.forget(key)
+		}
+		// A session that is held will be woken when its hold ends.
+		if messages.CodeOf(err) != messages.HostUnavailable || t.policy.Hold(key) != nil {
+			return
+		}
 	}
 }

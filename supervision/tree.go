@@ -20,6 +20,8 @@ type Tree struct {
 	cancel context.CancelFunc
 	mu     sync.Mutex
 	tasks  sync.WaitGroup
+	// resuming holds the key of each session that resume is still trying to wake.
+	resuming sync.Map
 }
 
 // Cluster is this node's part in a set of nodes that share one store.
@@ -95,6 +97,7 @@ func (t *Tree) Close(ctx context.Context) {
 		t.cluster.Leave()
 	}
 	t.tasks.Wait()
+	t.policy.close()
 	if t.Attachments != nil {
 		t.Attachments.Close()
 	}
