@@ -112,11 +112,21 @@ func (n *Node) Gone(tenant string, ids []string) {
 // Publish implements [actors.Router].
 func (n *Node) Publish(key messages.Key, record messages.Record) {
 	v := n.view.Load()
-	if owner := v.owner(key); owner == v.self {
+	owner := v.owner(key)
+	if owner == v.self {
 		n.local.Publish(key, record)
-	} else {
-		go n.tell(v, owner, &news{Tenant: key.Tenant, IDs: []string{key.ID}, Record: &record})
+		return
 	}
+	told := make(chan struct{})
+	earlier, waits := n.publishing.Swap(key, told)
+	go func() {
+		if waits {
+			<-earlier.(chan struct{})
+		}
+		n.tell(v, owner, &news{Tenant: key.Tenant, IDs: []string{key.ID}, Record: &record})
+		close(told)
+		n.publishing.CompareAndDelete(key, told)
+	}()
 }
 
 func (n *Node) tell(v *view, address string, what *news) {

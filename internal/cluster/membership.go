@@ -14,6 +14,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+
+	"troupe/actors"
 )
 
 const (
@@ -113,7 +115,7 @@ func (n *Node) watchMembership(self string) {
 		stale     int
 		reachable = true
 	)
-	for ; n.life.Err() == nil; time.Sleep(checkEvery) {
+	for ; n.life.Err() == nil; actors.Sleep(n.life, checkEvery) {
 		members, err := n.membership.registered(n.life)
 		if reachable && err != nil && n.life.Err() == nil {
 			n.log.Warn().Err(err).Msg("etcd can't be reached; sessions stay where they are until it is back")

@@ -78,6 +78,9 @@ type Node struct {
 	reservations sync.Map
 	// attachments holds each subscription's *attachment, to be broken if its session moves.
 	attachments sync.Map
+	// publishing holds, by session, a channel that closes when its last live event has
+	// been sent on. The next waits for that, so as not to overtake it.
+	publishing sync.Map
 }
 
 // New checks a config. The node is no member until [Node.Enter].
