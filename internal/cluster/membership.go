@@ -70,6 +70,7 @@ func connect(life context.Context, config Config, trust *tls.Config) (*membershi
 			return nil, err
 		}
 	}
+	client.DialOptions = append(client.DialOptions, seamlessWatch()...)
 	m.provider, err = etcd.NewWithConfig(root, client)
 	return m, err
 }
@@ -108,7 +109,7 @@ func (m *membership) resign() {
 
 // watchMembership finds out what the provider never says. A member whose lease
 // has lapsed registers again and carries on, though the others have blocked it
-// for good; and a watch that starts late misses changes.
+// for good; and a watch that falls behind etcd's compaction misses changes.
 func (n *Node) watchMembership(self string) {
 	var (
 		created   int64

@@ -4,6 +4,7 @@ package testenv
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,6 +30,17 @@ func Program(t testing.TB, name string) string {
 		Missing(t, "this test needs %s on PATH", name)
 	}
 	return path
+}
+
+// FreePort returns a loopback port for a server that can't pick its own.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
 }
 
 // Root returns the folder that holds go.mod.

@@ -5,19 +5,16 @@ import (
 	"crypto/rand"
 	"flag"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"troupe/internal/cluster/etcdtest"
 	"troupe/internal/store/postgres/pgtest"
 	"troupe/internal/testenv"
 )
@@ -33,7 +30,7 @@ const Secret = "the-cluster-secret-for-tests"
 // Servers is what a cluster needs, on loopback.
 type Servers struct {
 	Postgres *pgtest.Server
-	Etcd     *Etcd
+	Etcd     *etcdtest.Server
 }
 
 // NewServers starts servers that stop with the test.
@@ -42,7 +39,7 @@ func NewServers(t testing.TB) *Servers {
 	if testenv.Race {
 		t.Skip("Proto.Actor's etcd provider has data races of its own")
 	}
-	return &Servers{Etcd: newEtcd(t), Postgres: pgtest.New(t)}
+	return &Servers{Etcd: etcdtest.New(t), Postgres: pgtest.New(t)}
 }
 
 // NewCluster prepares three nodes with a database and a name of their own.
@@ -118,61 +115,5 @@ func sharedServers(t testing.TB) *Servers {
 func stopSharedServers() {
 	for _, cleanup := range slices.Backward(shared.suite.cleanups) {
 		cleanup()
-	}
-}
-
-// Etcd is an etcd of one member.
-type Etcd struct {
-	Address string
-
-	t       testing.TB
-	args    []string
-	process *exec.Cmd
-}
-
-func newEtcd(t testing.TB) *Etcd {
-	e := &Etcd{t: t, Address: freeAddress(t)}
-	clients, peers := "http://"+e.Address, "http://"+freeAddress(t)
-	e.args = []string{
-		testenv.Program(t, "etcd"), "--data-dir", t.TempDir(), "--initial-cluster", "default=" + peers,
-		"--listen-client-urls", clients, "--advertise-client-urls", clients,
-		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers,
-	}
-	t.Cleanup(e.Kill)
-	e.Start()
-	return e
-}
-
-func freeAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
-// Start returns when the server takes requests.
-func (e *Etcd) Start() {
-	var log output
-	e.process = exec.Command(e.args[0], e.args[1:]...)
-	e.process.Stdout, e.process.Stderr = &log, &log
-	require.NoError(e.t, e.process.Start())
-	for timeout := time.After(Patience); ; {
-		text, grown := log.read()
-		if strings.Contains(text, "ready to serve client requests") {
-			return
-		}
-		select {
-		case <-grown:
-		case <-timeout:
-			e.t.Fatalf("etcd did not start:\n%s", text)
-		}
-	}
-}
-
-// Kill ends the server with SIGKILL.
-func (e *Etcd) Kill() {
-	if e.process != nil && e.process.ProcessState == nil {
-		_ = e.process.Process.Kill()
-		_ = e.process.Wait()
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"net"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -35,7 +34,7 @@ func Start(t testing.TB, slots, window int) *Server {
 	output, err := exec.Command(testenv.Program(t, "python3"), testenv.Shared(t, "tools/tiny-model"), model).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
-	port := freePort(t)
+	port := strconv.Itoa(testenv.FreePort(t))
 	server := exec.Command(program, "-m", model, "--host", "127.0.0.1", "--port", port, "--offline", "--chat-template", "chatml",
 		"-t", "1", "-np", strconv.Itoa(slots), "-c", strconv.Itoa(slots*window))
 	log, err := server.StdoutPipe()
@@ -51,13 +50,6 @@ func Start(t testing.TB, slots, window int) *Server {
 	require.NoError(t, awaitReady(log))
 	go func() { _, _ = io.Copy(io.Discard, log) }()
 	return &Server{URL: "http://127.0.0.1:" + port}
-}
-
-func freePort(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
 func awaitReady(log io.Reader) error {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,7 +36,7 @@ type Server struct {
 // PostgreSQL the test skips, or in CI fails.
 func New(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{t: t, bin: findPrograms(t), port: freePort(t), password: rand.Text(), account: serverAccount(t)}
+	s := &Server{t: t, bin: findPrograms(t), port: testenv.FreePort(t), password: rand.Text(), account: serverAccount(t)}
 	// The folders above t.TempDir are closed to the account that the server may run as.
 	dir, err := os.MkdirTemp("", "pgtest") //nolint:usetesting // See above.
 	require.NoError(t, err)
@@ -66,13 +65,6 @@ func findPrograms(t testing.TB) string {
 		testenv.Missing(t, "this test needs PostgreSQL's initdb on PATH, or Debian's postgresql package")
 	}
 	return filepath.Dir(found[len(found)-1])
-}
-
-func freePort(t testing.TB) int {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
