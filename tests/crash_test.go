@@ -121,7 +121,8 @@ func TestKillsUnderLoadLoseRepeatAndReorderNothing(t *testing.T) {
 	for sender := range senders {
 		wg.Go(func() {
 			random := rand.New(rand.NewPCG(3, uint64(sender)))
-			for n := 0; converse(random, fmt.Sprint(sender, "/", n)); n++ {
+			for n := 0; converse(random, fmt.Sprint(sender, "/", n)); {
+				n++
 			}
 		})
 	}

@@ -25,7 +25,7 @@ func promptWith(h *harness.Host, id string, content ...messages.Part) error {
 	return err
 }
 
-func refusedImage(t *testing.T, err error, reason messages.Reason) *client.Problem {
+func refusedImage(t *testing.T, err error, reason messages.Reason) client.Problem {
 	t.Helper()
 	problem := harness.Refused(t, err, http.StatusUnprocessableEntity, messages.SessionAttachmentInvalid)
 	require.Equal(t, reason, problem.Reason, problem.Detail)

@@ -35,8 +35,8 @@ func serveTool(t *testing.T, run func(ctx context.Context, token string) []mcp.C
 	return fmt.Sprintf("[mcp.outside]\nurl = %q", server.URL)
 }
 
-func runTool(call *mock.Call, token string) string {
-	return call.Tool("outside__run", fmt.Sprintf(`{"token":%q}`, token))
+func runTool(call *mock.Call, token string) {
+	call.Tool("outside__run", fmt.Sprintf(`{"token":%q}`, token))
 }
 
 func TestQuestionsSurviveAndAToolRunsOnlyIfApprovedAndOnlyOnce(t *testing.T) {

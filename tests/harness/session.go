@@ -169,11 +169,11 @@ func (s *Session) AwaitIdle() messages.Session {
 }
 
 // Refused requires err to be a refusal with a status and a code, and returns it.
-func Refused(t testing.TB, err error, status int, code messages.Code) *client.Problem {
+func Refused(t testing.TB, err error, status int, code messages.Code) client.Problem {
 	t.Helper()
 	var problem *client.Problem
 	require.ErrorAs(t, err, &problem)
 	require.Equal(t, code, problem.Code, problem.Detail)
 	require.Equal(t, status, problem.Status, problem.Detail)
-	return problem
+	return *problem
 }
