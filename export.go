@@ -54,11 +54,11 @@ func planExport(ctx context.Context, db store.Store, key messages.Key) (*export,
 	if err != nil {
 		return nil, err
 	}
-	levels, err := levelsOf(ctx, db, top)
+	heads, _, err := treeOf(ctx, db, top)
 	if err != nil {
 		return nil, err
 	}
-	e, cited := &export{db: db, heads: slices.Concat(levels...)}, citations{}
+	e, cited := &export{db: db, heads: heads}, citations{}
 	for _, head := range e.heads {
 		err := e.eachRecord(ctx, head, func(record messages.Record) error {
 			event, err := record.Event()
@@ -76,21 +76,6 @@ func planExport(ctx context.Context, db store.Store, key messages.Key) (*export,
 		}
 	}
 	return e, nil
-}
-
-// levelsOf returns top, then its children, then theirs.
-func levelsOf(ctx context.Context, db store.Store, top store.Head) (levels [][]store.Head, _ error) {
-	for level := []store.Head{top}; len(level) > 0; {
-		levels, level = append(levels, level), nil
-		for _, parent := range levels[len(levels)-1] {
-			children, err := db.Children(ctx, parent.Key)
-			if err != nil {
-				return nil, err
-			}
-			level = append(level, children...)
-		}
-	}
-	return levels, nil
 }
 
 func (e *export) eachRecord(ctx context.Context, head store.Head, visit func(messages.Record) error) error {

@@ -154,6 +154,7 @@ type faultyStore struct {
 	onStage  hook[func(after uint64) error]
 	onHead   hook[func(key messages.Key) error]
 	onObject hook[func(data []byte)]
+	onDelete hook[func()]
 	// eventsRead counts the events that have been read back.
 	eventsRead atomic.Int64
 }
@@ -199,6 +200,13 @@ func (s *faultyStore) Object(ctx context.Context, id string) ([]byte, error) {
 		(*f)(data)
 	}
 	return data, err
+}
+
+func (s *faultyStore) Delete(ctx context.Context, key messages.Key, unchanged ...store.Head) ([]string, error) {
+	if f := s.onDelete.Load(); f != nil {
+		(*f)()
+	}
+	return s.Store.Delete(ctx, key, unchanged...)
 }
 
 func (s *faultyStore) Events(ctx context.Context, key messages.Key, after, through uint64, maxBytes int) ([]messages.Record, error) {

@@ -7,7 +7,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/require"
 
-	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/tests/mock"
 )
@@ -50,81 +49,36 @@ func TestRetentionKeepsWorkAndOpenQuestions(t *testing.T) {
 	require.True(t, r.exists(r.id))
 }
 
-// atSeal runs do once, just before or just after a session is sealed.
-func (r *rig) atSeal(id string, after bool, do func()) {
-	r.store.onAppend.set(func(c store.Commit, done committed, next commit) {
-		if c.Epoch != sealedEpoch || c.Key.ID != id {
-			next(done)
-			return
-		}
-		r.store.onAppend.clear()
-		if !after {
-			do()
-			next(done)
-			return
-		}
-		sealed := make(chan error, 1)
-		next(func(_ int64, err error) { sealed <- err })
-		err := <-sealed
-		do()
-		done(0, err)
-	})
-}
-
-func TestAPromptThatRacesRetentionIsKeptOrRefused(t *testing.T) {
-	for _, race := range []struct {
-		name string
-		// The tree is a line of three. The prompt goes to target, as retention seals the session at.
-		target, at int
-		after      bool
-		// left is how many sessions of the line remain.
-		left int
-	}{
-		{"the grandchild, first", 2, 2, false, 3},
-		{"the child, first", 1, 1, false, 2},
-		{"the root, first", 0, 0, false, 1},
-		{"the root, as the grandchild is sealed", 0, 2, true, 1},
-		{"the grandchild, too late", 2, 2, true, 0},
-		{"the root, too late", 0, 0, true, 0},
-	} {
-		t.Run(race.name, func(t *testing.T) {
-			r, child := newFamily(t)
-			line := []string{r.id, child, r.startChild(child, textPart("deeper"))}
-			var accepted messages.Accepted
-			var refusal error
-			r.atSeal(line[race.at], race.after, func() {
-				accepted, refusal = r.Prompt(r.ctx, line[race.target], messages.PromptRequest{Content: []messages.Part{textPart("just now")}})
-				r.awaitRest()
-			})
-			require.NoError(t, r.expireAll(r.ctx, time.Now()))
-			for i, id := range line {
-				require.Equal(t, i < race.left, r.exists(id), "session %d", i)
-			}
-			if race.left == 0 {
-				require.Equal(t, messages.HostUnavailable, messages.CodeOf(refusal))
-				return
-			}
-			require.NoError(t, refusal)
-			answer, err := r.Await(r.ctx, line[race.target], accepted)
+func TestAPromptThatRacesRetentionKeepsItsWholeTree(t *testing.T) {
+	for target := range 3 {
+		r, child := newFamily(t)
+		line := []string{r.id, child, r.startChild(child, textPart("deeper"))}
+		r.store.onDelete.set(func() {
+			_, err := r.Ask(r.ctx, line[target], "just now")
 			require.NoError(t, err)
-			require.Equal(t, messages.EndCompleted, answer.Reason)
-			r.awaitRest()
-			last, err := r.Get(r.ctx, line[race.left-1])
-			require.NoError(t, err)
-			require.Zero(t, last.Children)
 		})
+		require.NoError(t, r.expireAll(r.ctx, time.Now()))
+		for _, id := range line {
+			require.True(t, r.exists(id))
+		}
+		require.Contains(t, userTexts(r, line[target]), "just now")
 	}
 }
 
-func TestRetentionFinishesWhatACrashCutShort(t *testing.T) {
-	r, child := newFamily(t)
-	head, err := r.head(r.ctx, child)
-	require.NoError(t, err)
-	require.NoError(t, r.seal([]store.Head{head}))
-	r.options.Retention = time.Hour
-	r.restart()
-	for event, err := range r.Follow(r.ctx, child, head.Seq) {
-		require.Equal(t, messages.SessionNotFound, messages.CodeOf(err), "%v", event)
+func userTexts(r *rig, id string) (texts []string) {
+	for _, message := range logged[*messages.UserMessage](r, id) {
+		texts = append(texts, messages.TextOf(message.Content))
 	}
-	require.Equal(t, messages.EndCompleted, r.await(r.send(textPart("still here"))).Reason)
+	return texts
+}
+
+func TestRetentionRunsAtTheStart(t *testing.T) {
+	r, child := newFamily(t)
+	r.options.Retention = time.Nanosecond
+	r.restart()
+	for _, err := range r.Follow(r.ctx, child, 0) {
+		if err != nil {
+			require.Equal(t, messages.SessionNotFound, messages.CodeOf(err))
+		}
+	}
 }

@@ -138,23 +138,38 @@ func (t *Tenant) addDescendants(ctx context.Context, view *messages.Session) err
 	if view.Children == 0 {
 		return nil
 	}
+	top, err := t.head(ctx, view.ID)
+	if err != nil {
+		return err
+	}
+	_, tree, err := treeOf(ctx, t.tree.Store, top)
+	if err != nil {
+		return err
+	}
 	usage := view.Usage
-	for parents := []string{view.ID}; len(parents) > 0; parents = parents[1:] {
-		heads, err := t.tree.Store.Children(ctx, t.key(parents[0]))
-		if err != nil {
-			return err
-		}
-		for _, head := range heads {
-			child, err := actors.SummaryOf(head)
-			if err != nil {
-				return err
-			}
-			usage, view.Questions = usage.Plus(child.Usage), append(view.Questions, child.Questions...)
-			if child.Children > 0 {
-				parents = append(parents, child.ID)
-			}
-		}
+	for _, descendant := range tree[1:] {
+		usage, view.Questions = usage.Plus(descendant.Usage), append(view.Questions, descendant.Questions...)
 	}
 	view.TreeUsage = &usage
 	return nil
+}
+
+// treeOf returns top and its descendants, parents first, as heads and as what those say.
+func treeOf(ctx context.Context, db store.Store, top store.Head) (heads []store.Head, summaries []messages.Session, _ error) {
+	for heads = []store.Head{top}; len(summaries) < len(heads); {
+		head := heads[len(summaries)]
+		summary, err := actors.SummaryOf(head)
+		if err != nil {
+			return nil, nil, err
+		}
+		if summaries = append(summaries, summary); summary.Children == 0 {
+			continue
+		}
+		children, err := db.Children(ctx, head.Key)
+		if err != nil {
+			return nil, nil, err
+		}
+		heads = append(heads, children...)
+	}
+	return heads, summaries, nil
 }

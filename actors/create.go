@@ -166,8 +166,9 @@ func (d *Directory) copyHistory(ctx context.Context, key messages.Key, plan blue
 }
 
 // Delete removes a session and its descendants, and stops those that are live.
-func (d *Directory) Delete(ctx context.Context, key messages.Key) error {
-	ids, err := d.Store.Delete(context.WithoutCancel(ctx), key)
+// It does nothing if one of the heads in unchanged is out of date.
+func (d *Directory) Delete(ctx context.Context, key messages.Key, unchanged ...store.Head) error {
+	ids, err := d.Store.Delete(context.WithoutCancel(ctx), key, unchanged...)
 	d.Gone(key.Tenant, ids)
 	for _, id := range ids {
 		d.Hub.announce(key.Tenant, messages.ChangeDeleted, messages.Session{ID: id})

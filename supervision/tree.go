@@ -6,6 +6,7 @@ import (
 
 	"troupe/actors"
 	"troupe/attachment"
+	"troupe/internal/store"
 	"troupe/messages"
 )
 
@@ -77,8 +78,8 @@ func (t *Tree) Go(task func(context.Context)) {
 func (t *Tree) Trouble(key messages.Key) string { return t.policy.trouble(key) }
 
 // Delete removes a top-level session and its descendants.
-func (t *Tree) Delete(ctx context.Context, key messages.Key) error {
-	err := t.Directory.Delete(ctx, key)
+func (t *Tree) Delete(ctx context.Context, key messages.Key, unchanged ...store.Head) error {
+	err := t.Directory.Delete(ctx, key, unchanged...)
 	if err == nil {
 		t.policy.forget(key)
 	}

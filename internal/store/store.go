@@ -93,7 +93,9 @@ type Log interface {
 	// their ids. Their events, snapshots, receipts and citations follow in the
 	// background, through restarts too. It works on a full disk. Where key is only
 	// staged, it discards that and fails with ErrNotFound.
-	Delete(ctx context.Context, key messages.Key) ([]string, error)
+	// It fails with ErrFenced, and removes nothing, unless each of the heads in
+	// unchanged, which are of the same tree, is still there with the same Seq.
+	Delete(ctx context.Context, key messages.Key, unchanged ...Head) ([]string, error)
 }
 
 // Index finds sessions. Its cost does not grow with sessions that it does not return.

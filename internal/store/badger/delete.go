@@ -11,8 +11,16 @@ import (
 )
 
 // Delete implements [store.Log].
-func (s *Store) Delete(ctx context.Context, key messages.Key) (ids []string, err error) {
+func (s *Store) Delete(ctx context.Context, key messages.Key, unchanged ...store.Head) (ids []string, err error) {
 	err = s.write(ctx, upkeep, func(tx *kv.Tx) (err error) {
+		for _, was := range unchanged {
+			switch h, err := getHead(tx, was.Key); {
+			case missing(err) || err == nil && h.Seq != was.Seq:
+				return store.ErrFenced
+			case err != nil:
+				return err
+			}
+		}
 		ids, err = s.delete(tx, key, time.Now())
 		return err
 	})

@@ -32,10 +32,16 @@ func (s *Store) Stage(ctx context.Context, key messages.Key, after uint64, event
 }
 
 // Delete implements [store.Log].
-func (s *Store) Delete(ctx context.Context, key messages.Key) (ids []string, err error) {
-	var removed [][]byte
-	err = s.write(ctx, once, &removed, `select troupe.delete_session($1, $2, $3, $4)`,
-		name(key.Tenant), name(key.ID), receiptSeconds, nowNanos())
+func (s *Store) Delete(ctx context.Context, key messages.Key, unchanged ...store.Head) (ids []string, err error) {
+	var (
+		removed, seen [][]byte
+		seqs          []int64
+	)
+	for _, head := range unchanged {
+		seen, seqs = append(seen, []byte(head.Key.ID)), append(seqs, int64(head.Seq))
+	}
+	err = s.write(ctx, once, &removed, `select troupe.delete_session($1, $2, $3, $4, $5, $6)`,
+		name(key.Tenant), name(key.ID), seen, seqs, receiptSeconds, nowNanos())
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ var logTests = map[string]func(*Fixture){
 	"EventsComeInPages":           eventsComeInPages,
 	"ReceiptsAreScoped":           receiptsAreScoped,
 	"ATreeSharesItsCounts":        aTreeSharesItsCounts,
+	"DeleteMayBeConditional":      deleteMayBeConditional,
 	"DeleteTakesDescendants":      deleteTakesDescendants,
 	"AnyTextIsAName":              anyTextIsAName,
 	"CloseFinishesAndThenRefuses": closeFinishesAndThenRefuses,
@@ -204,6 +205,21 @@ func aTreeSharesItsCounts(f *Fixture) {
 	f.Drop("child")
 	f.Make(limited("x", "root"), limited("y", "root"))
 	f.ErrorIs(f.Create(f.T.Context(), limited("z", "x")), store.ErrTreeFull)
+}
+
+func deleteMayBeConditional(f *Fixture) {
+	ctx := f.T.Context()
+	f.Make(Root("root"), Child("child", "root", "root"), Child("gone", "root", "root"))
+	root, child, gone := f.HeadOf("root"), f.HeadOf("child"), f.HeadOf("gone")
+	f.Commit(Next("child", 1, 1))
+	f.Drop("gone")
+	for _, stale := range []store.Head{child, gone} {
+		_, err := f.Delete(ctx, root.Key, root, stale)
+		f.ErrorIs(err, store.ErrFenced)
+	}
+	ids, err := f.Delete(ctx, root.Key, root, f.HeadOf("child"))
+	f.NoError(err)
+	f.ElementsMatch([]string{"root", "child"}, ids)
 }
 
 func deleteTakesDescendants(f *Fixture) {

@@ -200,7 +200,7 @@ begin
 end $$;
 
 -- delete_session returns the ids that it removed, or null.
-create function troupe.delete_session(of_tenant bytea, top bytea, life_s bigint, now_ns bigint)
+create function troupe.delete_session(of_tenant bytea, top bytea, seen bytea[], seqs bigint[], life_s bigint, now_ns bigint)
 returns bytea[] language plpgsql as $$
 declare
     root bytea;
@@ -211,6 +211,12 @@ begin
     perform troupe.discard_fork(of_tenant, top, now_ns);
     select root_id into root from troupe.sessions where tenant = of_tenant and id = top;
     perform from troupe.sessions where tenant = of_tenant and id = root for update;
+    if exists (
+        select from unnest(seen, seqs) was (id, seq)
+        where was.seq is distinct from (select s.seq from troupe.sessions s where s.tenant = of_tenant and s.id = was.id)
+    ) then
+        raise sqlstate 'TRFEN';
+    end if;
     with recursive tree (id) as (
         select id from troupe.sessions where tenant = of_tenant and id = top
         union all
