@@ -10,7 +10,7 @@ import (
 
 // The plot's geometry, in pixels. Its axis is logarithmic, from 0.1 ms to 100.
 const (
-	plotWidth, plotLeft, plotTop = 760, 240, 64
+	plotWidth, plotLeft, plotTop = 810, 240, 64
 	decade, decades, rowHeight   = 150, 3, 44
 )
 

@@ -111,6 +111,9 @@ func streams(t *trial) {
 			defer host.Stop()
 			crowd := t.gather(host, sessions)
 			defer crowd.Close()
+			if isTroupe {
+				t.profile(host, 18)
+			}
 			report := must(crowd.Run(t.ctx, load))
 			atOnce := model.TakeCalls().AtOnce
 			expect(atOnce == sessions, "only %d of %d replies streamed at once", atOnce, sessions)
