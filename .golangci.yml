@@ -22,8 +22,6 @@ linters:
   exclusions:
     presets:
       - std-error-handling
-    paths:
-      - node_modules
 formatters:
   enable:
     - gofmt

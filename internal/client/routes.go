@@ -5,17 +5,18 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"troupe/messages"
 )
 
 // Path returns the path of a session, or of something below it.
 func Path(id string, rest ...string) string {
-	path := "/v1/sessions/" + url.PathEscape(id)
+	elements := []string{"/v1/sessions", url.PathEscape(id)}
 	for _, element := range rest {
-		path += "/" + url.PathEscape(element)
+		elements = append(elements, url.PathEscape(element))
 	}
-	return path
+	return strings.Join(elements, "/")
 }
 
 // query encodes the parameters that are not empty.
