@@ -124,7 +124,7 @@ func TestDefaultsAreSafe(t *testing.T) {
 	assert.Equal(t, "127.0.0.1:7411", config.Listen)
 	assert.Equal(t, "echo", config.Host.DefaultModel)
 	assert.Equal(t, registry.Grant{ToolGroups: []string{}, MaxTurns: 256}, config.Grants["acme"])
-	assert.Equal(t, []httpapi.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 200, MaxRequests: 2048}}, config.Accounts)
+	assert.Equal(t, []httpapi.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 100, MaxRequests: 2048}}, config.Accounts)
 }
 
 func TestModelFlag(t *testing.T) {

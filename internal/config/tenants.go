@@ -14,7 +14,7 @@ import (
 const (
 	defaultMaxTurns          = 256
 	defaultMaxRequests       = 2048
-	defaultRequestsPerSecond = 200
+	defaultRequestsPerSecond = 100
 )
 
 const maxName = 64

@@ -71,7 +71,7 @@ func BenchmarkBody(b *testing.B) {
 // and while it sends prompts at ten times its limit. The model answers at once, and
 // the flood's clients share the CPUs with the host. Each iteration takes ten seconds.
 func BenchmarkFlood(b *testing.B) {
-	for _, limit := range []int{20, 200} {
+	for _, limit := range []int{100, 200} {
 		b.Run(fmt.Sprint("limit=", limit), func(b *testing.B) { benchmarkFlood(b, limit) })
 	}
 }
