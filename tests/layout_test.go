@@ -18,6 +18,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/examples", "shows the public packages at work"},
 	{"troupe/cmd", "only wires things up"},
 	{"troupe/internal", "adapts the host to a protocol or a person"},
+	{"troupe/mcp", "connects MCP servers for any program"},
 	{"troupe/provider", "makes models for any program"},
 	{"troupe/internal/provider", "speaks one model API"},
 	{"troupe", "is the host as Go programs see it"},

@@ -19,8 +19,8 @@ import (
 	"troupe"
 	"troupe/internal/config"
 	"troupe/internal/httpapi"
-	"troupe/internal/mcp"
 	"troupe/internal/web"
+	"troupe/mcp"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -51,7 +51,7 @@ type service struct {
 	settings    *config.Config
 	log         zerolog.Logger
 	listeners   *listeners
-	tools       []*mcp.Server
+	tools       *mcp.Servers
 	host        *troupe.Host
 	api         *httpapi.Server
 	certificate atomic.Pointer[tls.Certificate]
@@ -77,20 +77,20 @@ func (s *service) run(ctx context.Context, signals <-chan os.Signal) (err error)
 		return err
 	}
 	defer s.listeners.close()
-	defer s.stopTools()
-	if err := s.open(ctx); err != nil {
+	s.tools = &mcp.Servers{Configs: s.settings.MCP, Log: s.log}
+	defer s.tools.Close()
+	if err := s.open(); err != nil {
 		return err
 	}
 	return s.serve(ctx, signals)
 }
 
-func (s *service) open(ctx context.Context) (err error) {
+func (s *service) open() (err error) {
 	options := s.settings.Host
 	options.Dir, options.Log = s.Data, s.log
 	options.Setup = func(offered *registry.Registry) error {
 		offered.SetGrants(s.settings.Grants)
-		s.startTools(ctx, offered)
-		return nil
+		return s.tools.Connect(offered)
 	}
 	// With PostgreSQL the folder still holds the token and the address.
 	if err := os.MkdirAll(s.Data, 0o700); err != nil {

@@ -22,7 +22,7 @@ import (
 
 	"troupe"
 	"troupe/internal/httpapi"
-	"troupe/internal/mcp"
+	"troupe/mcp"
 	"troupe/registry"
 )
 

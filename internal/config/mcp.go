@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"troupe/internal/mcp"
+	"troupe/mcp"
 )
 
 func (l *loader) mcpServers() {

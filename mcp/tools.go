@@ -21,7 +21,7 @@ const (
 )
 
 // refresh registers the tools that the server lists now.
-func (s *Server) refresh(l *link) error {
+func (s *server) refresh(l *link) error {
 	if capabilities := l.session.InitializeResult().Capabilities; capabilities == nil || capabilities.Tools == nil {
 		s.offer(nil)
 		return nil
@@ -45,7 +45,7 @@ func (s *Server) refresh(l *link) error {
 }
 
 // warnOfStrayPolicies points out a misspelt name, which leaves a tool on the default policy.
-func (s *Server) warnOfStrayPolicies(listed []*sdk.Tool) {
+func (s *server) warnOfStrayPolicies(listed []*sdk.Tool) {
 	stray := maps.Clone(s.config.ApproveTools)
 	for _, tool := range listed {
 		delete(stray, tool.Name)
@@ -56,7 +56,7 @@ func (s *Server) warnOfStrayPolicies(listed []*sdk.Tool) {
 }
 
 // offer replaces the group. A tool that can't be offered costs only itself.
-func (s *Server) offer(listed []*sdk.Tool) {
+func (s *server) offer(listed []*sdk.Tool) {
 	var tools []registry.Tool
 	names, others := map[string]bool{}, s.registry.Offer(messages.Operator)
 	for _, remote := range listed {
@@ -77,7 +77,7 @@ func (s *Server) offer(listed []*sdk.Tool) {
 	s.offered = names
 }
 
-func (s *Server) tool(remote *sdk.Tool) (registry.Tool, error) {
+func (s *server) tool(remote *sdk.Tool) (registry.Tool, error) {
 	spec := messages.ToolSpec{
 		Name:        toolName(s.name, remote.Name),
 		Description: cmp.Or(remote.Description, remote.Title),
@@ -114,7 +114,7 @@ func toolName(server, tool string) string {
 	return fmt.Sprintf("%.*s_%x", maxNameBytes-9, unsafeInName.ReplaceAllString(name, "_"), sum[:4])
 }
 
-func (s *Server) call(ctx context.Context, name string, call registry.ToolCall) (registry.ToolOutput, error) {
+func (s *server) call(ctx context.Context, name string, call registry.ToolCall) (registry.ToolOutput, error) {
 	l, err := s.acquire(ctx)
 	if err != nil {
 		return registry.ToolOutput{}, err

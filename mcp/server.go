@@ -1,11 +1,3 @@
-// Package mcp offers the tools of an MCP server, over stdio or streamable HTTP,
-// as a group of the registry.
-//
-// A call is sent at most once: if its connection fails, it fails. The server is
-// then started or dialled again, with backoff, and at once when a call needs it.
-// Its tools stay on offer meanwhile, so that requests keep their prefix. A
-// server's process sees none of the host's environment but the basics, and ends
-// with the host. Neither errors nor logs hold a value of Env or Headers.
 package mcp
 
 import (
@@ -31,8 +23,8 @@ const (
 
 var errClosed = errors.New("the host is stopping")
 
-// Server keeps one MCP server connected and its tools registered.
-type Server struct {
+// server keeps one MCP server connected and its tools registered.
+type server struct {
 	name     string
 	config   Config
 	registry *registry.Registry
@@ -71,12 +63,12 @@ func (a *attempt) wait(ctx context.Context) (*link, error) {
 	}
 }
 
-// Start connects in the background, and goes on until ctx ends or the server is
-// closed. The tools are in the group called name.
-func Start(ctx context.Context, reg *registry.Registry, name string, config Config, log zerolog.Logger) *Server {
+// startServer connects in the background, and goes on until the server is closed.
+// The tools are in the group called name.
+func startServer(reg *registry.Registry, name string, config Config, log zerolog.Logger) *server {
 	config.Timeout = cmp.Or(config.Timeout, registry.DefaultToolTimeout)
-	ctx, stop := context.WithCancel(ctx)
-	s := &Server{
+	ctx, stop := context.WithCancel(context.Background())
+	s := &server{
 		name: name, config: config, registry: reg, log: log.With().Str("mcp", name).Logger(), secrets: config.secrets(),
 		stop: stop, first: newAttempt(), wanted: make(chan struct{}, 1),
 	}
@@ -85,21 +77,19 @@ func Start(ctx context.Context, reg *registry.Registry, name string, config Conf
 	return s
 }
 
-// Wait returns when the first attempt to connect has ended, or ctx has. If it
+// wait returns when the first attempt to connect has ended, or ctx has. If it
 // returns nil, the tools are registered. If not, attempts go on.
-func (s *Server) Wait(ctx context.Context) error {
+func (s *server) wait(ctx context.Context) error {
 	_, err := s.first.wait(ctx)
 	return err
 }
 
-// Close fails the calls under way, withdraws the tools and waits for the server's
-// process to end.
-func (s *Server) Close() {
+func (s *server) close() {
 	s.stop()
 	s.running.Wait()
 }
 
-func (s *Server) run(ctx context.Context) {
+func (s *server) run(ctx context.Context) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.MaxInterval = maxPause
 	attempt := s.first
@@ -117,7 +107,7 @@ func (s *Server) run(ctx context.Context) {
 }
 
 // serve makes an attempt, and keeps the tools current for as long as its link lasts.
-func (s *Server) serve(ctx context.Context, a *attempt) {
+func (s *server) serve(ctx context.Context, a *attempt) {
 	a.next = newAttempt()
 	link, err := s.connect(ctx)
 	if err != nil {
@@ -140,10 +130,7 @@ func (s *Server) serve(ctx context.Context, a *attempt) {
 	link.close()
 }
 
-func (s *Server) connect(ctx context.Context) (*link, error) {
-	if err := s.config.Check(); err != nil {
-		return nil, err
-	}
+func (s *server) connect(ctx context.Context) (*link, error) {
 	link, err := dial(ctx, s.config)
 	if err != nil {
 		return nil, err
@@ -156,7 +143,7 @@ func (s *Server) connect(ctx context.Context) (*link, error) {
 }
 
 // follow returns when the link is lost.
-func (s *Server) follow(link *link) {
+func (s *server) follow(link *link) {
 	var again <-chan time.Time
 	for {
 		select {
@@ -173,13 +160,13 @@ func (s *Server) follow(link *link) {
 	}
 }
 
-func (s *Server) advance(next *attempt) {
+func (s *server) advance(next *attempt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.current = next
 }
 
-func (s *Server) pause(ctx context.Context, pause time.Duration) {
+func (s *server) pause(ctx context.Context, pause time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(minPause):
@@ -192,7 +179,7 @@ func (s *Server) pause(ctx context.Context, pause time.Duration) {
 }
 
 // acquire returns a link that is alive, waiting for at most one new attempt.
-func (s *Server) acquire(ctx context.Context) (*link, error) {
+func (s *server) acquire(ctx context.Context) (*link, error) {
 	s.mu.Lock()
 	attempt := s.current
 	s.mu.Unlock()

@@ -28,7 +28,7 @@ const patience = 30 * time.Second
 
 // host is a registry with one server in it.
 type host struct {
-	*Server
+	*server
 	t *testing.T
 
 	mu     sync.Mutex
@@ -49,15 +49,15 @@ func (h *host) logs() string {
 
 func start(t *testing.T, reg *registry.Registry, config Config) *host {
 	h := &host{t: t}
-	h.Server = Start(t.Context(), reg, "srv", config, zerolog.New(h))
-	t.Cleanup(h.Close)
+	h.server = startServer(reg, "srv", config, zerolog.New(h))
+	t.Cleanup(h.close)
 	return h
 }
 
 func connected(t *testing.T, config Config) *host {
 	t.Helper()
 	h := start(t, registry.New(nil, nil), config)
-	require.NoError(t, h.Wait(t.Context()))
+	require.NoError(t, h.wait(t.Context()))
 	return h
 }
 
@@ -134,7 +134,7 @@ func TestToolsFollowAPagedAndChangingList(t *testing.T) {
 		h.waitForTools("srv__d", "srv__e", "srv__f")
 		assert.Equal(t, "new", h.must("f", "{}")[0].Text)
 
-		h.Close()
+		h.close()
 		assert.Empty(t, h.names())
 	}
 }
@@ -170,7 +170,7 @@ func TestABadToolCostsOnlyItself(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, reg.AddTool(own))
 	h := start(t, reg, Config{URL: listen(t, handlerOf(peer))})
-	require.NoError(t, h.Wait(t.Context()))
+	require.NoError(t, h.wait(t.Context()))
 
 	dotted := toolName("srv", "files.read")
 	assert.Equal(t, []string{dotted, "srv__taken", "srv__twice", "srv__untyped"}, h.names())
@@ -254,7 +254,7 @@ func TestAServerThatIsDownAtStartJoinsLater(t *testing.T) {
 		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"error":{"code":1,"message":"no: %s at %s"}}`, r.Header.Get("Authorization"), r.URL)
 	}))
 	h := start(t, registry.New(nil, nil), Config{URL: url + "/mcp?key=query-secret", Headers: map[string]string{"Authorization": "Bearer header-secret"}})
-	err := h.Wait(t.Context())
+	err := h.wait(t.Context())
 	require.ErrorContains(t, err, "srv is not available")
 	up.Store(true)
 	h.waitForTools("srv__a")
@@ -270,7 +270,7 @@ func TestRedirectsStayOnTheServer(t *testing.T) {
 	mux.Handle("/far", http.RedirectHandler(elsewhere, http.StatusTemporaryRedirect))
 	url := listen(t, mux)
 	connected(t, Config{URL: url + "/near"}).must("a", "{}")
-	require.ErrorContains(t, start(t, registry.New(nil, nil), Config{URL: url + "/far"}).Wait(t.Context()), "redirects elsewhere")
+	require.ErrorContains(t, start(t, registry.New(nil, nil), Config{URL: url + "/far"}).wait(t.Context()), "redirects elsewhere")
 }
 
 func TestOutputs(t *testing.T) {
@@ -313,5 +313,5 @@ func TestConfigErrorsNameTheirField(t *testing.T) {
 			assert.Equal(t, field, wrong.Field)
 		}
 	}
-	require.ErrorContains(t, start(t, registry.New(nil, nil), Config{}).Wait(t.Context()), "command or url must be set")
+	require.ErrorContains(t, (&Servers{Configs: map[string]Config{"srv": {}}}).Connect(registry.New(nil, nil)), "command or url must be set")
 }

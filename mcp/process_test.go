@@ -38,8 +38,8 @@ func TestMain(m *testing.M) {
 		time.Sleep(2 * patience)
 		_ = pulse.Close()
 	case "host":
-		server := Start(context.Background(), registry.New(nil, nil), "srv", stubborn(os.Getenv("PULSE")), zerolog.Nop())
-		_ = server.Wait(context.Background())
+		server := startServer(registry.New(nil, nil), "srv", stubborn(os.Getenv("PULSE")), zerolog.Nop())
+		_ = server.wait(context.Background())
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}
 }
@@ -66,7 +66,7 @@ func stubborn(pulse string) Config {
 
 func TestAServerEndsWithItsHost(t *testing.T) {
 	ends := map[string]func(t *testing.T, pulse string){
-		"closed": func(t *testing.T, pulse string) { connected(t, stubborn(pulse)).Close() },
+		"closed": func(t *testing.T, pulse string) { connected(t, stubborn(pulse)).close() },
 		"killed": func(t *testing.T, pulse string) {
 			host := exec.Command(os.Args[0])
 			host.Env = append(os.Environ(), "ROLE=host", "PULSE="+pulse)
@@ -119,7 +119,7 @@ func TestAFailedStartSaysWhy(t *testing.T) {
 		"no such file":                 {Command: []string{"sh"}, Dir: filepath.Join(t.TempDir(), "missing")},
 		"it wrote: bad token [hidden]": {Command: []string{"sh", "-c", "echo bad token $TOKEN >&2"}, Env: map[string]string{"TOKEN": "env-secret"}},
 	} {
-		require.ErrorContains(t, start(t, registry.New(nil, nil), config).Wait(t.Context()), says)
+		require.ErrorContains(t, start(t, registry.New(nil, nil), config).wait(t.Context()), says)
 	}
 }
 
@@ -127,7 +127,7 @@ func TestCloseDoesNotWaitForASilentServer(t *testing.T) {
 	h := start(t, registry.New(nil, nil), Config{Command: []string{"sh", "-c", "cat >/dev/null"}})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	require.ErrorIs(t, h.Wait(ctx), context.DeadlineExceeded)
-	h.Close()
-	require.Error(t, h.Wait(t.Context()))
+	require.ErrorIs(t, h.wait(ctx), context.DeadlineExceeded)
+	h.close()
+	require.Error(t, h.wait(t.Context()))
 }
