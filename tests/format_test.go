@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 	"troupe/tests/harness"
 	"troupe/tests/mock"

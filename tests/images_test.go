@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe/attachment/imagetest"
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/internal/testenv"
 	"troupe/messages"
 	"troupe/tests/harness"

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/internal/testenv"
 	"troupe/messages"
 	"troupe/tests/harness"

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe/attachment/imagetest"
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 	"troupe/tests/harness"
 	"troupe/tests/mock"

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"troupe"
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/internal/config"
 	"troupe/internal/store/archive"
 	"troupe/messages"

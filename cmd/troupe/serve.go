@@ -18,11 +18,11 @@ import (
 
 	"troupe"
 	"troupe/internal/config"
-	"troupe/internal/httpapi"
 	"troupe/internal/web"
 	"troupe/mcp"
 	"troupe/messages"
 	"troupe/registry"
+	"troupe/server"
 )
 
 // minPublicToken is the shortest token of a host that other machines can reach.
@@ -53,7 +53,7 @@ type service struct {
 	listeners   *listeners
 	tools       *mcp.Servers
 	host        *troupe.Host
-	api         *httpapi.Server
+	api         *server.Server
 	certificate atomic.Pointer[tls.Certificate]
 }
 
@@ -110,7 +110,7 @@ func (s *service) open() (err error) {
 	}
 	api.Page = web.Handler()
 	api.AllowedHosts = append(api.AllowedHosts, s.listeners.name)
-	s.api = httpapi.New(s.host, api)
+	s.api = server.New(s.host, api)
 	return nil
 }
 
@@ -192,7 +192,7 @@ func (s *service) apply(settings *config.Config) error {
 	if err != nil {
 		return err
 	}
-	accounts := append([]httpapi.Account{{Tenant: messages.Operator, Token: token}}, settings.Accounts...)
+	accounts := append([]server.Account{{Tenant: messages.Operator, Token: token}}, settings.Accounts...)
 	for _, account := range accounts {
 		if s.listeners.public && len(account.Token) < minPublicToken {
 			return fmt.Errorf("the token of %s could be guessed; on an address that other machines can reach, a token needs %d characters",

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"troupe/internal/config"
-	"troupe/internal/httpapi"
+	"troupe/server"
 )
 
 const (
@@ -60,7 +60,7 @@ func listen(address string, settings *config.Config) (*listeners, error) {
 	return l, nil
 }
 
-func (l *listeners) serve(api *httpapi.Server, certificate func() *tls.Certificate) {
+func (l *listeners) serve(api *server.Server, certificate func() *tls.Certificate) {
 	if l.secure {
 		l.run(api.HTTPServer(certificate), func(server *http.Server) error { return server.ServeTLS(api.Limit(l.api), "", "") })
 	} else {

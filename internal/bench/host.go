@@ -13,7 +13,7 @@ import (
 
 	"github.com/tmaxmax/go-sse"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 )
 

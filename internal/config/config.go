@@ -21,9 +21,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"troupe"
-	"troupe/internal/httpapi"
 	"troupe/mcp"
 	"troupe/registry"
+	"troupe/server"
 )
 
 // Defaults of the [server] table.
@@ -38,9 +38,9 @@ type Config struct {
 	Host troupe.Options
 	MCP  map[string]mcp.Config
 	// HTTP lacks its Log, Page and Instance.
-	HTTP httpapi.Config
+	HTTP server.Config
 	// Accounts and Grants are those of the tenants, without the operator.
-	Accounts []httpapi.Account
+	Accounts []server.Account
 	Grants   map[string]registry.Grant
 
 	Listen string

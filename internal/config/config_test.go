@@ -21,12 +21,12 @@ import (
 
 	"troupe"
 	"troupe/actors/session"
-	"troupe/internal/httpapi"
 	"troupe/internal/testenv"
 	"troupe/mcp"
 	"troupe/messages"
 	"troupe/provider"
 	"troupe/registry"
+	"troupe/server"
 	"troupe/tests/mock"
 )
 
@@ -91,11 +91,11 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 				Headers: map[string]string{"Authorization": "Bearer secret-key", "X-Team": "blue", "X-Gateway-Key": "secret-gate"},
 			},
 		},
-		HTTP: httpapi.Config{
+		HTTP: server.Config{
 			AllowedHosts: []string{"troupe.example.com"}, ReadTimeout: 4 * time.Second, WriteTimeout: 5 * time.Second,
 			MaxConnections: 500, MaxUploadBytes: 64 << 20,
 		},
-		Accounts: []httpapi.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 5, MaxRequests: 30}},
+		Accounts: []server.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 5, MaxRequests: 30}},
 		Grants:   map[string]registry.Grant{"acme": {Models: []string{"small"}, ToolGroups: []string{"files"}, MaxTurns: 3}},
 		Listen:   "127.0.0.1:9000", MetricsListen: "127.0.0.1:9001", Drain: 90 * time.Second,
 		LogLevel: zerolog.DebugLevel, LogFormat: "text",
@@ -124,7 +124,7 @@ func TestDefaultsAreSafe(t *testing.T) {
 	assert.Equal(t, "127.0.0.1:7411", config.Listen)
 	assert.Equal(t, "echo", config.Host.DefaultModel)
 	assert.Equal(t, registry.Grant{ToolGroups: []string{}, MaxTurns: 256}, config.Grants["acme"])
-	assert.Equal(t, []httpapi.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 100, MaxRequests: 2048}}, config.Accounts)
+	assert.Equal(t, []server.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 100, MaxRequests: 2048}}, config.Accounts)
 }
 
 func TestModelFlag(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"troupe/internal/httpapi"
 	"troupe/messages"
 	"troupe/registry"
+	"troupe/server"
 )
 
 // A tenant's limits, unless its table sets others.
@@ -27,7 +27,7 @@ func (l *loader) tenants() {
 			l.fail(k, "has a name that is reserved for the operator; choose another")
 		}
 		l.config.Grants[name] = l.grant(k, table)
-		l.config.Accounts = append(l.config.Accounts, httpapi.Account{
+		l.config.Accounts = append(l.config.Accounts, server.Account{
 			Tenant:            name,
 			Token:             l.token(k, table),
 			MaxRequests:       cmp.Or(int(table.MaxRequests), defaultMaxRequests),
@@ -73,7 +73,7 @@ func (l *loader) token(k key, table tenantTable) (token string) {
 	if err != nil {
 		l.fail(k, "can't be used: %v", err)
 	}
-	if i := slices.IndexFunc(l.config.Accounts, func(a httpapi.Account) bool { return a.Token == token }); i >= 0 && token != "" {
+	if i := slices.IndexFunc(l.config.Accounts, func(a server.Account) bool { return a.Token == token }); i >= 0 && token != "" {
 		l.fail(k, "gives the same token as the tenant %s; each needs its own", l.config.Accounts[i].Tenant)
 	}
 	return token

@@ -7,7 +7,7 @@ import (
 	"os"
 	"slices"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/internal/terminal/editor"
 	"troupe/messages"
 )

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 	"troupe/registry"
 )

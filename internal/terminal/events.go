@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 )
 

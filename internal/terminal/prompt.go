@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 )
 

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/internal/config"
 	"troupe/messages"
 )

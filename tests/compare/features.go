@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"troupe"
+	"troupe/client"
 	"troupe/internal/bench"
-	"troupe/internal/client"
 	"troupe/messages"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/tmaxmax/go-sse"
 
+	"troupe/client"
 	"troupe/internal/bench"
-	"troupe/internal/client"
 	"troupe/messages"
 )
 

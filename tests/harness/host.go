@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"troupe/internal/client"
+	"troupe/client"
 )
 
 // Token is the operator's token on every host that the harness starts.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"troupe/internal/client"
+	"troupe/client"
 )
 
 // Metric returns the value of a series as it is exposed, such as

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"troupe/internal/client"
+	"troupe/client"
 	"troupe/messages"
 )
 

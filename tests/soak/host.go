@@ -16,10 +16,10 @@ import (
 
 	"troupe"
 	"troupe/actors/session"
-	"troupe/internal/client"
-	"troupe/internal/httpapi"
+	"troupe/client"
 	"troupe/messages"
 	"troupe/registry"
+	"troupe/server"
 )
 
 const (
@@ -58,10 +58,10 @@ func openHost(books *ledger) (_ *host, err error) {
 	m := h.inner.Metrics()
 	m.InboxMessages = faultyGauge{m.InboxMessages, books}
 
-	api := httpapi.New(h.inner, httpapi.Config{WriteTimeout: writeTimeout})
+	api := server.New(h.inner, server.Config{WriteTimeout: writeTimeout})
 	h.server = api.HTTPServer(nil)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err = errors.Join(err, api.SetAccounts([]httpapi.Account{{Tenant: messages.Operator, Token: token}})); err != nil {
+	if err = errors.Join(err, api.SetAccounts([]server.Account{{Tenant: messages.Operator, Token: token}})); err != nil {
 		return nil, errors.Join(err, h.close())
 	}
 	go func() { _ = h.server.Serve(api.Limit(narrow{listener})) }()

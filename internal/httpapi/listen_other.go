@@ -1,5 +1,0 @@
-//go:build !unix
-
-package httpapi
-
-func withinFileLimit(connections int) int { return connections }

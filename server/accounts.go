@@ -1,0 +1,125 @@
+package server
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/time/rate"
+
+	"troupe/messages"
+)
+
+// Account gives a tenant its token and its limits. A limit of 0 is none.
+type Account struct {
+	Tenant, Token string
+	// RequestsPerSecond is also how many may come at once.
+	RequestsPerSecond int
+	// MaxRequests bounds the requests under way, open streams included.
+	MaxRequests int
+}
+
+// account is an [Account] in use.
+type account struct {
+	Account
+	*usage
+	limiter *rate.Limiter
+	// valid ends when the token is revoked.
+	valid  context.Context
+	revoke context.CancelFunc
+}
+
+// usage is what a tenant holds, whichever token it came with.
+type usage struct {
+	requests atomic.Int64
+	// budget is the tenant's share of the server's. The operator has none.
+	budget budget
+}
+
+// accounts is who may call, as of now.
+type accounts struct {
+	mu       sync.RWMutex
+	byTenant map[string]*account
+	// Tokens are looked up by their hash, so the time that takes says nothing of them.
+	byHash map[[sha256.Size]byte]*account
+}
+
+// SetAccounts replaces all accounts, or on an error none. A token that is no longer
+// its tenant's stops working at once, with its cookies and its open streams.
+func (s *Server) SetAccounts(list []Account) error {
+	a := &s.accounts
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	byTenant, byHash := map[string]*account{}, map[[sha256.Size]byte]*account{}
+	for _, entry := range list {
+		hash := sha256.Sum256([]byte(entry.Token))
+		switch {
+		case entry.Token == "" || entry.Tenant == "" || byTenant[entry.Tenant] != nil:
+			return fmt.Errorf("the tenant %q needs one account, with a token", entry.Tenant)
+		case byHash[hash] != nil:
+			return fmt.Errorf("%s and %s have the same token; each needs its own", byHash[hash].Tenant, entry.Tenant)
+		}
+		next := s.newAccount(entry, a.byTenant[entry.Tenant])
+		byTenant[entry.Tenant], byHash[hash] = next, next
+	}
+	for tenant, old := range a.byTenant {
+		if next := byTenant[tenant]; next == nil || next.Token != old.Token {
+			old.revoke()
+		}
+	}
+	a.byTenant, a.byHash = byTenant, byHash
+	return nil
+}
+
+// newAccount carries over what still holds of the tenant's old account, if it had one.
+func (s *Server) newAccount(entry Account, old *account) *account {
+	a := &account{Account: entry, usage: &usage{}}
+	if entry.RequestsPerSecond > 0 {
+		a.limiter = rate.NewLimiter(rate.Limit(entry.RequestsPerSecond), entry.RequestsPerSecond)
+	}
+	if old != nil {
+		a.usage = old.usage
+	} else if entry.Tenant != messages.Operator {
+		a.budget = s.newBudget(2)
+	}
+	if old != nil && old.Token == entry.Token {
+		a.valid, a.revoke = old.valid, old.revoke
+	} else {
+		a.valid, a.revoke = context.WithCancel(context.Background())
+	}
+	return a
+}
+
+func (a *accounts) byToken(token string) (*account, error) {
+	hash := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	if found := a.byHash[hash]; found != nil {
+		return found, nil
+	}
+	return nil, errBadToken
+}
+
+// of returns nil for a tenant without an account.
+func (a *accounts) of(tenant string) *account {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return a.byTenant[tenant]
+}
+
+// enter counts a request against the limits. Unless it refuses, leave must follow.
+func (a *account) enter() error {
+	if a.limiter != nil && !a.limiter.Allow() {
+		return messages.Errorf(messages.TenantLimit, "this tenant may send %d requests a second; slow down", a.RequestsPerSecond)
+	}
+	if open := a.requests.Add(1); a.MaxRequests > 0 && open > int64(a.MaxRequests) {
+		a.leave()
+		return messages.Errorf(messages.TenantLimit, "this tenant already has %d requests and streams open; close one first", a.MaxRequests)
+	}
+	return nil
+}
+
+func (a *account) leave() { a.requests.Add(-1) }

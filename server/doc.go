@@ -1,0 +1,13 @@
+// Package server serves a [troupe.Host] over HTTP.
+//
+// Every request passes the same guards, in this order: the connection limit, the
+// Host header, the origin, the token or cookie, and its tenant's limits. Only then
+// is its body read. A route is closed unless it is registered as public.
+//
+// Every refusal is a problem document with a code, and quotes little of the
+// request. Nothing that is logged holds content, a token or a query.
+//
+// Memory is bounded: a body waits for room before it is read, and only behind bodies
+// of about its own size. A client that stops sending or reading is dropped. A
+// subscriber that was dropped loses nothing, since it resumes from its last seq.
+package server

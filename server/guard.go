@@ -1,0 +1,112 @@
+package server
+
+import (
+	"mime"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"troupe/messages"
+)
+
+var (
+	errNoToken  = messages.Errorf(messages.RequestUnauthorized, "send a token, in the header Authorization: Bearer TOKEN")
+	errBadToken = messages.Errorf(messages.RequestUnauthorized, "the token is not one of this host's")
+	errRevoked  = messages.Errorf(messages.RequestUnauthorized, "the token has been revoked")
+	errOrigin   = messages.Errorf(messages.RequestForbidden, "a page from another origin can't use this API")
+	errOperator = messages.Errorf(messages.RequestForbidden, "this route needs the operator's token")
+)
+
+// guard lets a request through to its route, or refuses it.
+func (s *Server) guard(ctx huma.Context, next func(huma.Context)) {
+	c, operation := callOf(ctx.Context()), ctx.Operation()
+	c.operation = operation.OperationID
+	needs, _ := operation.Metadata["access"].(access)
+	err := s.checkOrigin(c.request)
+	if err == nil && needs != public {
+		if err = s.admit(c, needs); err == nil {
+			defer c.account.leave()
+		}
+	}
+	if err != nil {
+		c.refuse(err)
+		return
+	}
+	next(ctx)
+}
+
+func (s *Server) admit(c *call, needs access) error {
+	account, err := s.identify(c.request)
+	if err != nil {
+		return err
+	}
+	c.account, c.tenant = account, s.host.As(account.Tenant)
+	if needs == operator && account.Tenant != messages.Operator {
+		return errOperator
+	}
+	return account.enter()
+}
+
+func (s *Server) identify(r *http.Request) (*account, error) {
+	if header := r.Header.Get("Authorization"); header != "" {
+		// Another scheme may be for a proxy in front, with a cookie for us.
+		if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+			return s.accounts.byToken(token)
+		}
+	}
+	cookie, err := r.Cookie(s.cookieName())
+	if err != nil {
+		return nil, errNoToken
+	}
+	account, err := s.accounts.byCookie(cookie.Value)
+	if err == nil && couldBeForm(r) {
+		return nil, messages.Errorf(messages.RequestForbidden, "a POST with a cookie needs an Origin header or the content type %s", jsonType)
+	}
+	return account, err
+}
+
+// couldBeForm reports whether a form on another site could have sent the request,
+// in a browser that names no origin.
+func couldBeForm(r *http.Request) bool {
+	if r.Method != http.MethodPost || namesOrigin(r) {
+		return false
+	}
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	return mediaType != jsonType
+}
+
+func namesOrigin(r *http.Request) bool {
+	return r.Header.Get("Origin") != "" || r.Header.Get("Sec-Fetch-Site") != ""
+}
+
+// newOrigins trusts the allowed hosts over TLS, for a proxy that rewrites the Host header.
+func newOrigins(hosts []string) *http.CrossOriginProtection {
+	origins := http.NewCrossOriginProtection()
+	for _, host := range hosts {
+		_ = origins.AddTrustedOrigin("https://" + strings.ToLower(host))
+	}
+	return origins
+}
+
+// checkOrigin judges reads as it does writes: a page on another port of the same
+// machine gets the cookie sent along, and must not even hold a stream open.
+func (s *Server) checkOrigin(r *http.Request) error {
+	if namesOrigin(r) && s.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil {
+		return errOrigin
+	}
+	return nil
+}
+
+// checkHost refuses a name that someone else may have pointed at this address.
+func (s *Server) checkHost(r *http.Request) error {
+	name := strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")
+	same := func(allowed string) bool { return strings.EqualFold(allowed, name) }
+	if _, err := netip.ParseAddr(name); err == nil || name == "" || same("localhost") || slices.ContainsFunc(s.config.AllowedHosts, same) {
+		return nil
+	}
+	return messages.Errorf(messages.RequestForbidden, "this host does not answer to the name %.80q; add it to allowed_hosts under [server]", name)
+}

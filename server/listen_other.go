@@ -1,0 +1,5 @@
+//go:build !unix
+
+package server
+
+func withinFileLimit(connections int) int { return connections }

@@ -1,0 +1,85 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"sync"
+
+	"troupe/messages"
+)
+
+const streamType = "text/event-stream"
+
+var heartbeat = []byte(":\n\n")
+
+// Thousands of streams are idle at any time, so none keeps a buffer of its own.
+var frames = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// source waits for records. After its context's error it can be called again.
+type source func(context.Context) ([]messages.Record, error)
+
+// stream sends records as server-sent events until their source ends, the client
+// leaves or stalls, or its token is revoked.
+func (c *call) stream(next source) {
+	c.Header().Set("Content-Type", streamType)
+	c.Header().Set("X-Accel-Buffering", "no")
+	c.WriteHeader(http.StatusOK)
+	if c.request.Method == http.MethodHead || c.control.Flush() != nil {
+		return
+	}
+	ctx, cancel := c.lasting()
+	defer cancel()
+	for errors.Is(c.relay(ctx, next), context.DeadlineExceeded) {
+		if c.push(heartbeat) != nil {
+			return
+		}
+	}
+}
+
+// relay sends records until a heartbeat is due, which is in time to keep HTTP/2's
+// write deadline from passing. One timer serves all the records until then.
+func (c *call) relay(ctx context.Context, next source) error {
+	ctx, cancel := context.WithTimeout(ctx, c.server.config.WriteTimeout/2)
+	defer cancel()
+	for ctx.Err() == nil {
+		records, err := next(ctx)
+		if err == nil {
+			err = c.pushRecords(records)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (c *call) pushRecords(records []messages.Record) error {
+	frame := frames.Get().(*bytes.Buffer)
+	frame.Reset()
+	for _, record := range records {
+		if record.Seq != 0 {
+			frame.WriteString("id: ")
+			frame.Write(strconv.AppendUint(frame.AvailableBuffer(), record.Seq, 10))
+			frame.WriteByte('\n')
+		}
+		frame.WriteString("event: ")
+		frame.WriteString(record.Type)
+		frame.WriteString("\ndata: ")
+		frame.Write(record.JSON)
+		frame.WriteString("\n\n")
+	}
+	if frame.Cap() <= writePiece {
+		defer frames.Put(frame)
+	}
+	return c.push(frame.Bytes())
+}
+
+func (c *call) push(data []byte) error {
+	if _, err := c.Write(data); err != nil {
+		return err
+	}
+	return c.control.Flush()
+}
