@@ -57,8 +57,8 @@ type Store struct {
 	// logBytes and otherBytes are the disk use of the database, and of the files
 	// that are neither in it nor images.
 	logBytes, otherBytes atomic.Int64
-	// settled says that the files have not changed since the upkeep, which owns it, listed them.
-	settled bool
+	// quietTicks counts the upkeep's ticks since the last ordinary write. Only the upkeep uses it.
+	quietTicks int
 
 	stop      context.CancelFunc
 	upkeep    sync.WaitGroup

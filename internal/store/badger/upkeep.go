@@ -8,7 +8,12 @@ import (
 	"troupe/internal/store/badger/disk"
 )
 
-const upkeepEvery = time.Second
+const (
+	upkeepEvery = time.Second
+	// listEvery is the number of ticks between listings of a quiet store's files. A
+	// large store has thousands, and listing them each time would keep an idle host busy.
+	listEvery = 10
+)
 
 // keepUp purges, frees space and watches the disk, until ctx ends.
 func (s *Store) keepUp(ctx context.Context) {
@@ -32,11 +37,14 @@ func (s *Store) keepUp(ctx context.Context) {
 
 func (s *Store) tick(ctx context.Context, retry bool) error {
 	quiet := !s.busy.Swap(false)
-	measure := s.measure
-	if s.db.Resting() && s.settled {
-		measure = s.measureFree
+	s.quietTicks++
+	if !quiet {
+		s.quietTicks = 0
 	}
-	s.settled = s.db.Resting() && quiet
+	measure := s.measureCheaply
+	if s.quietTicks%listEvery == 0 {
+		measure = s.measure
+	}
 	if err := measure(); err != nil {
 		return err
 	}
@@ -48,10 +56,7 @@ func (s *Store) tick(ctx context.Context, retry bool) error {
 	if !quiet && !s.reserve.Full() {
 		return nil
 	}
-	if err := s.reclaim(ctx); err != nil || s.db.Resting() {
-		return err
-	}
-	return s.await(ctx, &write{alone: func() error { s.db.Rest(); return nil }})
+	return s.reclaim(ctx)
 }
 
 // measure brings the reserve and the gauges up to date.
@@ -59,20 +64,18 @@ func (s *Store) measure() error {
 	size := disk.Used(s.folder.path(logDir))
 	s.logBytes.Store(size)
 	s.reserve.Scale(size)
-	if err := s.measureFree(); err != nil {
-		return err
-	}
 	s.otherBytes.Store(disk.Used(s.folder.dir))
-	return s.countObjects()
+	return s.measureCheaply()
 }
 
-func (s *Store) measureFree() error {
+// measureCheaply is measure without listing any folder.
+func (s *Store) measureCheaply() error {
 	room, err := s.reserve.Measure()
 	if err != nil {
 		return err
 	}
 	s.metrics.DiskFree.Set(float64(room.Free))
-	return nil
+	return s.countObjects()
 }
 
 func (s *Store) countObjects() error {

@@ -6,7 +6,7 @@
 // commit nobody knows what the disk holds, so every later one fails too, while
 // views go on showing the last good state.
 //
-// Views are safe for concurrent use. Begin, Commit, Drop and Rest belong to one
+// Views are safe for concurrent use. Begin, Commit and Drop belong to one
 // goroutine. The caller holds the folder's lock, and watches its free space.
 package kv
 
@@ -16,7 +16,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -34,9 +33,6 @@ type DB struct {
 	// written is the version of the latest transaction, synced or not.
 	written uint64
 	recent  recent
-	// restedAt is what written was at the latest Rest.
-	restedAt uint64
-	resting  atomic.Bool
 
 	mu sync.Mutex
 	// visible is the version of the latest whole and synced commit.
@@ -125,7 +121,6 @@ func (db *DB) change(step func() error) error {
 	if err := db.Err(); err != nil {
 		return err
 	}
-	db.wake()
 	err := step()
 	db.mu.Lock()
 	defer db.mu.Unlock()

@@ -8,10 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
@@ -191,22 +189,6 @@ func TestAViewOutlastsCompaction(t *testing.T) {
 	require.NoError(t, set(db, "a", []byte("new")))
 	require.NoError(t, db.Drop([][]byte{[]byte("other")}))
 	require.Equal(t, map[string]string{"a": "old"}, contents(t, view))
-}
-
-func TestCompactorsRestUntilTheNextWrite(t *testing.T) {
-	db := open(t, t.TempDir())
-	compactors := func() int {
-		var stacks bytes.Buffer
-		require.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
-		return bytes.Count(stacks.Bytes(), []byte("(*levelsController).startCompact in goroutine"))
-	}
-	for range 2 {
-		require.NoError(t, set(db, "a", nil))
-		db.Rest()
-		require.Equal(t, 2, compactors())
-		db.Rest()
-		require.Eventually(t, func() bool { return compactors() == 0 }, time.Minute, time.Millisecond)
-	}
 }
 
 func TestBadgerTalksAtDebug(t *testing.T) {
