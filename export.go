@@ -157,7 +157,7 @@ type citations map[string]store.Citation
 
 func (c citations) add(data messages.Payload) {
 	content, delta := session.Cited(data)
-	for _, ref := range messages.ImagesOf(content) {
+	for _, ref := range messages.Citations(content) {
 		if count := c[ref.AttachmentID].Delta + delta; count == 0 {
 			delete(c, ref.AttachmentID)
 		} else {

@@ -34,7 +34,7 @@ func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
 		send := func(request messages.Request) messages.Reply {
 			return t.tree.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request})
 		}
-		if !slices.ContainsFunc(s.parts, func(part messages.Part) bool { return part.Type == messages.BlockImage }) {
+		if !slices.ContainsFunc(s.parts, func(part messages.Part) bool { return part.Type != messages.BlockText }) {
 			return send(s.request(textBlocks(s.parts)))
 		}
 
@@ -63,13 +63,9 @@ func (t *Tenant) checkParts(parts []messages.Part) error {
 	}
 	size := 0
 	for i, part := range parts {
-		switch size += len(part.Text); {
-		case part.Type != messages.BlockText && part.Type != messages.BlockImage:
-			return invalid(`content[%d] has the type %.40q; it must be "text" or "image"`, i, part.Type)
-		case part.Type == messages.BlockText && part.Data != "":
-			return invalid("content[%d] is text but has data; send an image as a part of its own", i)
-		case part.Type == messages.BlockImage && part.Text != "":
-			return invalid("content[%d] is an image but has text; send text as a part of its own", i)
+		size += len(part.Text)
+		if err := part.Check(); err != nil {
+			return invalid("content[%d] %v", i, err)
 		}
 	}
 	if refusal := t.tree.Limits.CheckText(size); refusal != nil {

@@ -183,7 +183,7 @@ type citations map[string]store.Citation
 
 func (c *citations) add(data messages.Payload) {
 	content, delta := session.Cited(data)
-	for _, ref := range messages.ImagesOf(content) {
+	for _, ref := range messages.Citations(content) {
 		if *c == nil {
 			*c = citations{}
 		}

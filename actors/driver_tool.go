@@ -48,16 +48,19 @@ func (d *Directory) admitOutput(ctx context.Context, parts []messages.Part) []me
 		if i == MaxParts {
 			return append(content, messages.Text(fmt.Sprintf("[cut: %d more parts are left out]", len(parts)-i)))
 		}
-		if part.Type != messages.BlockImage {
+		switch part.Type {
+		case messages.BlockText, messages.BlockReasoning, messages.BlockToolCall, "":
 			content = append(content, messages.Text(part.Text))
-			continue
+		case messages.BlockImage:
+			images++
+			blocks, err := d.admitToolImage(ctx, part, images)
+			if err != nil {
+				blocks = []messages.Block{messages.Text(fmt.Sprintf("[An image is left out (%s): %v]", messages.ReasonOf(err), err))}
+			}
+			content = append(content, blocks...)
+		default:
+			content = append(content, messages.Text(fmt.Sprintf("[A part of the unknown type %.40q is left out]", part.Type)))
 		}
-		images++
-		blocks, err := d.admitToolImage(ctx, part, images)
-		if err != nil {
-			blocks = []messages.Block{messages.Text(fmt.Sprintf("[An image is left out (%s): %v]", messages.ReasonOf(err), err))}
-		}
-		content = append(content, blocks...)
 	}
 	return content
 }

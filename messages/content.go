@@ -2,6 +2,8 @@ package messages
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"strings"
 )
 
@@ -32,6 +34,24 @@ type Part struct {
 	MediaType string    `json:"mediaType,omitempty"`
 	Data      string    `json:"data,omitempty"`
 	Name      string    `json:"name,omitempty"`
+}
+
+// Check reports a part that a caller may not send, or of which some would be ignored.
+func (p Part) Check() error {
+	switch p.Type {
+	case BlockText:
+		if p.Data != "" {
+			return errors.New("is text but has data; send an image as a part of its own")
+		}
+		return nil
+	case BlockImage:
+		if p.Text != "" {
+			return errors.New("is an image but has text; send text as a part of its own")
+		}
+		return nil
+	case BlockReasoning, BlockToolCall:
+	}
+	return fmt.Errorf(`has the type %.40q; it must be "text" or "image"`, p.Type)
 }
 
 // Part returns the upload as a piece of a message.
@@ -90,7 +110,30 @@ func TextOf(content []Block) string {
 	return strings.Join(texts, "\n")
 }
 
-// ImagesOf returns the references in content, in order.
+// Cites returns the stored object that the block refers to, or nil if there is
+// none. An object that no block cites is collected, and is left out of exports.
+func (b Block) Cites() *Ref {
+	switch b.Type {
+	case BlockImage:
+		return b.Attachment
+	case BlockText, BlockReasoning, BlockToolCall:
+	}
+	return nil
+}
+
+// Citations returns all that content cites, in order.
+func Citations(content []Block) []Ref {
+	var refs []Ref
+	for _, block := range content {
+		if ref := block.Cites(); ref != nil {
+			refs = append(refs, *ref)
+		}
+	}
+	return refs
+}
+
+// ImagesOf returns the images in content, in order. To learn which stored objects
+// content needs, whatever their kind, use [Citations].
 func ImagesOf(content []Block) []Ref {
 	var refs []Ref
 	for _, block := range content {

@@ -83,11 +83,14 @@ func input(b *wire.Body, request *messages.ModelRequest, message *messages.Model
 
 func blocks(b *wire.Body, request *messages.ModelRequest, content []messages.Block, marked bool) {
 	for i := range content {
-		if block := &content[i]; block.Type == messages.BlockImage {
+		switch block := &content[i]; block.Type {
+		case messages.BlockImage:
 			b.Item(`{"type":"image","source":{"type":"base64","media_type":`).Quote(block.Attachment.MediaType)
 			b.Raw(`,"data":"`).Base64(request.Images[block.Attachment.AttachmentID]).Raw(`"}`)
-		} else {
+		case messages.BlockText:
 			b.Item(`{"type":"text","text":`).Quote(block.Text)
+		case messages.BlockReasoning, messages.BlockToolCall:
+			continue // Only a reply holds these.
 		}
 		end(b, marked && i == len(content)-1)
 	}
@@ -110,6 +113,8 @@ func assistant(b *wire.Body, content []messages.Block) {
 			b.Raw(`,"input":`).Object(block.Arguments).Raw("}")
 		case messages.BlockReasoning:
 			thinking(b, block)
+		case messages.BlockImage:
+			// A reply holds no image.
 		}
 	}
 	b.Raw("]}")

@@ -84,11 +84,10 @@ func (f *Format) input(b *wire.Body, request *messages.ModelRequest, results, us
 	for i := range results {
 		result := &results[i]
 		id, text := f.callID(result.CallID), wire.ResultText(result)
-		if wire.Has(result.Content, messages.BlockImage) {
+		attached := wire.Attached(result.Content)
+		if len(attached) > 0 {
 			images = append(images, messages.Text("Images from the result of the tool call "+id+":"))
-			for _, ref := range messages.ImagesOf(result.Content) {
-				images = append(images, messages.Image(ref))
-			}
+			images = append(images, attached...)
 			if text == "" {
 				text = "The result's images are in the next user message."
 			}
@@ -115,10 +114,13 @@ func (f *Format) input(b *wire.Body, request *messages.ModelRequest, results, us
 
 func parts(b *wire.Body, request *messages.ModelRequest, content []messages.Block) {
 	for i := range content {
-		if block := &content[i]; block.Type == messages.BlockImage {
+		switch block := &content[i]; block.Type {
+		case messages.BlockImage:
 			b.Item(`{"type":"image_url","image_url":{"url":`).DataURL(request, block.Attachment).Raw("}}")
-		} else {
+		case messages.BlockText:
 			b.Item(`{"type":"text","text":`).Quote(block.Text).Raw("}")
+		case messages.BlockReasoning, messages.BlockToolCall:
+			// Only a reply holds these.
 		}
 	}
 }

@@ -79,7 +79,7 @@ func user(b *wire.Body, request *messages.ModelRequest, content []messages.Block
 
 func result(b *wire.Body, request *messages.ModelRequest, message *messages.ModelMessage) {
 	b.Item(`{"type":"function_call_output","call_id":`).Quote(message.CallID).Raw(`,"output":`)
-	if !wire.Has(message.Content, messages.BlockImage) {
+	if len(wire.Attached(message.Content)) == 0 {
 		b.Quote(wire.ResultText(message)).Raw("}")
 		return
 	}
@@ -93,10 +93,13 @@ func result(b *wire.Body, request *messages.ModelRequest, message *messages.Mode
 
 func parts(b *wire.Body, request *messages.ModelRequest, content []messages.Block) {
 	for i := range content {
-		if block := &content[i]; block.Type == messages.BlockImage {
+		switch block := &content[i]; block.Type {
+		case messages.BlockImage:
 			b.Item(`{"type":"input_image","detail":"auto","image_url":`).DataURL(request, block.Attachment).Raw("}")
-		} else {
+		case messages.BlockText:
 			b.Item(`{"type":"input_text","text":`).Quote(block.Text).Raw("}")
+		case messages.BlockReasoning, messages.BlockToolCall:
+			// Only a reply holds these.
 		}
 	}
 }
@@ -129,8 +132,10 @@ func assistant(b *wire.Body, content []messages.Block) {
 		case messages.BlockToolCall:
 			b.Item(`{"type":"function_call","call_id":`).Quote(block.CallID).Raw(`,"name":`).Quote(block.Name)
 			b.Raw(`,"arguments":`).Quote(block.Arguments)
-		default:
+		case messages.BlockText:
 			text(b, block.Text, replay.Phase, paired && replay.ID != "")
+		case messages.BlockImage:
+			continue // A reply holds no image.
 		}
 		if paired && replay.ID != "" {
 			b.Raw(`,"id":`).Quote(replay.ID)

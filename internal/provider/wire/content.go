@@ -25,6 +25,16 @@ func Has(content []messages.Block, kind messages.BlockType) bool {
 	return false
 }
 
+// Attached returns the blocks of content that cite a stored object.
+func Attached(content []messages.Block) (attached []messages.Block) {
+	for _, block := range content {
+		if block.Cites() != nil {
+			attached = append(attached, block)
+		}
+	}
+	return attached
+}
+
 // OnlyText reports whether content is one text block, which APIs take as a plain string.
 func OnlyText(content []messages.Block) bool {
 	return len(content) == 1 && content[0].Type == messages.BlockText

@@ -56,6 +56,8 @@ func (p *Part) Append(text string) {
 		p.reply.delta(messages.Delta{Text: text})
 	case messages.BlockReasoning:
 		p.reply.delta(messages.Delta{Reasoning: text})
+	case messages.BlockToolCall, messages.BlockImage:
+		// Subscribers see these only in the whole reply.
 	}
 }
 
