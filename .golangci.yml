@@ -5,6 +5,8 @@ linters:
     - bodyclose
     - copyloopvar
     - errorlint
+    - exhaustive
+    - gochecksumtype
     - gocognit
     - gocritic
     - misspell
@@ -17,11 +19,24 @@ linters:
     - usestdlibvars
     - usetesting
   settings:
+    exhaustive:
+      # A switch on a BlockType names every kind, even if it has a default, so that a
+      # new kind can't pass for text. The pattern matches the name of any other type.
+      default-signifies-exhaustive: false
+      ignore-enum-types: '([^e]|[^p]e|[^y]pe|[^T]ype|[^k]Type)$'
+    gochecksumtype:
+      # A switch on an event's data names every event, or has a default for the rest.
+      default-signifies-exhaustive: true
     gocognit:
       min-complexity: 30
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Tests and examples pick out the few events that they look for.
+      - path: (_test\.go$|^tests/|^examples/)
+        linters:
+          - gochecksumtype
 formatters:
   enable:
     - gofmt

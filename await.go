@@ -64,6 +64,8 @@ func settle(answer *messages.Answer, data messages.Payload) bool {
 		if claimed {
 			answer.Reason, answer.Error = data.Reason, data.Error
 		}
+	default:
+		// Other events add nothing to an answer.
 	}
 	return answer.Removed || answer.Reason != "" || len(answer.Questions) > 0
 }

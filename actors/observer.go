@@ -129,6 +129,8 @@ func (a *sessionActor) countEvent(event messages.Event, model string) {
 		}
 		line.Str("tenant", a.key().Tenant).Str("session", a.key().ID).Int("turn", data.Turn).
 			Str("reason", string(data.Reason)).Msg("a turn ended")
+	default:
+		// Other events are neither counted nor logged.
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 )
 
 // Payload is the data of an event: a pointer to one of this package's event types.
+//
+//sumtype:decl
 type Payload interface{ eventType() string }
 
 func (*SessionCreated) eventType() string    { return "session/created" }

@@ -32,6 +32,8 @@ func (c *chat) show(event messages.Event) {
 		if err := turnError(data.Reason, data.Error); err != nil {
 			c.fail(err)
 		}
+	default:
+		// The transcript shows the other events.
 	}
 }
 

@@ -84,6 +84,8 @@ func (c *conversation) discard(ctx context.Context) bool {
 			switch event.Data.(type) {
 			case *messages.InboxAdded, *messages.MailSent:
 				return false, nil
+			default:
+				// Other events bring no new work.
 			}
 		}
 		if err != nil || more {

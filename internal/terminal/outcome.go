@@ -51,6 +51,8 @@ func (p *prompter) takeEvent(data messages.Payload) (over bool, err error) {
 		if data.MessageID == p.result.MessageID && !p.goal {
 			return true, exitf(StatusCancelled, "the message was removed before the model saw it")
 		}
+	default:
+		// Other events do not concern a waiting message.
 	}
 	if !p.begun {
 		return false, nil
@@ -62,6 +64,8 @@ func (p *prompter) takeEvent(data messages.Payload) (over bool, err error) {
 	case *messages.TurnEnded:
 		p.result.Reason, p.result.Error = data.Reason, data.Error
 		return !p.goal, turnError(data.Reason, data.Error)
+	default:
+		// Other events add nothing to the result.
 	}
 	return false, nil
 }

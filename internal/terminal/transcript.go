@@ -48,6 +48,8 @@ func (t *transcript) show(data messages.Payload) {
 		t.screen.alert("! %s", data.Text)
 	case *messages.MessageOmitted:
 		t.screen.alert("! %s gets a note in place of a message that is too large for it", data.Model)
+	default:
+		// Other events are not shown.
 	}
 }
 
