@@ -179,6 +179,10 @@ func (h *Host) As(tenant string) *Tenant { return &Tenant{name: tenant, tree: h.
 // Registry returns what the host offers. Changes apply from each session's next decision.
 func (h *Host) Registry() *registry.Registry { return h.tree.Registry }
 
+// Attachments returns the store through which the host admits and reads images. It is
+// shared by all tenants: to read an image on a caller's behalf, use [Tenant.Attachment].
+func (h *Host) Attachments() attachment.Store { return h.tree.Attachments }
+
 // Metrics returns the host's Prometheus collectors.
 func (h *Host) Metrics() *metrics.Metrics { return h.tree.Metrics }
 

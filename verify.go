@@ -111,7 +111,7 @@ func checkImage(id string, data []byte) error {
 	switch {
 	case len(data) == 0:
 		return fmt.Errorf("the image %s is missing", id)
-	case fmt.Sprintf("sha256:%x", sha256.Sum256(data)) != id:
+	case messages.AttachmentID(data) != id:
 		return fmt.Errorf("the image %s does not match its hash", id)
 	default:
 		return nil

@@ -78,10 +78,6 @@ const MaxParts = 4096
 // Admit is the one path from parts with images to blocks. The images are safe
 // from collection until ctx ends.
 func (d *Directory) Admit(ctx context.Context, parts []messages.Part) ([]messages.Block, error) {
-	if d.Attachments == nil {
-		return nil, messages.Errorf(messages.SessionAttachmentInvalid, "this host stores no images; send text only").
-			Because(messages.AttachmentsDisabled)
-	}
 	return d.Attachments.AdmitPromptContent(ctx, parts)
 }
 

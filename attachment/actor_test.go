@@ -33,7 +33,7 @@ func TestAnUncitedObjectGoesInTheSecondPeriod(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			require.NoError(t, <-saving(ctx, s))
 			cancel()
-			id := idOf(imagetest.SmallPNG(0))
+			id := messages.AttachmentID(imagetest.SmallPNG(0))
 			assert.True(t, storedAfter(t, time.Hour, s, id))
 			assert.False(t, storedAfter(t, time.Hour, s, id))
 			assert.EqualValues(t, 1, testutil.ToFloat64(s.config.Metrics.Collected))
@@ -43,7 +43,7 @@ func TestAnUncitedObjectGoesInTheSecondPeriod(t *testing.T) {
 
 func TestAnObjectIsPinnedUntilItsLastCallerLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, id := start(t, Config{}), idOf(imagetest.SmallPNG(0))
+		s, id := start(t, Config{}), messages.AttachmentID(imagetest.SmallPNG(0))
 		var leave []context.CancelFunc
 		for range 2 {
 			ctx, cancel := context.WithCancel(t.Context())

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"troupe/attachment/internal/normalise"
-	"troupe/internal/store"
 	"troupe/messages"
 )
 
@@ -20,17 +19,20 @@ type prepared struct {
 	refs    []messages.Ref
 }
 
-// admit is the one path of every image. It returns each member's references.
-func (s *Service) admit(ctx context.Context, batch []member) ([][]messages.Ref, error) {
-	if len(batch) == 0 {
+// SaveImages implements [Store]. Every image that a host stores comes through here.
+func (s *Service) SaveImages(ctx context.Context, files []File) ([][]messages.Ref, error) {
+	if len(files) == 0 {
 		return nil, nil
+	}
+	if s == nil {
+		return nil, disabled()
 	}
 	start := time.Now()
 	work, stop := s.untilClosed(ctx)
 	defer stop()
 
 	var refs [][]messages.Ref
-	ready, err := s.prepare(work, batch)
+	ready, err := s.prepare(work, files)
 	if err == nil {
 		refs, err = s.commit(work, ctx, ready)
 	}
@@ -41,7 +43,11 @@ func (s *Service) admit(ctx context.Context, batch []member) ([][]messages.Ref, 
 }
 
 // prepare makes the cheap checks on every member before it decodes any.
-func (s *Service) prepare(ctx context.Context, batch []member) ([]prepared, error) {
+func (s *Service) prepare(ctx context.Context, files []File) ([]prepared, error) {
+	batch := make([]member, len(files))
+	for i, file := range files {
+		batch[i] = newMember(i, file)
+	}
 	if err := s.policy.checkSizes(batch); err != nil {
 		return nil, err
 	}
@@ -102,7 +108,7 @@ func (s *Service) normalise(ctx context.Context, m member) (ready prepared, err 
 
 func (m member) ref(image normalise.Image) messages.Ref {
 	ref := messages.Ref{
-		AttachmentID: idOf(image.Data),
+		AttachmentID: messages.AttachmentID(image.Data),
 		MediaType:    image.MediaType,
 		Bytes:        len(image.Data),
 		Width:        image.Width,
@@ -149,13 +155,13 @@ func (s *Service) untilClosed(ctx context.Context) (context.Context, func()) {
 func (s *Service) explain(ctx context.Context, err error) error {
 	code, why := messages.HostUnavailable, "the images could not be stored; try again"
 	switch {
-	case err == nil || messages.ReasonOf(err).IsAdmission():
+	case err == nil || IsAdmissionError(err):
 		return err
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case s.life.Err() != nil:
 		why = "the host is shutting down; send the message again when it is back"
-	case errors.Is(err, store.ErrFull):
+	case errors.Is(err, ErrFull):
 		code, why = messages.HostStorageFull, "the host's disk has no room for the images; free some space and try again"
 	default:
 		s.config.Log.Error().Err(err).Msg("storing an image failed")

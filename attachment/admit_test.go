@@ -118,7 +118,7 @@ func TestOnlyCanonicalBase64IsTaken(t *testing.T) {
 
 		want, err := base64.StdEncoding.DecodeString(text)
 		canonical := err == nil && text != "" && base64.StdEncoding.EncodeToString(want) == text
-		err = uploadMember(0, messages.Upload{Data: text}).open(func(got []byte) error {
+		err = newMember(0, File{base64: &text}).open(func(got []byte) error {
 			require.Equal(t, want, got)
 			return nil
 		})
@@ -161,7 +161,7 @@ func TestPartsKeepTheirOrder(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, blocks, 6)
 	assert.Equal(t, messages.Image(messages.Ref{
-		AttachmentID: idOf(jpeg), MediaType: "image/jpeg", Bytes: len(jpeg), Width: 64, Height: 64, Name: "a.png",
+		AttachmentID: messages.AttachmentID(jpeg), MediaType: "image/jpeg", Bytes: len(jpeg), Width: 64, Height: 64, Name: "a.png",
 	}), blocks[0])
 	assert.Equal(t, messages.Text(" "), blocks[1])
 	for _, slice := range blocks[2:4] {
@@ -169,7 +169,7 @@ func TestPartsKeepTheirOrder(t *testing.T) {
 		assert.Equal(t, &messages.Dimensions{Width: 100, Height: 2100}, slice.Attachment.OriginalDimensions)
 	}
 	assert.Equal(t, messages.Text("and"), blocks[4])
-	assert.Equal(t, idOf(pixel), blocks[5].Attachment.AttachmentID)
+	assert.Equal(t, messages.AttachmentID(pixel), blocks[5].Attachment.AttachmentID)
 
 	var ids []string
 	for _, ref := range messages.ImagesOf(blocks) {

@@ -50,10 +50,10 @@ func save(t *testing.T, s *Service, name string, file []byte) (messages.Ref, []b
 	t.Helper()
 	refs, err := s.AdmitEncodedImages(t.Context(), []messages.Upload{imagetest.Upload(name, file)})
 	require.NoError(t, err)
-	require.Len(t, refs, 1)
-	stored, err := s.ReadImage(t.Context(), refs[0])
+	require.Len(t, refs[0], 1)
+	stored, err := s.ReadImage(t.Context(), refs[0][0])
 	require.NoError(t, err)
-	return refs[0], stored
+	return refs[0][0], stored
 }
 
 // premultiplied is how pixels are compared: the colour of an invisible one is no difference.

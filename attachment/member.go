@@ -30,23 +30,25 @@ type member struct {
 	header normalise.Header
 }
 
-func fileMember(index int, file File) member {
-	open := func(use func([]byte) error) error { return use(file.Data) }
-	return member{index: index, name: cleanName(file.Name), size: len(file.Data), open: open}
-}
-
 // decodeBuffers keeps a burst of uploads from leaving a copy of each as garbage.
 var decodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func uploadMember(index int, upload messages.Upload) member {
-	text := upload.Data
+func newMember(index int, file File) member {
+	m := member{index: index, name: cleanName(file.Name), size: len(file.Data)}
+	if file.base64 == nil {
+		m.open = func(use func([]byte) error) error { return use(file.Data) }
+		return m
+	}
+	text := *file.base64
 	padding := strings.Count(text[max(len(text)-2, 0):], "=")
-	m := member{index: index, name: cleanName(upload.Name), size: max(len(text)/4*3-padding, 0)}
+	m.size = max(len(text)/4*3-padding, 0)
 	m.open = func(use func([]byte) error) error {
 		buffer := decodeBuffers.Get().(*[]byte)
 		defer decodeBuffers.Put(buffer)
 		*buffer = slices.Grow((*buffer)[:0], base64.StdEncoding.DecodedLen(len(text)))
 		switch data := (*buffer)[:m.size]; {
+		case len(file.Data) > 0:
+			return m.refuse(messages.InvalidImage, "has both Data and Bytes; give only one")
 		case text == "":
 			return m.refuse(messages.InvalidImageBase64, "has no data; send the file's bytes as base64")
 		case strings.HasPrefix(text, "data:"):

@@ -3,32 +3,27 @@ package attachment
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"image"
-	"strings"
 
-	"troupe/internal/store"
 	"troupe/messages"
 )
 
-const idPrefix = "sha256:"
-
-// ReadImage returns the bytes that ref names, having checked them against its
-// hash, length, type and size. They are the caller's own. Whether the caller may
-// read them is not judged here.
+// ReadImage implements [Store].
 func (s *Service) ReadImage(ctx context.Context, ref messages.Ref) ([]byte, error) {
+	if s == nil {
+		return nil, disabled()
+	}
 	id := ref.AttachmentID
-	if !validID(id) {
+	if !messages.IsAttachmentID(id) {
 		return nil, messages.Errorf(messages.AttachmentNotFound,
-			"an attachment id is %q and 64 lower-case hex digits", idPrefix).Because(messages.InvalidAttachmentRef)
+			`an attachment id is "sha256:" and 64 lower-case hex digits`).Because(messages.InvalidAttachmentRef)
 	}
 	data, err := s.config.Objects.Object(ctx, id)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, ErrNotStored):
 		return nil, messages.Errorf(messages.AttachmentNotFound,
 			"the image %s is not stored; send it again", id).Because(messages.AttachmentMissing)
 	case err != nil:
@@ -44,19 +39,9 @@ func (s *Service) ReadImage(ctx context.Context, ref messages.Ref) ([]byte, erro
 }
 
 func matches(ref messages.Ref, data []byte) bool {
-	if len(data) != ref.Bytes || idOf(data) != ref.AttachmentID {
+	if len(data) != ref.Bytes || messages.AttachmentID(data) != ref.AttachmentID {
 		return false
 	}
 	config, format, err := image.DecodeConfig(bytes.NewReader(data))
 	return err == nil && "image/"+format == ref.MediaType && config.Width == ref.Width && config.Height == ref.Height
-}
-
-func idOf(data []byte) string {
-	sum := sha256.Sum256(data)
-	return idPrefix + hex.EncodeToString(sum[:])
-}
-
-func validID(id string) bool {
-	digits, ok := strings.CutPrefix(id, idPrefix)
-	return ok && len(digits) == 2*sha256.Size && strings.Trim(digits, "0123456789abcdef") == ""
 }

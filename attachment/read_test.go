@@ -23,9 +23,9 @@ func TestReadChecksTheReference(t *testing.T) {
 		code   messages.Code
 		reason messages.Reason
 	}{
-		"path":     {func(r *messages.Ref) { r.AttachmentID = idPrefix + "0" + strings.Repeat("../", 20) + "000" }, messages.AttachmentNotFound, messages.InvalidAttachmentRef},
-		"capitals": {func(r *messages.Ref) { r.AttachmentID = idPrefix + strings.Repeat("A", 64) }, messages.AttachmentNotFound, messages.InvalidAttachmentRef},
-		"missing":  {func(r *messages.Ref) { r.AttachmentID = idOf(nil) }, messages.AttachmentNotFound, messages.AttachmentMissing},
+		"path":     {func(r *messages.Ref) { r.AttachmentID = "sha256:0" + strings.Repeat("../", 20) + "000" }, messages.AttachmentNotFound, messages.InvalidAttachmentRef},
+		"capitals": {func(r *messages.Ref) { r.AttachmentID = "sha256:" + strings.Repeat("A", 64) }, messages.AttachmentNotFound, messages.InvalidAttachmentRef},
+		"missing":  {func(r *messages.Ref) { r.AttachmentID = messages.AttachmentID(nil) }, messages.AttachmentNotFound, messages.AttachmentMissing},
 		"length":   {func(r *messages.Ref) { r.Bytes++ }, messages.HostInternal, messages.AttachmentCorrupt},
 		"type":     {func(r *messages.Ref) { r.MediaType = "image/jpeg" }, messages.HostInternal, messages.AttachmentCorrupt},
 		"size":     {func(r *messages.Ref) { r.Height++ }, messages.HostInternal, messages.AttachmentCorrupt},
@@ -55,7 +55,7 @@ func TestAFlippedByteIsCorruptUntilSentAgain(t *testing.T) {
 func TestAFailedRead(t *testing.T) {
 	objects := newObjects()
 	objects.before = func(context.Context, string) error { return errors.New("input/output error") }
-	_, err := start(t, Config{Objects: objects}).ReadImage(t.Context(), messages.Ref{AttachmentID: idOf(nil)})
+	_, err := start(t, Config{Objects: objects}).ReadImage(t.Context(), messages.Ref{AttachmentID: messages.AttachmentID(nil)})
 	assertRefusal(t, err, messages.HostUnavailable, messages.AttachmentReadFailed)
 }
 
@@ -63,7 +63,7 @@ func TestACancelledReadIsNoStorageFault(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err := start(t, Config{Objects: stuck("Object")}).ReadImage(ctx, messages.Ref{AttachmentID: idOf(nil)})
+		_, err := start(t, Config{Objects: stuck("Object")}).ReadImage(ctx, messages.Ref{AttachmentID: messages.AttachmentID(nil)})
 		assert.Equal(t, context.DeadlineExceeded, err)
 	})
 }

@@ -7,74 +7,110 @@ import (
 	"troupe/messages"
 )
 
+// Store is the seam through which a host admits and reads every image. A Go
+// program gets it from its host. It is safe for concurrent use.
+//
+// A saved image is safe from collection until the context of the call that saved
+// it ends. Test an error with [IsAdmissionError] to learn whether the image is at fault.
+type Store interface {
+	// ValidateImage reports whether SaveImage would admit file. It writes nothing.
+	ValidateImage(ctx context.Context, file File) error
+	// SaveImage stores one image. It returns one reference, or for a page capture
+	// one for each slice, from the top down.
+	SaveImage(ctx context.Context, file File) ([]messages.Ref, error)
+	// SaveImages stores the images of one message, under the limits on a message.
+	// It validates all before it writes any, writes them in order, and returns the
+	// references of each file only once all are durable.
+	SaveImages(ctx context.Context, files []File) ([][]messages.Ref, error)
+	// AdmitEncodedImages is SaveImages for uploads, whose Data must be canonical base64.
+	AdmitEncodedImages(ctx context.Context, uploads []messages.Upload) ([][]messages.Ref, error)
+	// ReadImage returns a copy of the bytes that ref names, having checked them against
+	// its hash, length, type and size. It does not ask who may read them.
+	ReadImage(ctx context.Context, ref messages.Ref) ([]byte, error)
+}
+
+// IsAdmissionError reports whether err refuses an image for a fault that its sender
+// can correct. [messages.ReasonOf] names the fault.
+func IsAdmissionError(err error) bool { return messages.ReasonOf(err).IsAdmission() }
+
 // File is an image as raw bytes, which decide its type. Data must not change
-// once it is handed over.
+// until the call that takes it returns.
 type File struct {
 	Data []byte
 	// Name is optional. Only its last path element is kept.
 	Name string
+
+	// base64, unless nil, is the file as it was uploaded. It is decoded only when needed.
+	base64 *string
 }
 
-// ValidateImage reports whether SaveImage would admit file. It writes nothing.
+func fileOf(upload messages.Upload) File {
+	file := File{Data: upload.Bytes, Name: upload.Name}
+	if len(upload.Bytes) == 0 || upload.Data != "" {
+		file.base64 = &upload.Data
+	}
+	return file
+}
+
+// ValidateImage implements [Store].
 func (s *Service) ValidateImage(ctx context.Context, file File) error {
+	if s == nil {
+		return disabled()
+	}
 	work, stop := s.untilClosed(ctx)
 	defer stop()
-	_, err := s.prepare(work, []member{fileMember(0, file)})
+	_, err := s.prepare(work, []File{file})
 	return s.explain(ctx, err)
 }
 
-// SaveImage stores one image. It returns one reference, or for a page capture
-// one for each slice, from the top down.
+// SaveImage implements [Store].
 func (s *Service) SaveImage(ctx context.Context, file File) ([]messages.Ref, error) {
-	return s.SaveImages(ctx, []File{file})
-}
-
-// SaveImages stores the images of one message, and returns all of their
-// references, in order, or none.
-func (s *Service) SaveImages(ctx context.Context, files []File) ([]messages.Ref, error) {
-	refs, err := s.admit(ctx, members(files, fileMember))
+	refs, err := s.SaveImages(ctx, []File{file})
 	return slices.Concat(refs...), err
 }
 
-// AdmitEncodedImages is SaveImages for uploads, which must be canonical base64.
-func (s *Service) AdmitEncodedImages(ctx context.Context, uploads []messages.Upload) ([]messages.Ref, error) {
-	refs, err := s.admit(ctx, members(uploads, uploadMember))
-	return slices.Concat(refs...), err
+// AdmitEncodedImages implements [Store].
+func (s *Service) AdmitEncodedImages(ctx context.Context, uploads []messages.Upload) ([][]messages.Ref, error) {
+	files := make([]File, len(uploads))
+	for i, upload := range uploads {
+		files[i] = fileOf(upload)
+	}
+	return s.SaveImages(ctx, files)
 }
 
 // AdmitPromptContent turns a message's parts into blocks, in order. Text passes
-// through as it is; images are admitted as by AdmitEncodedImages.
+// through as it is, and images go through AdmitEncodedImages.
 func (s *Service) AdmitPromptContent(ctx context.Context, parts []messages.Part) ([]messages.Block, error) {
+	// Each part becomes a run of blocks, since a page capture becomes several.
+	runs := make([][]messages.Block, len(parts))
 	var uploads []messages.Upload
+	var places []int
 	for i, part := range parts {
-		if part.Type == messages.BlockImage {
-			uploads = append(uploads, messages.Upload{Data: part.Data, Name: part.Name})
-		} else if part.Type != messages.BlockText {
-			return nil, messages.Errorf(messages.RequestInvalid, `part %d has the type %.40q; use "text" or "image"`, i+1, part.Type)
+		switch part.Type {
+		case messages.BlockText:
+			runs[i] = []messages.Block{messages.Text(part.Text)}
+			continue
+		case messages.BlockImage:
+			uploads = append(uploads, messages.Upload{Data: part.Data, Bytes: part.Bytes, Name: part.Name})
+			places = append(places, i)
+			continue
+		case messages.BlockReasoning, messages.BlockToolCall:
 		}
+		return nil, messages.Errorf(messages.RequestInvalid, `part %d has the type %.40q; use "text" or "image"`, i+1, part.Type)
 	}
-	refs, err := s.admit(ctx, members(uploads, uploadMember))
+	saved, err := s.AdmitEncodedImages(ctx, uploads)
 	if err != nil {
 		return nil, err
 	}
-	blocks := make([]messages.Block, 0, len(parts))
-	for _, part := range parts {
-		if part.Type == messages.BlockText {
-			blocks = append(blocks, messages.Text(part.Text))
-			continue
+	for i, place := range places {
+		for _, ref := range saved[i] {
+			runs[place] = append(runs[place], messages.Image(ref))
 		}
-		for _, ref := range refs[0] {
-			blocks = append(blocks, messages.Image(ref))
-		}
-		refs = refs[1:]
 	}
-	return blocks, nil
+	return slices.Concat(runs...), nil
 }
 
-func members[T any](images []T, convert func(int, T) member) []member {
-	batch := make([]member, len(images))
-	for i, image := range images {
-		batch[i] = convert(i, image)
-	}
-	return batch
+func disabled() error {
+	return messages.Errorf(messages.SessionAttachmentInvalid, "this host stores no images; send text only").
+		Because(messages.AttachmentsDisabled)
 }

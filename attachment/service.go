@@ -20,9 +20,27 @@ import (
 
 const defaultCollectAfter = time.Hour
 
+// Objects is where a [Service] keeps bytes, by their attachment id.
+type Objects interface {
+	// PutObject durably stores data, or mends a damaged copy of it. Either way the
+	// object counts as uncited from now. It returns [ErrFull] if there is no room.
+	PutObject(ctx context.Context, id string, data []byte) error
+	// Object returns stored bytes, unverified, or [ErrNotStored].
+	Object(ctx context.Context, id string) ([]byte, error)
+	// Collect removes the objects that have been uncited since before cutoff, apart
+	// from those that keep reports.
+	Collect(ctx context.Context, cutoff time.Time, keep func(id string) bool) (removed int, err error)
+}
+
+// The errors of [Objects] that a [Service] tells apart from other failures.
+var (
+	ErrNotStored = store.ErrNotFound
+	ErrFull      = store.ErrFull
+)
+
 // Config is what a [Service] needs. Objects and Metrics are required.
 type Config struct {
-	Objects store.Objects
+	Objects Objects
 	// Limits bound admission. A zero field takes its default.
 	Limits messages.ImageLimits
 	// CollectAfter is the least time for which an uncited object is kept: an
@@ -32,7 +50,8 @@ type Config struct {
 	Log          zerolog.Logger
 }
 
-// Service admits, reads and collects images. It is safe for concurrent use.
+// Service is the [Store] that a host runs, and also collects what nothing cites.
+// As a Store, a nil Service refuses every image with [messages.AttachmentsDisabled].
 type Service struct {
 	config Config
 	policy policy

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/segmentio/asm/base64"
 
 	"troupe/messages"
 	"troupe/registry"
@@ -68,5 +67,5 @@ func note(format string, args ...any) messages.Part {
 }
 
 func image(mediaType string, data []byte) messages.Part {
-	return messages.Upload{MediaType: mediaType, Data: base64.StdEncoding.EncodeToString(data)}.Part()
+	return messages.Upload{MediaType: mediaType, Bytes: data}.Part()
 }

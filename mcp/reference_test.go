@@ -3,7 +3,6 @@
 package mcp
 
 import (
-	"encoding/base64"
 	"fmt"
 	"net"
 	"os"
@@ -91,9 +90,7 @@ func useEverything(t *testing.T, h *host) {
 	assert.Equal(t, "Echo: hi", h.must("echo", `{"message":"hi"}`)[0].Text)
 	image := h.must("get-tiny-image", "{}")[1]
 	assert.Equal(t, messages.BlockImage, image.Type)
-	data, err := base64.StdEncoding.DecodeString(image.Data)
-	require.NoError(t, err)
-	assert.Equal(t, "\x89PNG", string(data[:4]))
+	assert.Equal(t, "\x89PNG", string(image.Bytes[:4]))
 
 	output, err := h.try("get-sum", `{"a":"one"}`)
 	require.NoError(t, err)

@@ -284,11 +284,11 @@ func TestOutputs(t *testing.T) {
 		&sdk.EmbeddedResource{},
 	}})
 	assert.Equal(t, registry.ToolOutput{IsError: true, Content: []messages.Part{
-		{Type: messages.BlockImage, Data: "cG5n"},
+		{Type: messages.BlockImage, Bytes: []byte("png")},
 		text("[Audio of 3 bytes was left out.]"),
 		text("[Resource file:///a: a]"),
 		text("[Resource file:///b]\nbee"),
-		{Type: messages.BlockImage, MediaType: "image/png", Data: "cG5n"},
+		{Type: messages.BlockImage, MediaType: "image/png", Bytes: []byte("png")},
 		text(`[The resource file:///d, 3 bytes of the type "application/zip", was left out.]`),
 		text("[Content of an unknown type was left out.]"),
 	}}, output)

@@ -2,8 +2,6 @@ package messages
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -17,47 +15,6 @@ const (
 	BlockReasoning BlockType = "reasoning"
 	BlockToolCall  BlockType = "tool-call"
 )
-
-// Upload is an image as a caller sends it. Data is canonical base64. The bytes
-// decide the type, whatever MediaType says.
-type Upload struct {
-	MediaType string `json:"mediaType" required:"false"`
-	Data      string `json:"data"`
-	Name      string `json:"name,omitempty"`
-}
-
-// Part is a piece of a message as a caller sends it. It has no way to cite a
-// stored image: only admission makes a [Ref].
-type Part struct {
-	Type      BlockType `json:"type" enum:"text,image"`
-	Text      string    `json:"text,omitempty"`
-	MediaType string    `json:"mediaType,omitempty"`
-	Data      string    `json:"data,omitempty"`
-	Name      string    `json:"name,omitempty"`
-}
-
-// Check reports a part that a caller may not send, or of which some would be ignored.
-func (p Part) Check() error {
-	switch p.Type {
-	case BlockText:
-		if p.Data != "" {
-			return errors.New("is text but has data; send an image as a part of its own")
-		}
-		return nil
-	case BlockImage:
-		if p.Text != "" {
-			return errors.New("is an image but has text; send text as a part of its own")
-		}
-		return nil
-	case BlockReasoning, BlockToolCall:
-	}
-	return fmt.Errorf(`has the type %.40q; it must be "text" or "image"`, p.Type)
-}
-
-// Part returns the upload as a piece of a message.
-func (u Upload) Part() Part {
-	return Part{Type: BlockImage, MediaType: u.MediaType, Data: u.Data, Name: u.Name}
-}
 
 // Dimensions is a size in pixels.
 type Dimensions struct {

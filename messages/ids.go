@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -65,8 +66,16 @@ func IsSessionID(id string) bool {
 	return ok && len(rest) == sessionChars && strings.Trim(rest, "abcdefghijklmnopqrstuvwxyz0123456789") == ""
 }
 
-// IsAttachmentID reports whether id has the form of an image's id.
+const attachmentPrefix = "sha256:"
+
+// AttachmentID returns the id under which data is stored. Stored bytes are sound
+// if and only if they still give their id.
+func AttachmentID(data []byte) string {
+	return fmt.Sprintf("%s%x", attachmentPrefix, sha256.Sum256(data))
+}
+
+// IsAttachmentID reports whether id has the form of an attachment's id.
 func IsAttachmentID(id string) bool {
-	hash, ok := strings.CutPrefix(id, "sha256:")
+	hash, ok := strings.CutPrefix(id, attachmentPrefix)
 	return ok && len(hash) == 2*sha256.Size && strings.Trim(hash, "0123456789abcdef") == ""
 }
