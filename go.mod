@@ -142,4 +142,4 @@ require (
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260803160001-6ac0973c030d // indirect
 )
 
-ignore ./node_modules
+ignore node_modules

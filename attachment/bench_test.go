@@ -24,7 +24,7 @@ func BenchmarkAdmit(b *testing.B) {
 		"jpeg-display-p3.jpg", "png-clean-small.png", "webp-lossy.webp",
 	} {
 		b.Run(name, func(b *testing.B) {
-			path := filepath.Join(testenv.Shared(b, "images"), name)
+			path := filepath.Join(testenv.Sample(b, "images"), name)
 			admit, pass := timeAdmission(b, imagetest.Upload(name, readFile(b, path))), timeSharp(b, path)
 			var ours, theirs float64
 			for b.Loop() {

@@ -27,7 +27,7 @@ type sample struct {
 }
 
 func samples(t *testing.T) []sample {
-	dir := testenv.Shared(t, "images")
+	dir := testenv.Sample(t, "images")
 	rows := regexp.MustCompile(`(?m)^\| (\S+) \|.* (\d+) x (\d+) \|$`).FindAllStringSubmatch(string(readFile(t, dir, "SOURCES.md")), -1)
 	files, err := filepath.Glob(filepath.Join(dir, "*-*"))
 	require.NoError(t, err)
@@ -166,7 +166,7 @@ func TestRealFilesCutShort(t *testing.T) {
 }
 
 func TestHEICIsRefusedByName(t *testing.T) {
-	files := []File{{Data: imagetest.OnePixel()}, {Data: readFile(t, testenv.Shared(t, "images"), "heic-iphone.heic"), Name: "IMG_0412.HEIC"}}
+	files := []File{{Data: imagetest.OnePixel()}, {Data: readFile(t, testenv.Sample(t, "images"), "heic-iphone.heic"), Name: "IMG_0412.HEIC"}}
 	_, err := start(t, Config{}).SaveImages(t.Context(), files)
 	assertRefusal(t, err, messages.SessionAttachmentInvalid, messages.UnsupportedImageType)
 	assert.EqualError(t, err, "image 2 (IMG_0412.HEIC) is HEIC; send PNG, JPEG, WebP or GIF")

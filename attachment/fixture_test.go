@@ -137,11 +137,11 @@ func decode(t testing.TB, data []byte) image.Image {
 	return m
 }
 
-// sharp returns a command of testdata/sharp.mjs.
+// sharp returns a command of tests/node/sharp.mjs.
 func sharp(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	testenv.NodeModule(t, "sharp")
-	cmd := exec.Command(testenv.Program(t, "node"), append([]string{"testdata/sharp.mjs"}, args...)...)
+	cmd := exec.Command(testenv.Program(t, "node"), append([]string{filepath.Join(testenv.NodeDir(), "sharp.mjs")}, args...)...)
 	cmd.Stderr = os.Stderr
 	return cmd
 }

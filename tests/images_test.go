@@ -149,7 +149,7 @@ func TestEveryKindOfPictureGoesInAtItsSize(t *testing.T) {
 	if testenv.Race {
 		t.Skip("the attachment package has these files under the race detector")
 	}
-	dir := testenv.Shared(t, "images")
+	dir := testenv.Sample(t, "images")
 	sources, err := os.ReadFile(filepath.Join(dir, "SOURCES.md"))
 	require.NoError(t, err)
 	rows := regexp.MustCompile(`(?m)^\| (\S+\.\w+) \|.*\| (\d+) x (\d+) \|$`).FindAllStringSubmatch(string(sources), -1)

@@ -132,7 +132,7 @@ func TestASessionSwitchesBetweenAllAPIsMidTurnAndIsCompacted(t *testing.T) {
 func TestARealMCPServerWorksBesideOneThatIsDown(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	webp, err := os.ReadFile(testenv.Shared(t, "images/webp-lossy.webp"))
+	webp, err := os.ReadFile(testenv.Sample(t, "images/webp-lossy.webp"))
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "shot.webp"), webp, 0o600))
 	h, model := serve(t, mock.Options{},

@@ -49,17 +49,25 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
-// Shared returns the path of test data that is kept beside the checkout, such
-// as "images", because it is not ours to distribute.
-func Shared(t testing.TB, name string) string {
+// Sample returns the path of a public sample file, or of a folder of them such as
+// "images", under the absolute path in TROUPE_SAMPLES. They are not ours to distribute,
+// so without that variable the test skips even with CI set.
+func Sample(t testing.TB, name string) string {
 	t.Helper()
-	return existing(t, filepath.Join(Root(), "..", "shared", name), "")
+	dir := os.Getenv("TROUPE_SAMPLES")
+	if dir == "" {
+		t.Skipf("this test needs TROUPE_SAMPLES to name a folder that holds %s", name)
+	}
+	return existing(t, filepath.Join(dir, name), "")
 }
 
-// NodeModule returns the path of a file that package.json brings.
+// NodeDir returns the folder of the tests' package.json and of the scripts that use it.
+func NodeDir() string { return filepath.Join(Root(), "tests", "node") }
+
+// NodeModule returns the path of a file that the tests' package.json brings.
 func NodeModule(t testing.TB, name string) string {
 	t.Helper()
-	return existing(t, filepath.Join(Root(), "node_modules", name), `: run "npm ci"`)
+	return existing(t, filepath.Join(NodeDir(), "node_modules", name), `: run "npm ci --prefix tests/node"`)
 }
 
 func existing(t testing.TB, path, advice string) string {

@@ -48,7 +48,7 @@ func TestScenariosRun(t *testing.T) {
 
 func TestUploadsRun(t *testing.T) {
 	testenv.NodeModule(t, "sharp")
-	quickly(t, options{Scenarios: []string{"uploads"}, Images: testenv.Shared(t, "images")})
+	quickly(t, options{Scenarios: []string{"uploads"}, Images: testenv.Sample(t, "images")})
 }
 
 func TestBenchReportsAndLeavesNothingBehind(t *testing.T) {

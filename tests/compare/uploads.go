@@ -26,8 +26,8 @@ var samples = []struct {
 // uploads counts all that the host does for a prompt with images: reading the
 // body, admission, the commits, and the turn that sends them to the model.
 func uploads(t *trial) {
-	if _, err := os.Stat(filepath.Join(testenv.Root(), "node_modules", "sharp")); err != nil || t.Images == "" {
-		t.skip(`it needs --images, and sharp from "npm ci"`)
+	if _, err := os.Stat(filepath.Join(testenv.NodeDir(), "node_modules", "sharp")); err != nil || t.Images == "" {
+		t.skip(`it needs --images, and sharp from "npm ci --prefix tests/node"`)
 		return
 	}
 	url := t.serve(instant())
@@ -71,7 +71,7 @@ func (t *trial) upload(modelURL string, warmUp messages.Part, what string, targe
 
 // startSharp returns a function that has sharp normalise a file, and returns its milliseconds of CPU.
 func (t *trial) startSharp(path string) func(passes int) float64 {
-	command := exec.CommandContext(t.ctx, "node", filepath.Join(testenv.Root(), "attachment", "testdata", "sharp.mjs"), "time", path)
+	command := exec.CommandContext(t.ctx, "node", filepath.Join(testenv.NodeDir(), "sharp.mjs"), "time", path)
 	command.Stderr = os.Stderr
 	in, out := must(command.StdinPipe()), must(command.StdoutPipe())
 	check(command.Start())

@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -31,8 +32,7 @@ type Server struct {
 func Start(t testing.TB, slots, window int) *Server {
 	t.Helper()
 	program, model := testenv.Program(t, "llama-server"), filepath.Join(t.TempDir(), "tiny.gguf")
-	output, err := exec.Command(testenv.Program(t, "python3"), testenv.Shared(t, "tools/tiny-model"), model).CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	require.NoError(t, os.WriteFile(model, tinyModel(), 0o600))
 
 	port := strconv.Itoa(testenv.FreePort(t))
 	server := exec.Command(program, "-m", model, "--host", "127.0.0.1", "--port", port, "--offline", "--chat-template", "chatml",

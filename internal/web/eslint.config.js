@@ -6,6 +6,7 @@ const html = ['innerHTML', 'outerHTML'].map((name) => ({
   message: 'Text must stay text. Only ui/prose.js takes HTML, which the host has sanitised.',
 }));
 
+// Paths start at the root of the checkout, where "npm run check" runs ESLint to reach tests/browser too.
 export default [
   js.configs.recommended,
   { rules: { eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error' } },
