@@ -88,6 +88,9 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// Invalid returns a refusal with the code [RequestInvalid].
+func Invalid(format string, args ...any) *Error { return Errorf(RequestInvalid, format, args...) }
+
 // Because sets the reason of a refusal that was just made.
 func (e *Error) Because(reason Reason) *Error {
 	e.Reason = reason

@@ -21,6 +21,14 @@ type SessionCreated struct {
 	Metadata     json.RawMessage `json:"metadata,omitzero"`
 }
 
+// ParentID returns the id of a child's parent, or "" for a top-level session.
+func (s *SessionCreated) ParentID() string {
+	if len(s.Ancestors) == 0 {
+		return ""
+	}
+	return s.Ancestors[len(s.Ancestors)-1]
+}
+
 // SessionUpdated changes the settings that are not nil.
 type SessionUpdated struct {
 	Title         *string         `json:"title,omitzero"`

@@ -17,11 +17,13 @@ type Offer struct {
 	tools    []Tool
 	commands map[string]Command
 	maxTurns int
+	// builtins holds the names of the built-in tools.
+	builtins map[string]bool
 }
 
 func (r *Registry) newOffer(tenant string) *Offer {
 	grant, all := r.grants[tenant], tenant == messages.Operator
-	offer := &Offer{commands: maps.Clone(r.commands), maxTurns: grant.MaxTurns}
+	offer := &Offer{commands: maps.Clone(r.commands), maxTurns: grant.MaxTurns, builtins: r.reserved}
 	for _, model := range r.models {
 		if all || grant.Models == nil || slices.Contains(grant.Models, model.Name) {
 			offer.models = append(offer.models, model)
@@ -75,6 +77,12 @@ func (o *Offer) Tool(name string) (Tool, bool) {
 		return Tool{}, false
 	}
 	return o.tools[i], true
+}
+
+// HasToolName reports whether a tool on offer, or a built-in one, has a name.
+func (o *Offer) HasToolName(name string) bool {
+	_, found := o.Tool(name)
+	return found || o.builtins[name]
 }
 
 // Tools lists the tools by name. The slice is shared, and must not be changed.

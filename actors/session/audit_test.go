@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 )
 
@@ -89,7 +91,7 @@ func (h *host) audit() {
 
 func (h *host) messageSeqs() (seqs []uint64) {
 	for _, entry := range h.Transcript.Entries {
-		if !entry.isReply() {
+		if !entry.IsReply() {
 			seqs = append(seqs, entry.Seq)
 		}
 	}
@@ -110,7 +112,7 @@ func checkRequest(call CallModel) error {
 		return errors.New("it must begin with a user's message, and end with a user's or a tool's")
 	}
 	var (
-		waiting []Call
+		waiting []openCall
 		images  []messages.Ref
 		ids     = map[string]bool{}
 	)
@@ -121,7 +123,7 @@ func checkRequest(call CallModel) error {
 		case answers:
 			waiting = waiting[1:]
 		case message.Role == messages.RoleAssistant:
-			if list[i-1].Role == messages.RoleAssistant || !saysSomething(message.Content) {
+			if list[i-1].Role == messages.RoleAssistant || !transcript.SaysSomething(message.Content) {
 				return fmt.Errorf("message %d: a reply follows a reply, or says nothing", i)
 			}
 			waiting = callsOf(message.Content)
@@ -147,14 +149,14 @@ func checkBlocks(message messages.ModelMessage, origin string, ids map[string]bo
 	byModel := message.Role == messages.RoleAssistant
 	for _, block := range message.Content {
 		switch {
-		case isBlankText(block):
+		case blocks.IsBlankText(block):
 			return errors.New("it has blank text")
-		case block.Type != messages.BlockText && isImage(block) == byModel:
+		case block.Type != messages.BlockText && (block.Type == messages.BlockImage) == byModel:
 			return fmt.Errorf("a %s may not send a block of type %q", message.Role, block.Type)
 		case block.Replay != nil && !bytes.Equal(block.Replay, signature(origin)),
 			block.Type == messages.BlockReasoning && !strings.HasPrefix(block.Text, origin):
 			return errors.New("it has what another origin made")
-		case isCall(block):
+		case blocks.IsCall(block):
 			arguments := jsontext.Value(block.Arguments)
 			if ids[block.CallID] || !isName(block.CallID, 40) || !isName(block.Name, 64) || arguments.Kind() != '{' || !arguments.IsValid() {
 				return fmt.Errorf("the call %+v is not valid", block)

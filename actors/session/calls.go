@@ -2,187 +2,147 @@ package session
 
 import (
 	"encoding/json"
-	"maps"
+	"errors"
 	"slices"
 
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/feature"
 	"troupe/messages"
 	"troupe/registry"
 )
 
-// Stage says how far a call has come.
-type Stage uint8
+// maxResultText bounds the text of a tool's or a command's result.
+const maxResultText = 256 << 10
 
-const (
-	fresh Stage = iota
-	// asking waits for approval.
-	asking
-	approved
-	// started is an outside tool that may have run.
-	started
-	// parked waits for an answer, for its mail to settle or for a child's notice.
-	parked
-)
-
-// Call is a tool call without a result.
-type Call struct {
-	ID        string
-	Name      string
-	Arguments string
-	Stage     Stage
-	// Mail is the seq of the mail that the call sent to the session To. With Await,
-	// the call lasts until that child's notice.
-	Mail  uint64 `json:",omitzero"`
-	To    string `json:",omitempty"`
-	Await bool   `json:",omitzero"`
+// toolRuns takes the open turn's calls from the model's reply to their results.
+type toolRuns struct {
+	// running holds the outside tools that run, and backlog the calls that wait for a slot.
+	running []toolRun
+	backlog []openCall
 }
 
-func isCall(block messages.Block) bool { return block.Type == messages.BlockToolCall }
-
-func callsOf(content []messages.Block) []Call {
-	var calls []Call
-	for _, block := range content {
-		if isCall(block) {
-			calls = append(calls, Call{ID: block.CallID, Name: block.Name, Arguments: block.Arguments})
-		}
-	}
-	return calls
+type toolRun struct {
+	job    Job
+	callID string
 }
 
-// findCall returns the first open call that matches, or nil. The pointer is good
-// until the next event.
-func (s *State) findCall(matches func(*Call) bool) *Call {
-	if s.Turn != nil {
-		for i := range s.Turn.Calls {
-			if matches(&s.Turn.Calls[i]) {
-				return &s.Turn.Calls[i]
-			}
-		}
-	}
-	return nil
-}
-
-func (s *State) call(id string) *Call { return s.findCall(func(c *Call) bool { return c.ID == id }) }
-
-func (s *State) applyToCalls(event messages.Event) {
-	switch data := event.Data.(type) {
-	case *messages.ToolCalled:
-		s.call(data.CallID).Stage = started
-	case *messages.ToolResult:
-		i := slices.IndexFunc(s.Turn.Calls, func(call Call) bool { return call.ID == data.CallID })
-		s.Turn.Calls = slices.Delete(s.Turn.Calls, i, i+1)
-	case *messages.QuestionAsked:
-		if call := s.call(data.CallID); data.Kind == messages.AskApproval {
-			call.Stage = asking
-		} else {
-			call.Stage = parked
-		}
-	case *messages.QuestionAnswered:
-		i := s.questionIndex(data.QuestionID)
-		if data.Kind == messages.AskApproval && data.Approve != nil && *data.Approve {
-			s.call(s.Questions[i].CallID).Stage = approved
-		}
-		s.Questions = slices.Delete(s.Questions, i, i+1)
-	case *messages.MailSent:
-		if data.CallID != "" {
-			call := s.call(data.CallID)
-			call.Stage, call.Mail, call.To, call.Await = parked, data.Seq, data.To, data.Await
-		}
-	}
-}
-
-// dispatchCalls takes up the calls that are new to this machine. It never runs a
+// dispatchAll takes up the calls that are new to this machine. It never runs a
 // tool again that an earlier one started: that may have done its work.
-func (d *decision) dispatchCalls() {
+func (t *toolRuns) dispatchAll(d *decision) {
 	for _, call := range slices.Clone(d.Turn.Calls) {
 		switch call.Stage {
-		case fresh, approved:
-			d.dispatch(call)
+		case undispatched, approved:
+			t.dispatch(d, call)
 		case started:
-			d.finish(call.ID, messages.ToolOutcomeUnknown,
-				say("The host restarted while this call ran. It may or may not have had its effect: check before you repeat it."))
-		case asking, parked:
+			d.Finish(call.ID, messages.ToolOutcomeUnknown,
+				blocks.Textf("The host restarted while this call ran. It may or may not have had its effect: check before you repeat it."))
+		case awaitingApproval, awaitingReply:
 		}
 	}
 }
 
-func (d *decision) hasSlot() bool { return !d.Draining && len(d.tools) < d.Limits.MaxParallelTools }
+func (t *toolRuns) hasSlot(d *decision) bool {
+	return !d.Draining && len(t.running) < d.Limits.MaxParallelTools
+}
 
-func (d *decision) fillSlots() {
-	for len(d.backlog) > 0 && d.hasSlot() {
-		call := d.backlog[0]
-		d.backlog = d.backlog[1:]
-		d.dispatch(call)
+func (t *toolRuns) fillSlots(d *decision) {
+	for len(t.backlog) > 0 && t.hasSlot(d) {
+		call := t.backlog[0]
+		t.backlog = t.backlog[1:]
+		t.dispatch(d, call)
 	}
 }
 
 // dispatch takes a call as far as it can go now. Only outside tools take one of
-// the slots, so calls that wait for people or children starve nobody.
-func (d *decision) dispatch(call Call) {
-	tool, found := d.findTool(call.Name)
-	ask := call.Stage == fresh && (tool.outside.Ask || d.Plan.Active && !tool.spec.ReadOnly)
-	arguments, valid := argumentsOf(call.Arguments)
+// the slots, so calls that wait for people or other sessions starve nobody.
+func (t *toolRuns) dispatch(d *decision, call openCall) {
+	tool, found := findTool(d, call.Name)
+	arguments, valid := blocks.Arguments(call.Arguments)
 	switch {
 	case !found:
-		d.finish(call.ID, messages.ToolUnknown, say("There is no tool named %.80q.", call.Name))
+		d.Finish(call.ID, messages.ToolUnknown, blocks.Textf("There is no tool named %.80q.", call.Name))
 	case !valid:
-		d.finish(call.ID, messages.ToolInvalidArguments, say("The arguments are not a valid JSON object: %s", shorten(call.Arguments, 500)))
-	case ask:
-		d.ask(messages.Question{Kind: messages.AskApproval, CallID: call.ID, Name: call.Name, Arguments: arguments})
+		d.Finish(call.ID, messages.ToolInvalidArguments, blocks.Textf("The arguments are not a valid JSON object: %s", blocks.Shorten(call.Arguments, 500)))
+	case call.Stage == undispatched && tool.needsApproval(d):
+		d.Ask(messages.Question{Kind: messages.AskApproval, CallID: call.ID, Name: call.Name, Arguments: arguments})
 	case tool.builtin != nil:
-		d.takeUp(call)
-		d.runBuiltin(tool.builtin, call.ID, arguments)
+		call.logStart(d)
+		tool.builtin.run(d, call.ID, arguments)
 	case tool.outside.Run == nil:
-		d.takeUp(call)
-		d.ask(messages.Question{Kind: messages.AskTool, CallID: call.ID, Name: call.Name, Arguments: arguments})
-	case !d.hasSlot():
-		d.backlog = append(d.backlog, call)
+		call.logStart(d)
+		d.Ask(messages.Question{Kind: messages.AskTool, CallID: call.ID, Name: call.Name, Arguments: arguments})
+	case !t.hasSlot(d):
+		t.backlog = append(t.backlog, call)
 	default:
-		d.takeUp(call)
+		call.logStart(d)
 		job := d.newJob()
-		put(&d.tools, job, call.ID)
+		t.running = append(t.running, toolRun{job, call.ID})
 		d.effect(RunTool{Job: job, Tool: tool.outside, Call: registry.ToolCall{
 			Session: d.key(), CallID: call.ID, Arguments: json.RawMessage(arguments),
 		}})
 	}
 }
 
-func (d *decision) takeUp(call Call) {
-	d.emit(&messages.ToolCalled{Turn: d.Last.Number, CallID: call.ID, Name: call.Name, Arguments: call.Arguments})
+func (t *sessionTool) needsApproval(d *decision) bool {
+	return t.outside.Ask || slices.ContainsFunc(d.Features.All(), func(f feature.Feature) bool { return f.NeedsApproval(&t.spec) })
 }
 
-// finish logs a call's result, an error if it has a code. A call that was never
-// taken up gets its tool/call event too, so that readers always find the pair.
-func (d *decision) finish(id string, code messages.ToolCode, content []messages.Block) {
-	if call := d.call(id); call.Stage < started {
-		d.takeUp(*call)
-	}
-	d.emit(&messages.ToolResult{Turn: d.Last.Number, CallID: id, Content: content, IsError: code != "", Code: code})
+func (c openCall) logStart(d *decision) {
+	d.Emit(&messages.ToolCalled{Turn: d.Last.Number, CallID: c.ID, Name: c.Name, Arguments: c.Arguments})
 }
 
-func (d *decision) toolFinished(job Job, result ToolFinished) {
-	if id, running := d.tools[job]; running {
-		delete(d.tools, job)
-		d.finish(id, result.Code, shortenAll(result.Content, maxResultText))
+func (t *builtinTool) run(d *decision, callID, arguments string) {
+	switch text, err := t.Run(t.feature(d), &d.session, callID, []byte(arguments)); {
+	case err == nil:
+		d.Finish(callID, "", blocks.Textf("%s", text))
+	case errors.Is(err, registry.ErrArguments):
+		d.Finish(callID, messages.ToolInvalidArguments, blocks.Textf("%s", blocks.Shorten(err.Error(), 1000)))
+	case !errors.Is(err, feature.ErrUnderWay):
+		d.Finish(callID, messages.ToolFailed, explain(err))
 	}
 }
 
-// abortCalls closes whatever the turn leaves open.
-func (d *decision) abortCalls() {
-	for _, job := range slices.Sorted(maps.Keys(d.tools)) {
-		d.effect(Stop{job})
+// explain words an error for a model, with its code if it has one.
+func explain(err error) []messages.Block {
+	if reason := messages.ReasonOf(err); reason != "" {
+		return blocks.Textf("%s: %v", reason, err)
 	}
-	d.tools, d.backlog = nil, nil
+	return blocks.Textf("%v", err)
+}
+
+// Finish logs a call's result. A call that never started gets its tool/call event
+// too, so that readers always find the pair.
+func (d *decision) Finish(id string, code messages.ToolCode, content []messages.Block) {
+	if call := d.Turn.call(id); call.Stage < started {
+		call.logStart(d)
+	}
+	d.Emit(&messages.ToolResult{Turn: d.Last.Number, CallID: id, Content: content, IsError: code != "", Code: code})
+}
+
+func (t *toolRuns) finished(d *decision, job Job, result ToolFinished) {
+	if i := slices.IndexFunc(t.running, func(run toolRun) bool { return run.job == job }); i >= 0 {
+		d.Finish(t.running[i].callID, result.Code, blocks.ShortenAll(result.Content, maxResultText))
+		t.running = slices.Delete(t.running, i, i+1)
+	}
+}
+
+// abort closes whatever the turn leaves open.
+func (t *toolRuns) abort(d *decision) {
+	for _, run := range t.running {
+		d.effect(Stop{run.job})
+	}
+	*t = toolRuns{}
 	for len(d.Questions) > 0 {
-		d.emit(&messages.QuestionAnswered{QuestionID: d.Questions[0].QuestionID, Kind: d.Questions[0].Kind, Cancelled: true})
+		d.Emit(&messages.QuestionAnswered{QuestionID: d.Questions[0].QuestionID, Kind: d.Questions[0].Kind, Cancelled: true})
 	}
 	for len(d.Turn.Calls) > 0 {
 		switch call := d.Turn.Calls[0]; {
 		case call.Stage < started:
-			d.finish(call.ID, messages.ToolAbortedBeforeDispatch, say("The turn ended before this call started. It did not run."))
+			d.Finish(call.ID, messages.ToolAbortedBeforeDispatch, blocks.Textf("The turn ended before this call started. It did not run."))
 		case call.Mail != 0:
-			d.finish(call.ID, messages.ToolAborted, say("The turn was cancelled while this call waited. It had already been sent to %s.", call.To))
+			d.Finish(call.ID, messages.ToolAborted, blocks.Textf("The turn was cancelled while this call waited. It had already been sent to %s.", call.To))
 		default:
-			d.finish(call.ID, messages.ToolAborted, say("The turn was cancelled before this call finished. It may have had an effect."))
+			d.Finish(call.ID, messages.ToolAborted, blocks.Textf("The turn was cancelled before this call finished. It may have had an effect."))
 		}
 	}
 }

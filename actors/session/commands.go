@@ -5,59 +5,48 @@ import (
 	"fmt"
 	"slices"
 
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/feature"
+	"troupe/actors/session/internal/settings"
 	"troupe/messages"
 	"troupe/registry"
 )
 
-// builtinCommand is part of the decision, so what it changes is committed with
-// its command/done event.
-type builtinCommand struct {
-	messages.CommandInfo
-	// run returns the text of a success, or errUnderWay if a later decision closes
-	// the command. It emits nothing if it returns any other error.
-	run func(d *decision, call commandCall) (string, error)
-}
-
-var builtinCommands = []builtinCommand{goalCommand, planCommand, modelCommand, compactCommand}
+// commandRuns holds the commands of programs whose handlers are running.
+type commandRuns []commandCall
 
 // commandCall is a command that is open.
 type commandCall struct {
+	feature.CommandCall
 	ticket messages.Ticket
 	id     string
-	rpcID  string
-	name   string
-	args   string
-	images []messages.Block
-}
-
-// handler is a program's command whose handler runs.
-type handler struct {
+	// job is that of its handler, if it has one.
 	job Job
-	commandCall
 }
 
-const interrupted = "the host restarted while the command ran, and nothing was changed"
-
-// runCommand is the executor: whoever calls, a command gets its whole envelope or is not run.
-func (d *decision) runCommand(ticket messages.Ticket, request *messages.RunCommand) {
+// run is the one way in: whoever calls, a command gets its whole envelope or is not run.
+func (c *commandRuns) run(d *decision, ticket messages.Ticket, request *messages.RunCommand) {
 	command, found := d.Offer.Command(request.Name)
 	if !found {
 		d.reply(ticket, nil, unknownCommand(request.Name))
 		return
 	}
-	call := commandCall{ticket, d.nextID(messages.CommandItem), request.RPCID, request.Name, request.Args, request.Images}
-	d.emit(&messages.CommandRun{CommandID: call.id, RPCID: call.rpcID, Name: call.name, Args: call.args})
+	call := commandCall{
+		CommandCall: feature.CommandCall{RPCID: request.RPCID, Name: request.Name, Args: request.Args, Images: request.Images},
+		ticket:      ticket, id: d.NextID(messages.CommandItem),
+	}
+	d.Emit(&messages.CommandRun{CommandID: call.id, RPCID: call.RPCID, Name: call.Name, Args: call.Args})
 
 	refusal := request.Refusal
-	if refusal == nil && len(call.images) > 0 {
-		refusal = d.commandSeesImages(call.name)
+	if refusal == nil && len(call.Images) > 0 {
+		refusal = checkCommandTakesImages(d, call.Name)
 	}
 	if refusal != nil {
-		d.closeCommand(call, "", refusal)
+		call.close(d, "", refusal)
 		return
 	}
-	if text, err := d.startCommand(command, call); !errors.Is(err, errUnderWay) {
-		d.closeCommand(call, text, err)
+	if text, err := c.start(d, command, call); !errors.Is(err, feature.ErrUnderWay) {
+		call.close(d, text, err)
 		return
 	}
 	d.out.Replies = append(d.out.Replies, Reply{Ticket: ticket, Value: *interruptedCommand(call.id), Provisional: true})
@@ -68,88 +57,74 @@ func unknownCommand(name string) *messages.Error {
 }
 
 func interruptedCommand(id string) *messages.CommandDone {
-	return &messages.CommandDone{CommandID: id, Kind: messages.CommandError, Text: interrupted}
+	return &messages.CommandDone{CommandID: id, Kind: messages.CommandError, Text: "the host restarted while the command ran, and nothing was changed"}
 }
 
-func (d *decision) commandSeesImages(name string) *messages.Error {
+func checkCommandTakesImages(d *decision, name string) *messages.Error {
 	switch command, found := d.Offer.Command(name); {
 	case !found:
 		return unknownCommand(name)
 	case !command.TakesImages():
-		return takesNoImages("/" + name)
+		return feature.TakesNoImages("/" + name)
 	default:
-		return d.seesImages()
+		return settings.CheckTakesImages(&d.Settings, d.Offer)
 	}
 }
 
-func takesNoImages(form string) *messages.Error {
-	return messages.Errorf(messages.SessionAttachmentInvalid, "%s takes no images; remove them, or send them in a message", form).
-		Because(messages.CommandTakesNoImages)
-}
-
-func (d *decision) startCommand(command registry.Command, call commandCall) (string, error) {
-	if i := slices.IndexFunc(builtinCommands, func(c builtinCommand) bool { return c.Name == call.name }); i >= 0 {
-		return builtinCommands[i].run(d, call)
+func (c *commandRuns) start(d *decision, command registry.Command, call commandCall) (string, error) {
+	if call.Name == compactCommand.Name {
+		return runCompact(d, call)
 	}
-	job := d.newJob()
-	d.handlers = append(d.handlers, handler{job, call})
-	d.effect(RunHandler{Job: job, Command: command, Call: registry.CommandCall{
-		Session: d.key(), Args: call.args, Images: cloneImages(call.images),
-	}})
-	return "", errUnderWay
-}
-
-// cloneImages keeps a handler from changing the references that were admitted.
-func cloneImages(images []messages.Block) []messages.Block {
-	var copies []messages.Block
-	for _, ref := range messages.ImagesOf(images) {
-		copies = append(copies, messages.Image(ref))
+	if builtin, found := builtinCommands[call.Name]; found {
+		return builtin.Run(d.Features.All()[builtin.owner], &d.session, call.CommandCall)
 	}
-	return copies
+	// The handler gets copies, so that it can't change the references that were admitted.
+	var images []messages.Block
+	for _, ref := range messages.ImagesOf(call.Images) {
+		images = append(images, messages.Image(ref))
+	}
+	call.job = d.newJob()
+	*c = append(*c, call)
+	d.effect(RunHandler{Job: call.job, Command: command, Call: registry.CommandCall{Session: d.key(), Args: call.Args, Images: images}})
+	return "", feature.ErrUnderWay
 }
 
-func (d *decision) closeCommand(call commandCall, text string, err error) {
-	done := &messages.CommandDone{CommandID: call.id, Kind: messages.CommandSuccess, Text: text}
+func (c commandCall) close(d *decision, text string, err error) {
+	done := &messages.CommandDone{CommandID: c.id, Kind: messages.CommandSuccess, Text: text}
 	if err != nil {
 		done.Kind, done.Text, done.Reason = messages.CommandError, err.Error(), messages.ReasonOf(err)
 	}
-	done.Text = shorten(done.Text, maxResultText)
-	d.emit(done)
-	d.reply(call.ticket, *done, nil)
+	done.Text = blocks.Shorten(done.Text, maxResultText)
+	d.Emit(done)
+	d.reply(c.ticket, *done, nil)
 }
 
-// sendForCommand puts a message that checkMessage has passed in the inbox.
-func (d *decision) sendForCommand(call commandCall, mode messages.Mode, content []messages.Block) {
-	d.accept(mode, messages.InboxItem{RPCID: call.rpcID, Source: messages.FromCommand, Sender: call.name, Content: content})
-}
-
-func (d *decision) takeHandler(matches func(handler) bool) (handler, bool) {
-	i := slices.IndexFunc(d.handlers, matches)
+func (c *commandRuns) take(matches func(commandCall) bool) (commandCall, bool) {
+	i := slices.IndexFunc(*c, matches)
 	if i < 0 {
-		return handler{}, false
+		return commandCall{}, false
 	}
-	taken := d.handlers[i]
-	d.handlers = slices.Delete(d.handlers, i, i+1)
+	taken := (*c)[i]
+	*c = slices.Delete(*c, i, i+1)
 	return taken, true
 }
 
-func (d *decision) handlerFinished(job Job, result HandlerFinished) {
-	h, running := d.takeHandler(func(h handler) bool { return h.job == job })
+func (c *commandRuns) finished(d *decision, job Job, result HandlerFinished) {
+	call, running := c.take(func(call commandCall) bool { return call.job == job })
 	if !running {
 		return
 	}
 	err := result.Err
 	if err == nil {
-		err = d.sendOutput(h.commandCall, result.Output)
+		err = call.send(d, result.Output)
 	}
-	d.closeCommand(h.commandCall, result.Output.Text, err)
+	call.close(d, result.Output.Text, err)
 }
 
-// sendOutput holds a handler to the contract: it sends every image that it was
-// given, in order, and no other.
-func (d *decision) sendOutput(call commandCall, output registry.CommandOutput) error {
+// send holds a handler to the contract: it sends every image that it was given, in order, and no other.
+func (c commandCall) send(d *decision, output registry.CommandOutput) error {
 	var content []messages.Block
-	images := call.images
+	images := c.Images
 	for _, block := range output.Send {
 		switch {
 		case block.Type == messages.BlockText:
@@ -157,39 +132,29 @@ func (d *decision) sendOutput(call commandCall, output registry.CommandOutput) e
 		case len(images) > 0 && block.Attachment != nil && block.Attachment.AttachmentID == images[0].Attachment.AttachmentID:
 			content, images = append(content, images[0]), images[1:]
 		default:
-			return fmt.Errorf("/%s may send only text and the images that it was given, in order", call.name)
+			return fmt.Errorf("/%s may send only text and the images that it was given, in order", c.Name)
 		}
 	}
 	if len(images) > 0 {
-		return fmt.Errorf("/%s did not pass on its images, so nothing was sent", call.name)
+		return fmt.Errorf("/%s did not pass on its images, so nothing was sent", c.Name)
 	}
 	if len(content) == 0 {
 		return nil
 	}
-	if refusal := d.checkMessage(content); refusal != nil {
+	if refusal := d.session.CheckMessage(content); refusal != nil {
 		return refusal
 	}
-	d.sendForCommand(call, output.Mode, content)
+	d.session.Inbox.Add(output.Mode, c.Message(content))
 	return nil
 }
 
-// abandonCommand stops a slow command whose caller has gone away.
-func (d *decision) abandonCommand(ticket messages.Ticket) {
+// abandon stops a slow command whose caller has gone away.
+func (c *commandRuns) abandon(d *decision, ticket messages.Ticket) {
 	const why = "its caller went away"
-	if h, running := d.takeHandler(func(h handler) bool { return h.ticket == ticket }); running {
-		d.effect(Stop{h.job})
-		d.closeCommand(h.commandCall, "", fmt.Errorf("/%s was stopped: %s", h.name, why))
-	} else if d.summariser != nil && d.Compaction.CommandID != "" && d.summariser.ticket == ticket {
-		d.abortCompaction(why)
-	}
-}
-
-// closeInterrupted closes the compaction and commands that no machine is running.
-func (d *decision) closeInterrupted() {
-	if d.Compaction != nil {
-		d.emit(&messages.CompactionEnded{Error: &messages.Failure{Kind: messages.FailureRestart, Message: "the session was restarted"}})
-	}
-	for len(d.Commands) > 0 {
-		d.emit(interruptedCommand(d.Commands[0]))
+	if call, running := c.take(func(call commandCall) bool { return call.ticket == ticket }); running {
+		d.effect(Stop{call.job})
+		call.close(d, "", fmt.Errorf("/%s was stopped: %s", call.Name, why))
+	} else if d.compaction != nil && d.Compaction.CommandID != "" && d.compaction.ticket == ticket {
+		d.compaction.abort(d, why)
 	}
 }

@@ -2,133 +2,131 @@ package session
 
 import (
 	"errors"
+	"fmt"
+	"slices"
+	"time"
 
+	"troupe/actors/session/internal/feature"
+	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 	"troupe/registry"
 )
 
-// What can start a compaction.
-const (
-	byCommand   = "command"
-	byThreshold = "threshold"
-	byOverflow  = "overflow"
-)
+const shuttingDown = "the host is shutting down; try again when it is back"
 
-// smallMessage is a size, in tokens, that is not worth summarising or blaming.
-const smallMessage = 512
+var compactCommand = messages.CommandInfo{Name: "compact", Description: "Replace the older history with a summary, in requests only"}
 
-var compactCommand = builtinCommand{
-	CommandInfo: messages.CommandInfo{Name: "compact", Description: "Replace the older history with a summary, in requests only"},
-	run: func(d *decision, call commandCall) (string, error) {
-		if call.args != "" {
-			return "", errors.New("/compact takes no arguments")
-		}
-		if d.Compaction != nil {
-			return "", errors.New("a compaction is already under way")
-		}
-		if d.Draining {
-			return "", errors.New(shuttingDown)
-		}
-		model, failure := d.model()
-		if failure != nil {
-			return "", failure
-		}
-		if !d.compact(model, d.project(model.ModelInfo, false), messages.CompactionStarted{Trigger: byCommand, CommandID: call.id}) {
-			return "There is nothing to compact yet.", nil
-		}
-		d.summariser.ticket = call.ticket
-		return "", errUnderWay
-	},
+// compaction makes the model calls that write a summary.
+type compaction struct {
+	summariser *transcript.Summariser
+	job        Job
+	model      registry.Model
+	failures   int
+	// ticket is that of the command that asked for it, if one did.
+	ticket messages.Ticket
 }
 
-// compact begins to summarise the older entries, or reports false if too little
-// would be gained. Entries only come at the end, so a step may go on meanwhile.
-func (d *decision) compact(model registry.Model, p *projection, start messages.CompactionStarted) bool {
-	cut := d.cutPoint(p, start.Trigger)
-	keep, freed := d.keepers(p, cut, start.Trigger)
-	window := p.trusted(start.Trigger)
-	if p.scaled(p.summary) > window/4 {
-		// It was written for a larger window.
-		freed += p.summary
+func runCompact(d *decision, call commandCall) (string, error) {
+	switch {
+	case call.Args != "":
+		return "", errors.New("/compact takes no arguments")
+	case d.Compaction != nil:
+		return "", errors.New("a compaction is already under way")
+	case d.Draining:
+		return "", errors.New(shuttingDown)
 	}
-	if freed == 0 || start.Trigger == byThreshold && p.scaled(freed) < window/10 {
+	model, failure := d.model()
+	if failure != nil {
+		return "", failure
+	}
+	if !startCompaction(d, model, d.project(model, transcript.Trial{}), messages.CompactionStarted{Trigger: transcript.ByCommand, CommandID: call.id}) {
+		return "There is nothing to compact yet.", nil
+	}
+	d.compaction.ticket = call.ticket
+	return "", feature.ErrUnderWay
+}
+
+// startCompaction begins to summarise the older entries, or reports false if too little would be gained.
+func startCompaction(d *decision, model registry.Model, p *transcript.Projection, start messages.CompactionStarted) bool {
+	terms := transcript.Compaction{Trigger: start.Trigger, Pinned: func(entry *transcript.Entry) bool {
+		return slices.ContainsFunc(d.Features.All(), func(f feature.Feature) bool { return f.Pins(&d.session, entry) })
+	}}
+	if d.Last.Open {
+		terms.TurnStart = d.Last.Start
+	}
+	summariser := p.Compact(terms)
+	if summariser == nil {
 		return false
 	}
-	d.emit(&start)
-	d.summarise(model, p, window, cut, keep)
+	d.Emit(&start)
+	d.compaction = &compaction{summariser: summariser, model: model}
+	d.compaction.call(d, 0)
 	return true
 }
 
-// scaled corrects an estimate of some history by the provider's own count.
-func (p *projection) scaled(tokens int) int {
-	return int(float64(tokens) * float64(p.size()-p.fixed) / float64(max(p.history, 1)))
+func (c *compaction) call(d *decision, delay time.Duration) {
+	if d.Draining {
+		c.end(d, &messages.Failure{Kind: messages.FailureRestart, Message: shuttingDown})
+		return
+	}
+	c.job = d.newJob()
+	d.effect(CallModel{Job: c.job, Model: c.model, Delay: delay, Request: c.summariser.Request(d.ID())})
 }
 
-// trusted is the window as far as it can be trusted. After an overflow, all that
-// is known is that the present request is too much.
-func (p *projection) trusted(trigger string) int {
-	if trigger == byOverflow {
-		return min(p.window(), p.size())
-	}
-	return p.window()
-}
-
-// tail returns how many tokens of the latest history a compaction may spare: a
-// quarter, or more of what the model has not yet seen. After an overflow there is
-// no second try, and the real window may be far smaller than the history.
-func (p *projection) tail(trigger string) (seen, unseen int) {
-	quarter := min(p.scaled(p.history), p.window()) / 4
-	if trigger == byOverflow {
-		return min(quarter, 2*smallMessage), quarter
-	}
-	return quarter, p.window() * 3 / 5
-}
-
-// cutPoint returns how many entries to replace. It spares the tail, a last
-// message that is still to be answered, and a reply whose calls are open.
-func (d *decision) cutPoint(p *projection, trigger string) int {
-	entries, last := d.Transcript.Entries, d.Transcript.lastReply()
-	seenLimit, unseenLimit := p.tail(trigger)
-	cut, tail := len(entries), 0
-	for ; cut > 0; cut-- {
-		i := cut - 1
-		tail += p.scaled(p.spans[i].tokens)
-		limit := seenLimit
-		switch unseen := d.Turn != nil && (i > last || i == last && len(entries[i].Results) > 0); {
-		case !unseen:
-		case i > last && cut == len(entries):
-			continue
-		case trigger == byOverflow && entries[i].Seq < d.Last.Start:
-			// An earlier turn may have failed on it, however small it looks.
-			return cut
-		default:
-			limit = unseenLimit
-		}
-		if tail > limit {
-			break
-		}
-	}
-	if last >= 0 && entries[last].open() {
-		return min(cut, last)
-	}
-	return cut
-}
-
-// keepers picks the entries before cut that stay as they are: the goal's
-// reference images, and what the open turn was asked to do. freed is the size of the rest.
-func (d *decision) keepers(p *projection, cut int, trigger string) (keep []uint64, freed int) {
-	spare := max(p.trusted(trigger)/4, smallMessage)
-	for i := range cut {
-		entry, size := &d.Transcript.Entries[i], p.spans[i].tokens
-		task := d.Turn != nil && entry.Seq > d.Last.Start && !entry.isReply() && entry.Source != messages.FromNotice
+func (c *compaction) result(d *decision, result Result) {
+	switch result := result.(type) {
+	case ModelFailed:
+		c.failed(d, result.Failure)
+	case ModelReplied:
 		switch {
-		case d.isGoalReference(entry):
-			keep = append(keep, entry.Seq)
-		case task && p.scaled(size) <= spare:
-			keep, spare = append(keep, entry.Seq), spare-p.scaled(size)
+		case !c.summariser.Add(messages.ModelReply(result)):
+			c.failed(d, emptyReply)
+		case c.summariser.Done():
+			c.end(d, nil)
 		default:
-			freed += size
+			c.failures = 0
+			c.call(d, 0)
 		}
 	}
-	return keep, freed
+}
+
+func (c *compaction) failed(d *decision, failure *messages.Failure) {
+	if isTooMuch(failure) && c.summariser.Shrink() {
+		c.call(d, 0)
+		return
+	}
+	// At the threshold the request still fits, and the next step will try again:
+	// the user need not sit through the retries.
+	trigger := d.Compaction.Trigger
+	if delay, again := backoff(d.Env, failure, c.failures); again && trigger != transcript.ByThreshold {
+		c.failures++
+		c.call(d, delay)
+		return
+	}
+	c.end(d, failure)
+	if trigger == transcript.ByOverflow {
+		d.failTurn(&messages.Failure{
+			Kind: failure.Kind, Status: failure.Status,
+			Message: "the context is full, and summarising it failed: " + failure.Message,
+		})
+	}
+}
+
+func (c *compaction) abort(d *decision, why string) {
+	d.effect(Stop{c.job})
+	c.end(d, &messages.Failure{Kind: messages.FailureRequest, Message: why})
+}
+
+func (c *compaction) end(d *decision, failure *messages.Failure) {
+	ended, commandID := c.summariser.Result, d.Compaction.CommandID
+	d.compaction = nil
+	var err error
+	if failure != nil {
+		ended = messages.CompactionEnded{Usage: ended.Usage, Error: failure}
+		err = fmt.Errorf("nothing was compacted: %w", failure)
+	}
+	d.Emit(&ended)
+	if commandID != "" {
+		commandCall{ticket: c.ticket, id: commandID}.close(d, "Replaced the older history with a summary.", err)
+	}
 }

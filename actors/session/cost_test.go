@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
 )
 
@@ -32,7 +33,7 @@ func (b *bench) end(result Result) Effect {
 	return effect
 }
 
-var hello = &messages.Prompt{Content: say("hello")}
+var hello = &messages.Prompt{Content: blocks.Textf("hello")}
 
 // eachSize reports the time for one of n items, which should not grow with n.
 func eachSize(b *testing.B, item string, sizes []int, run func(m *bench, n int)) {

@@ -7,6 +7,10 @@
 // this order: commit the events, then give the replies and start the effects.
 // If the commit fails, the machine is ahead of its log and must be thrown away.
 //
+// This package is the kernel: turns, steps, tool calls, commands and mail. All
+// else that a session can do is a feature, in a package of its own under internal.
+// The kernel reaches features only through the interface in internal/feature.
+//
 // Every decision ends by advancing the session as far as it can go. So "the turn
 // ends" and "the inbox is empty" are never seen apart, and these always hold:
 //

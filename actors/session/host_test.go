@@ -24,9 +24,11 @@ type fataler interface {
 // under way, and holds each outcome to the machine's guarantees.
 type host struct {
 	*Machine
-	t   fataler
-	env Env
-	log []messages.Event
+	t fataler
+	// tree is nil for a session that is tested alone.
+	tree *tree
+	env  Env
+	log  []messages.Event
 	// jobs are the effects that have been neither stopped nor answered.
 	jobs []Effect
 	// tickets counts the requests, and unanswered are those that wait for a reply.
@@ -68,7 +70,14 @@ func (h *host) restart(state State) {
 	h.carryOut(h.Resume(h.env))
 }
 
-func (h *host) crash() { h.restart(replay(h.t, State{}, h.log)) }
+// crash folds the log as it is. That it would be the same after a trip through the store is for checkReplay.
+func (h *host) crash() {
+	var state State
+	for _, event := range h.log {
+		state.Apply(event)
+	}
+	h.restart(state)
+}
 
 func (h *host) request(request messages.Request) Outcome {
 	h.tickets++
@@ -114,7 +123,22 @@ func job[E Effect](h *host, matches func(E) bool) (found E, ok bool) {
 func isStep(call CallModel) bool    { return call.Stream != nil }
 func isSummary(call CallModel) bool { return call.Stream == nil }
 
+var commitFailure = messages.Errorf(messages.HostUnavailable, "the commit failed")
+
+// failCommit does what an actor does when its store fails: it lets nothing out, and restarts from the log.
+func (h *host) failCommit(out Outcome) Outcome {
+	if h.tree.fault == faultAfterWrite {
+		h.log = append(h.log, out.Events...)
+	}
+	h.tree.fault = noFault
+	h.crash()
+	return Outcome{Replies: []Reply{{Refusal: commitFailure}}}
+}
+
 func (h *host) carryOut(out Outcome) Outcome {
+	if h.tree != nil && h.tree.fault != noFault && len(out.Events) > 0 {
+		return h.failCommit(out)
+	}
 	for _, event := range out.Events {
 		h.log = append(h.log, event)
 		h.check(event.Seq == uint64(len(h.log)), "the log has a gap")
@@ -181,7 +205,7 @@ func (h *host) checkAtRest() {
 	}
 	idle := h.Status() == messages.Idle
 	h.check(!idle || h.Inbox.Len()+len(h.Inbox.Held) == 0, "an idle session's inbox is not empty")
-	h.check(!idle || !h.Goal.active(), "an idle session has an active goal")
+	h.check(!idle || h.Summary().Goal == nil || h.Summary().Goal.Phase != messages.GoalActive, "an idle session has an active goal")
 	h.check(steps <= 1 && summaries <= 1 && tools <= h.env.Limits.MaxParallelTools, "too many jobs run at once")
 	h.check(!idle || steps+summaries+tools == 0, "an idle session has a job")
 	h.check(h.env.Draining || len(h.jobs) > 0 || !h.Unfinished(), "unfinished work has nothing to drive it")

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
 )
 
@@ -17,8 +18,8 @@ func TestWaitingTextIsBounded(t *testing.T) {
 	h := newRoot(t, "unknown")
 	h.prompt(messages.Queue, text("running"))
 	h.prompt(messages.Queue, text("x"))
-	largest := strings.Repeat("x", maxText)
-	for range maxInboxText/maxText - 1 {
+	largest := strings.Repeat("x", h.env.Limits.MaxTextBytes)
+	for range 7 {
 		require.Nil(t, h.prompt(messages.Steer, text(largest)).Replies[0].Refusal)
 	}
 	assert.Equal(t, messages.InboxFull, h.prompt(messages.Steer, text(largest)).Replies[0].Refusal.Code)
@@ -95,14 +96,14 @@ func TestManyImagesKeepAStablePrefix(t *testing.T) {
 func TestUsageCannotRefillTheBudget(t *testing.T) {
 	h := newRoot(t, "unknown")
 	h.prompt(messages.Queue, text("hello"))
-	h.end(JobOf(h.jobs[0]), ModelReplied{Content: say("hi"), Usage: messages.Usage{InputTokens: 10, OutputTokens: -1000}})
+	h.end(JobOf(h.jobs[0]), ModelReplied{Content: blocks.Textf("hi"), Usage: messages.Usage{InputTokens: 10, OutputTokens: -1000}})
 	assert.Equal(t, int64(10), h.Usage.Uncached())
 }
 
 func TestLongResultIsCutWithOneNote(t *testing.T) {
 	content := []messages.Block{text("one"), text("twö"), picture("a"), text("three"), text("four")}
-	assert.Equal(t, []messages.Block{text("one"), text("tw\n[cut: 11 more bytes are left out]"), picture("a")}, shortenAll(content, 6))
-	assert.Equal(t, content, shortenAll(content, 16))
+	assert.Equal(t, []messages.Block{text("one"), text("tw\n[cut: 11 more bytes are left out]"), picture("a")}, blocks.ShortenAll(content, 6))
+	assert.Equal(t, content, blocks.ShortenAll(content, 16))
 }
 
 // A child exists a moment before its start reaches it, and a caller may get there first.
@@ -117,11 +118,11 @@ func TestAwaitedCallTakesOnlyItsOwnAnswer(t *testing.T) {
 	answer := func(with string) {
 		child.end(JobOf(child.jobs[0]), replies(text(with)))
 		notice := child.jobs[0].(Post)
-		child.end(notice.Job, tr.carry(notice.Mail))
+		child.end(notice.Job, tr.deliverOnce(notice.Mail))
 	}
 	child.prompt(messages.Queue, text("hello"))
 	answer("hello to you")
-	root.end(start.Job, tr.carry(start.Mail))
+	root.end(start.Job, tr.deliverOnce(start.Mail))
 	answer("seven")
 
 	assert.Contains(t, messages.TextOf(root.Transcript.Entries[1].Results[0].Content), "seven")

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
 	"troupe/tests/mock"
 )
@@ -159,7 +160,7 @@ func hostileMoves(h *host) map[string]func(*rapid.T) {
 		"meddle": func(t *rapid.T) {
 			switch what := oneOf(t, "what", "cancel", "crash", "/compact", "/plan", "/goal build it"); what {
 			case "cancel":
-				h.env.Draft = func(Job) []messages.Block { return say("%s", anyText.Draw(t, "draft")) }
+				h.env.Draft = func(Job) []messages.Block { return blocks.Textf("%s", anyText.Draw(t, "draft")) }
 				h.request(&messages.Cancel{})
 			case "crash":
 				h.crash()

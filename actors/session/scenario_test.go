@@ -168,7 +168,7 @@ func (s *scenario) ask(h *host, d directive) bool {
 	case isCommand:
 		command := &messages.RunCommand{Name: name, Args: d.text(), Images: d.images()}
 		if reason := d.option("refused"); reason != "" {
-			command.Refusal = invalid("image 1 was not admitted").Because(messages.Reason(reason))
+			command.Refusal = messages.Invalid("image 1 was not admitted").Because(messages.Reason(reason))
 		}
 		request = command
 	case name == "queue", name == "steer":
@@ -300,7 +300,7 @@ func (s *scenario) direct(h *host, d directive) {
 	case "mail":
 		s.deliver()
 	case "mail-unsettled":
-		s.carry(mustJob[Post](d, h, nil).Mail)
+		s.deliverOnce(mustJob[Post](d, h, nil).Mail)
 	case "fork":
 		end, settings := h.Last.End, h.Settings
 		s.hosts = nil
@@ -322,7 +322,7 @@ func (s *scenario) deliver() {
 	for i := 0; i < len(s.hosts); i++ {
 		sender := s.hosts[i]
 		if post, ok := job[Post](sender, nil); ok {
-			sender.end(post.Job, s.carry(post.Mail))
+			sender.end(post.Job, s.deliverOnce(post.Mail))
 			i = -1
 		}
 	}

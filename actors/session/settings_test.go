@@ -19,16 +19,16 @@ func TestConfigureRefusals(t *testing.T) {
 		return []messages.ToolSpec{{Name: "pick", InputSchema: json.RawMessage(schema)}}
 	}
 	for want, request := range map[string]messages.CreateRequest{
-		"title has 1025 bytes":           {Title: long(maxTitle)},
-		"system has 1048577 bytes":       {System: long(maxSystem)},
-		"externalId has 257 bytes":       {ExternalID: long(maxExternalID)},
-		"metadata has 16387 bytes":       {Metadata: json.RawMessage(`"` + long(maxMetadata) + `"`)},
+		"title has 1025 bytes":           {Title: long(1 << 10)},
+		"system has 1048577 bytes":       {System: long(1 << 20)},
+		"externalId has 257 bytes":       {ExternalID: long(256)},
+		"metadata has 16387 bytes":       {Metadata: json.RawMessage(`"` + long(16<<10) + `"`)},
 		"metadata must be a JSON object": {Metadata: json.RawMessage(`[]`)},
 		"nested at most 100 deep":        {Metadata: json.RawMessage(deep)},
 		"allowedTools takes up to":       {AllowedTools: &[]string{long(65)}},
-		"there are 129 tools":            {Tools: slices.Repeat(tool(""), maxTools+1)},
+		"there are 129 tools":            {Tools: slices.Repeat(tool(""), 129)},
 		"already a tool named pick":      {Tools: slices.Repeat(tool(""), 2)},
-		"schemas exceed":                 {Tools: tool(long(maxToolBytes))},
+		"schemas exceed":                 {Tools: tool(long(1 << 20))},
 		`with "type": "object"`:          {Tools: tool(`{"type":"string"}`)},
 		"nested more than 100 deep":      {Tools: tool(deep)},
 	} {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"troupe/actors/session/internal/blocks"
 	"troupe/internal/testenv"
 	"troupe/messages"
 )
@@ -79,9 +80,10 @@ func simulate(t *testing.T, seed uint64, seen map[string]int) {
 	}
 	root.check(!s.chatty || s.overBudget(), "something other than the budget stopped the exchange")
 	for _, h := range s.hosts {
-		s.checkRested(h)
+		h.check(h.Status() == messages.Idle && h.Quiet(), "a session waits for ever")
 	}
-	// This costs as much as a run, and each crash has already gone on from a replay.
+	s.audit()
+	// This costs as much as a run.
 	if s.IntN(10) == 0 {
 		s.anyHost().checkReplay()
 	}
@@ -104,7 +106,7 @@ func (s *simulation) count(h *host, out Outcome) {
 			if s.seen[string(data.Kind)]++; data.Await {
 				s.seen["awaited"]++
 			}
-			if data.Kind == messages.MailStart && h.parent() != "" {
+			if data.Kind == messages.MailStart && h.Settings.ParentID() != "" {
 				s.seen["grandchild"]++
 			}
 		}
@@ -117,7 +119,7 @@ func (s *simulation) meddle() {
 	case 0, 1:
 		h.prompt(messages.Queue, text("more"))
 	case 2:
-		h.request(&messages.StartChild{Content: say("%s", s.note())})
+		h.request(&messages.StartChild{Content: blocks.Textf("%s", s.note())})
 	case 3:
 		h.request(&messages.Cancel{})
 	case 4:
@@ -125,7 +127,7 @@ func (s *simulation) meddle() {
 	case 5:
 		h.command("/model unknown")
 	case 6:
-		if ids := h.Family.childIDs(); len(ids) > 0 {
+		if ids := h.Features.Subagents.ChildIDs(); len(ids) > 0 {
 			h.request(&messages.DeleteChild{ChildID: ids[s.IntN(len(ids))]})
 		}
 	}
@@ -140,7 +142,7 @@ func (s *simulation) misfortune() {
 	// A courier ends with its sender, and a repeat makes no session.
 	if mail := s.strays[s.IntN(len(s.strays))]; s.find(mail.From) != nil && s.find(mail.To) != nil {
 		s.seen["repeat"]++
-		s.carry(mail)
+		s.deliverOnce(mail)
 	}
 }
 
@@ -161,7 +163,7 @@ func (s *simulation) work(lossy bool) bool {
 	case CallModel:
 		h.end(effect.Job, s.think(h))
 	case Post:
-		result := s.carry(effect.Mail)
+		result := s.deliverOnce(effect.Mail)
 		if result.Refusal == nil {
 			s.strays = append(s.strays, effect.Mail)
 		}
@@ -189,12 +191,12 @@ func (s *simulation) think(h *host) Result {
 	}
 	reply := replies(text(s.note()))
 	reply.Usage.OutputTokens = 1
-	switch children := h.Family.childIDs(); {
+	switch children := h.Features.Subagents.ChildIDs(); {
 	case !s.chatty:
 		for range s.IntN(3) / (1 + h.Turn.Steps/2) {
 			reply.Content = append(reply.Content, s.anyCall(h, children))
 		}
-	case h.parent() != "" || h.Turn.Steps > 0 && h.Transcript.Entries[len(h.Transcript.Entries)-1].isReply():
+	case h.Settings.ParentID() != "" || h.Turn.Steps > 0 && h.Transcript.Entries[len(h.Transcript.Entries)-1].IsReply():
 	case len(children) == 0:
 		reply.Content = append(reply.Content, s.start(true))
 	default:
@@ -215,7 +217,7 @@ func (s *simulation) anyCall(h *host, children []string) messages.Block {
 	switch choice := s.IntN(10); {
 	case choice < 4 && len(children) > 0:
 		return s.message(children[s.IntN(len(children))], []messages.Mode{messages.Queue, messages.Steer}[choice%2])
-	case choice < 7 && h.parent() != "":
+	case choice < 7 && h.Settings.ParentID() != "":
 		return calls("report", fmt.Sprintf(`{"output":%q}`, s.note()))
 	case choice == 7:
 		return calls("interrupt_agent", fmt.Sprintf(`{"agent_id":%q}`, s.anyHost().ID()))
@@ -234,26 +236,14 @@ func (h *host) own() []messages.Event {
 	return nil
 }
 
-func (s *simulation) checkRested(h *host) {
-	h.audit()
-	h.check(h.Status() == messages.Idle && h.Quiet() && !h.Unfinished(), "a session waits for ever")
-	h.check(!h.Family.anyRunning(), "a parent takes a child at rest for running")
-	h.check(!h.Family.Owes || h.parent() == "", "a child never sends its notice")
-	h.check(h.parent() == "" || s.find(h.parent()).Family.Children[h.ID()].Started > 0, "a child is unknown to its parent")
-	for _, sender := range s.hosts {
-		if sender.ID() == h.parent() || sender.parent() == h.ID() {
-			checkMail(sender, h)
-		}
-	}
-}
-
 // checkMail holds the receiver's log to have each piece of the sender's mail once, in order.
-func checkMail(sender, receiver *host) {
+// Unless the tree is at rest, the last pieces may still be on their way.
+func checkMail(sender, receiver *host, atRest bool) {
 	var sent []*messages.MailSent
 	for _, event := range sender.own() {
 		mail, ok := event.Data.(*messages.MailSent)
 		// An interrupt of one's own parent is refused, and leaves no trace.
-		if ok && mail.To == receiver.ID() && (mail.Kind != messages.MailInterrupt || mail.To != sender.parent()) {
+		if ok && mail.To == receiver.ID() && (mail.Kind != messages.MailInterrupt || mail.To != sender.Settings.ParentID()) {
 			sent = append(sent, mail)
 		}
 	}
@@ -286,7 +276,7 @@ func checkMail(sender, receiver *host) {
 		}
 	}
 	delete(effects, "")
-	receiver.check(len(sent)+len(effects) == 0, "mail never reaches the transcript")
+	receiver.check(!atRest || len(sent)+len(effects) == 0, "mail never reaches the transcript")
 }
 
 // effectOf returns what mail became: a message with an id, or the result of a call.

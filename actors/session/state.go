@@ -1,17 +1,21 @@
 package session
 
 import (
-	"cmp"
-	"encoding/json"
 	"slices"
 	"time"
 
+	"troupe/actors/session/internal/feature"
+	"troupe/actors/session/internal/features"
+	"troupe/actors/session/internal/inbox"
+	"troupe/actors/session/internal/outbox"
+	"troupe/actors/session/internal/settings"
+	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 )
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 1
+const SnapshotVersion = 2
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -21,17 +25,17 @@ type State struct {
 	Settings  messages.SessionCreated
 	Usage     messages.Usage
 
-	Inbox      Inbox
-	Turn       *Turn `json:",omitzero"`
-	Last       LastTurn
-	Transcript Transcript
+	Inbox      inbox.Inbox
+	Transcript transcript.Transcript
+	Outbox     outbox.Outbox `json:",omitempty"`
+	// Last is the latest turn, and Turn its progress while it is open.
+	Last       feature.Turn
+	Turn       *openTurn                   `json:",omitzero"`
 	Compaction *messages.CompactionStarted `json:",omitzero"`
 	Questions  []messages.Question         `json:",omitempty"`
 	// Commands are the ids of those that are open.
 	Commands []string `json:",omitempty"`
-	Goal     Goal
-	Plan     messages.Plan
-	Family   Family
+	Features features.Set
 }
 
 // Apply folds the next event into the state.
@@ -39,51 +43,55 @@ func (s *State) Apply(event messages.Event) {
 	s.Seq, s.UpdatedAt = event.Seq, event.Time
 	switch data := event.Data.(type) {
 	case *messages.SessionCreated:
-		// A fork keeps its source's conversation, but not its family or its costs.
-		s.Settings, s.CreatedAt = *data, event.Time
-		s.Inbox, s.Family, s.Usage = Inbox{}, Family{}, messages.Usage{}
+		// A fork keeps its source's conversation, but not its costs.
+		s.Settings, s.CreatedAt, s.Usage = *data, event.Time, messages.Usage{}
 	case *messages.SessionUpdated:
-		applyUpdate(&s.Settings, data)
+		settings.Apply(&s.Settings, data)
+	case *messages.TurnStarted:
+		s.Turn, s.Last = &openTurn{}, feature.Turn{Number: data.Turn, Open: true, Start: event.Seq, End: s.Last.End}
+	case *messages.TurnEnded:
+		s.Turn, s.Last.Open, s.Last.End, s.Last.Reason = nil, false, event.Seq, data.Reason
+		if data.Error != nil {
+			s.Last.Error = data.Error.Message
+		}
 	case *messages.UserMessage:
-		s.entitle(data.Content)
+		settings.SetDefaultTitle(&s.Settings, data.Content)
 	case *messages.AssistantMessage:
 		s.Usage = s.Usage.Plus(data.Usage)
+		if text := messages.TextOf(data.Content); !messages.Blank(text) {
+			s.Last.Text = text
+		}
 	case *messages.CompactionStarted:
 		s.Compaction = data
 	case *messages.CompactionEnded:
 		s.Compaction, s.Usage = nil, s.Usage.Plus(data.Usage)
 	case *messages.QuestionAsked:
 		s.Questions = append(s.Questions, messages.Question(*data))
+	case *messages.QuestionAnswered:
+		i := s.questionIndex(data.QuestionID)
+		if data.Kind == messages.AskApproval && data.Approve != nil && *data.Approve {
+			s.Turn.call(s.Questions[i].CallID).Stage = approved
+		}
+		s.Questions = slices.Delete(s.Questions, i, i+1)
 	case *messages.CommandRun:
 		s.Commands = append(s.Commands, data.CommandID)
 	case *messages.CommandDone:
 		s.Commands = slices.DeleteFunc(s.Commands, func(id string) bool { return id == data.CommandID })
-	case *messages.GoalChanged:
-		s.applyGoal(data.Goal)
-	case *messages.PlanChanged:
-		s.Plan = messages.Plan(*data)
+	default:
 	}
-	s.Inbox.apply(event)
-	s.Transcript.apply(event)
-	s.Family.apply(event)
-	s.applyToTurn(event)
+	if s.Turn != nil {
+		s.Turn.apply(event)
+	}
+	s.Inbox.Apply(event)
+	s.Transcript.Apply(event)
+	s.Outbox.Apply(event)
+	for _, f := range s.Features.All() {
+		f.Apply(event, &s.Settings)
+	}
 }
 
 // ID returns the session's id.
 func (s *State) ID() string { return s.Settings.SessionID }
-
-// Lineage returns a child's parent and root, or "" twice.
-func Lineage(settings *messages.SessionCreated) (parent, root string) {
-	if len(settings.Ancestors) == 0 {
-		return "", ""
-	}
-	return settings.Ancestors[len(settings.Ancestors)-1], settings.Ancestors[0]
-}
-
-func (s *State) parent() string {
-	parent, _ := Lineage(&s.Settings)
-	return parent
-}
 
 // Status says what the session is doing.
 func (s *State) Status() messages.Status {
@@ -99,88 +107,28 @@ func (s *State) Status() messages.Status {
 
 // Unfinished reports whether the session has work that nothing else would wake it for.
 func (s *State) Unfinished() bool {
-	return s.Turn != nil && !s.Turn.parked() || s.Compaction != nil || len(s.Commands)+len(s.Family.Outbox) > 0
+	return s.Turn != nil && !s.Turn.onlyWaits() || s.Compaction != nil || len(s.Commands)+len(s.Outbox) > 0
 }
 
 // Summary is the session as callers see it, without its inbox. It shares nothing
 // that a later event changes.
 func (s *State) Summary() messages.Session {
-	view := messages.Session{
-		ID:         s.ID(),
-		Title:      s.Settings.Title,
-		Model:      s.Settings.Model,
-		Status:     s.Status(),
-		Seq:        s.Seq,
-		Inbox:      []messages.InboxItem{},
-		InboxSize:  s.Inbox.Len(),
-		Goal:       s.Goal.Current,
-		Plan:       s.Plan,
-		Questions:  append([]messages.Question{}, s.Questions...),
-		Usage:      s.Usage,
-		Children:   len(s.Family.Children),
-		ExternalID: s.Settings.ExternalID,
-		Metadata:   s.Settings.Metadata,
-		CreatedAt:  s.CreatedAt,
-		UpdatedAt:  s.UpdatedAt,
-	}
-	view.ParentID, view.RootID = Lineage(&s.Settings)
-	if len(view.Metadata) == 0 {
-		view.Metadata = noMetadata
+	view := settings.View(&s.Settings)
+	view.Status, view.Seq, view.Usage, view.CreatedAt, view.UpdatedAt = s.Status(), s.Seq, s.Usage, s.CreatedAt, s.UpdatedAt
+	view.InboxSize, view.Questions = s.Inbox.Len(), append(view.Questions, s.Questions...)
+	for _, f := range s.Features.All() {
+		f.Describe(&view)
 	}
 	return view
 }
-
-var noMetadata = json.RawMessage("{}")
 
 // View is the session as callers see it, with its inbox.
 func (s *State) View() messages.Session {
 	view := s.Summary()
-	view.Inbox = append(view.Inbox, s.Inbox.items()...)
+	view.Inbox = append(view.Inbox, s.Inbox.Items()...)
 	return view
 }
 
-// entitle gives a session without a title the start of its first message.
-func (s *State) entitle(content []messages.Block) {
-	if s.Settings.Title != "" {
-		return
-	}
-	s.Settings.Title = headline(messages.TextOf(content))
-	if images := messages.ImagesOf(content); s.Settings.Title == "" && len(images) > 0 {
-		s.Settings.Title = cmp.Or(headline(images[0].Name), "Image")
-	}
-}
-
-// Cited says how an event changes what the log cites: each image in content is
-// cited delta more times. Every message passes through the inbox, so it is
-// counted there and not again when it is claimed.
-func Cited(data messages.Payload) (content []messages.Block, delta int) {
-	switch data := data.(type) {
-	case *messages.InboxAdded:
-		return data.Content, 1
-	case *messages.InboxRemoved:
-		return data.Content, -1
-	case *messages.ToolResult:
-		return data.Content, 1
-	case *messages.MailSent:
-		return data.Content, 1
-	default:
-		return nil, 0
-	}
-}
-
-// Spent says how an event changes the token budget of the session's tree. A
-// caller's message refills it when it is claimed, so that it is always answered.
-func Spent(data messages.Payload) (refill bool, tokens int64) {
-	switch data := data.(type) {
-	case *messages.UserMessage:
-		return data.Source.Person(), 0
-	case *messages.CommandRun:
-		return true, 0
-	case *messages.AssistantMessage:
-		return false, data.Usage.Uncached()
-	case *messages.CompactionEnded:
-		return false, data.Usage.Uncached()
-	default:
-		return false, 0
-	}
+func (s *State) questionIndex(id string) int {
+	return slices.IndexFunc(s.Questions, func(q messages.Question) bool { return q.QuestionID == id })
 }

@@ -2,8 +2,10 @@ package session
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
+	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -14,6 +16,8 @@ const (
 	// turn fails aloud, and does not sit in silence.
 	maxRetryAfter = 10 * time.Minute
 )
+
+var emptyReply = &messages.Failure{Kind: messages.FailureEmpty, Message: "the model's reply was empty"}
 
 // step is the model call of the open turn, through all its attempts.
 type step struct {
@@ -36,7 +40,7 @@ type step struct {
 }
 
 func (d *decision) beginStep() {
-	d.applyPendingPlan()
+	d.betweenSteps()
 	model, failure := d.model()
 	if failure != nil {
 		d.failTurn(failure)
@@ -53,96 +57,108 @@ func (d *decision) model() (registry.Model, *messages.Failure) {
 	return model, nil
 }
 
-// callModel makes an attempt, unless the request must shrink first or never can.
-func (d *decision) callModel() {
-	step := d.step
-	if !d.freshMessagesFit() {
+// project makes the request for the next step.
+func (d *decision) project(model registry.Model, trial transcript.Trial) *transcript.Projection {
+	var system []string
+	if !messages.Blank(d.Settings.System) {
+		system = append(system, d.Settings.System)
+	}
+	for _, f := range d.Features.All() {
+		if text := f.SystemPrompt(&d.session); text != "" {
+			system = append(system, text)
+		}
+	}
+	request := &messages.ModelRequest{SessionID: d.ID(), System: strings.Join(system, "\n\n"), Tools: toolSpecs(d)}
+	return d.Transcript.Project(request, model.ModelInfo, trial)
+}
+
+// attempt calls the model, unless the request must shrink first or never can.
+func (s *step) attempt(d *decision) {
+	if !s.newMessagesFit(d) {
 		return
 	}
-	p := d.project(step.model.ModelInfo, step.refused != nil, step.filtered...)
-	if !step.shrunk && p.crowded() {
-		step.shrunk = true
-		if d.compact(step.model, p, messages.CompactionStarted{Trigger: byThreshold}) {
+	p := d.project(s.model, transcript.Trial{WithoutImages: s.refused != nil, Withheld: s.filtered})
+	if !s.shrunk && p.Crowded() {
+		s.shrunk = true
+		if startCompaction(d, s.model, p, messages.CompactionStarted{Trigger: transcript.ByThreshold}) {
 			return
 		}
 	}
-	d.tellOverBudget(p)
-	step.job, step.images, step.tokens = d.newJob(), p.images, p.estimate()
+	if len(p.OverBudget) > 0 {
+		d.Emit(transcript.OmitImages(s.model.Name, messages.OmitBudget, p.OverBudget))
+	}
+	s.job, s.images, s.tokens = d.newJob(), p.Images, p.Estimate()
 	d.effect(CallModel{
-		Job: step.job, Model: step.model, Request: p.request, Images: p.images, Delay: step.delay,
+		Job: s.job, Model: s.model, Request: p.Request, Images: p.Images, Delay: s.delay,
 		Stream: &messages.AssistantDelta{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1},
 	})
 }
 
-func (d *decision) stepResult(result Result) {
-	d.step.job, d.step.delay = 0, 0
+func (s *step) result(d *decision, result Result) {
+	s.job, s.delay = 0, 0
 	switch result := result.(type) {
 	case ImagesUnreadable:
-		d.omitImages(messages.OmitUnreadable, result.Images)
+		d.Emit(transcript.OmitImages(s.model.Name, messages.OmitUnreadable, result.Images))
 	case ModelFailed:
-		d.stepFailed(result.Failure)
+		s.failed(d, result.Failure)
 	case ModelReplied:
-		if !result.Truncated && !saysSomething(result.Content) {
-			d.stepFailed(emptyReply)
+		if !result.Truncated && !transcript.SaysSomething(result.Content) {
+			s.failed(d, emptyReply)
 		} else {
-			d.stepReplied(messages.ModelReply(result))
+			s.replied(d, messages.ModelReply(result))
 		}
 	}
 }
 
-func (d *decision) stepReplied(reply messages.ModelReply) {
-	if d.step.refused != nil {
-		d.omitImages(messages.OmitRefused, d.step.refused)
-	}
-	d.omitFiltered()
-	message := d.assistantMessage(d.withCallIDs(wellFormed(reply.Content)), reply.Usage)
-	message.Origin, message.Truncated = d.step.model.Origin, reply.Truncated
-	d.emit(message)
+func (s *step) replied(d *decision, reply messages.ModelReply) {
+	s.omitForGood(d)
+	message := s.message(d, d.Transcript.Clean(reply.Content, d.NextSeq()), reply.Usage)
+	message.Origin, message.Truncated = s.model.Origin, reply.Truncated
+	d.Emit(message)
 	d.step = nil
 	if reply.Truncated {
-		d.closeTurn(messages.EndMaxTokens, nil)
+		d.endTurn(messages.EndMaxTokens, nil)
 	} else {
-		d.dispatchCalls()
+		d.tools.dispatchAll(d)
 	}
 }
 
-func (d *decision) assistantMessage(content []messages.Block, usage messages.Usage) *messages.AssistantMessage {
-	message := &messages.AssistantMessage{
-		Turn: d.Last.Number, Step: d.Turn.Steps + 1, Model: d.step.model.Name, Content: content,
-	}
-	message.Usage, message.Estimated = usageOr(usage, d.step.tokens, content)
+func (s *step) message(d *decision, content []messages.Block, usage messages.Usage) *messages.AssistantMessage {
+	message := &messages.AssistantMessage{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Model: s.model.Name, Content: content}
+	message.Usage, message.Estimated = transcript.UsageOr(usage, s.tokens, content)
 	return message
 }
 
-// interruptStep closes the model's stream. What it wrote is kept, without an
+// interrupt closes the model's stream. What it wrote is kept, without an
 // origin: half a piece of reasoning must not go back to the model.
-func (d *decision) interruptStep() {
-	if d.step == nil || d.step.job == 0 {
+func (s *step) interrupt(d *decision) {
+	if s.job == 0 {
 		return
 	}
-	d.effect(Stop{d.step.job})
-	if draft := d.Draft(d.step.job); len(draft) > 0 {
-		message := d.assistantMessage(draft, messages.Usage{})
+	d.effect(Stop{s.job})
+	if draft := d.Draft(s.job); len(draft) > 0 {
+		message := s.message(d, draft, messages.Usage{})
 		message.Interrupted = true
-		d.emit(message)
+		d.Emit(message)
 	}
 }
 
-// stepFailed ends the turn, unless another attempt may fare better.
-func (d *decision) stepFailed(failure *messages.Failure) {
-	step := d.step
-	switch delay, again := d.backoff(failure, step.failures); {
+// failed ends the turn, unless another attempt may fare better.
+func (s *step) failed(d *decision, failure *messages.Failure) {
+	unanswered := d.Transcript.Unanswered(s.model.Name, d.Last.Start)
+	switch delay, again := backoff(d.Env, failure, s.failures); {
 	case again:
-		step.failures, step.delay = step.failures+1, delay
-		d.noteRetry(failure, delay)
-	case failure.Kind != messages.FailureOverflow && len(step.images) > 0 && mayBlameImages(failure):
-		step.refused = step.images
-		d.noteRetry(failure, 0)
-	case failure.Kind == messages.FailureRefused && step.filtered == nil && d.leftOver() != nil:
-		step.refused, step.filtered = nil, d.leftOver()
-		d.noteRetry(failure, 0)
+		s.failures, s.delay = s.failures+1, delay
+		d.logRetry(failure, delay)
+	case failure.Kind != messages.FailureOverflow && len(s.images) > 0 && mayBlameImages(failure):
+		s.refused = s.images
+		d.logRetry(failure, 0)
+	case failure.Kind == messages.FailureRefused && s.filtered == nil && unanswered != nil:
+		// A message that a content filter refused stays in the transcript, where it would fail every later turn.
+		s.refused, s.filtered = nil, unanswered
+		d.logRetry(failure, 0)
 	case isTooMuch(failure):
-		d.overflow(failure)
+		s.overflow(d, failure)
 	default:
 		d.failTurn(failure)
 	}
@@ -160,17 +176,17 @@ func mayBlameImages(failure *messages.Failure) bool {
 }
 
 // backoff is the retry policy of every model call.
-func (d *decision) backoff(failure *messages.Failure, failures int) (delay time.Duration, again bool) {
-	if !failure.Kind.Retryable() || failures >= d.Limits.MaxRetries || failure.RetryAfter > maxRetryAfter {
+func backoff(env Env, failure *messages.Failure, failures int) (delay time.Duration, again bool) {
+	if !failure.Kind.Retryable() || failures >= env.Limits.MaxRetries || failure.RetryAfter > maxRetryAfter {
 		return 0, false
 	}
-	delay = min(d.Limits.RetryDelay<<min(failures, 16), maxBackoff)
-	delay -= time.Duration(d.Jitter * float64(delay) / 2)
+	delay = min(env.Limits.RetryDelay<<min(failures, 16), maxBackoff)
+	delay -= time.Duration(env.Jitter * float64(delay) / 2)
 	return max(delay, failure.RetryAfter), true
 }
 
-func (d *decision) noteRetry(failure *messages.Failure, delay time.Duration) {
-	d.emit(&messages.StepRetried{
+func (d *decision) logRetry(failure *messages.Failure, delay time.Duration) {
+	d.Emit(&messages.StepRetried{
 		Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1,
 		Error: failure, DelayMS: delay.Milliseconds(),
 	})

@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/transcript"
 	"troupe/internal/testenv"
 	"troupe/messages"
 )
@@ -35,7 +37,7 @@ func (w *windowed) count(request *messages.ModelRequest) int {
 	}
 	for _, message := range request.Messages {
 		for _, block := range message.Content {
-			if size += len(block.Text) + len(block.Name) + len(block.Arguments); isImage(block) {
+			if size += len(block.Text) + len(block.Name) + len(block.Arguments); block.Type == messages.BlockImage {
 				framing += 1000
 			}
 		}
@@ -58,7 +60,7 @@ func (w *windowed) answer(call CallModel) Result {
 		reply.Content = append(reply.Content, calls("look", "{}"))
 	}
 	if !w.silent {
-		reply.Usage = messages.Usage{InputTokens: int64(input), OutputTokens: int64(tokens(reply.Content) * w.density)}
+		reply.Usage = messages.Usage{InputTokens: int64(input), OutputTokens: int64(transcript.Tokens(reply.Content) * w.density)}
 	}
 	return reply
 }
@@ -71,7 +73,7 @@ func (w *windowed) run(h *host) {
 		case CallModel:
 			h.end(effect.Job, w.answer(effect))
 		case RunTool:
-			h.end(effect.Job, ToolFinished{Content: say("%s", filler(1+w.IntN([]int{100, 100, 1000, 1000, 3000, 12_000}[w.IntN(6)])))})
+			h.end(effect.Job, ToolFinished{Content: blocks.Textf("%s", filler(1+w.IntN([]int{100, 100, 1000, 1000, 3000, 12_000}[w.IntN(6)])))})
 		}
 	}
 }
@@ -119,7 +121,7 @@ func TestLongSessionNeverFailsATurn(t *testing.T) {
 			t.Logf("%d turns; compactions: %v", turns, counts)
 			assert.Less(t, len(snapshot(t, &h.State)), 20*realWindow, "the state grows with the log")
 			if c.name == "known" {
-				assert.Zero(t, counts[byOverflow], "an estimate that is right needs no refusal")
+				assert.Zero(t, counts[transcript.ByOverflow], "an estimate that is right needs no refusal")
 			}
 		})
 	}

@@ -1,0 +1,38 @@
+package session
+
+import "troupe/messages"
+
+// Cited says how an event changes what the log cites: each image in content is
+// cited delta more times. Every message passes through the inbox, so it is
+// counted there and not again when it is claimed.
+func Cited(data messages.Payload) (content []messages.Block, delta int) {
+	switch data := data.(type) {
+	case *messages.InboxAdded:
+		return data.Content, 1
+	case *messages.InboxRemoved:
+		return data.Content, -1
+	case *messages.ToolResult:
+		return data.Content, 1
+	case *messages.MailSent:
+		return data.Content, 1
+	default:
+		return nil, 0
+	}
+}
+
+// Spent says how an event changes the token budget of the session's tree. A
+// caller's message refills it when it is claimed, so that it is always answered.
+func Spent(data messages.Payload) (refill bool, tokens int64) {
+	switch data := data.(type) {
+	case *messages.UserMessage:
+		return data.Source.Person(), 0
+	case *messages.CommandRun:
+		return true, 0
+	case *messages.AssistantMessage:
+		return false, data.Usage.Uncached()
+	case *messages.CompactionEnded:
+		return false, data.Usage.Uncached()
+	default:
+		return false, 0
+	}
+}

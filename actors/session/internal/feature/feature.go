@@ -1,0 +1,74 @@
+// Package feature is the seam between a session's kernel and its features, such
+// as goals and subagents. The kernel calls a [Feature] at fixed points, and the
+// feature acts through a [Session]. Neither sees more of the other than that.
+//
+// A feature is pure, as the kernel is. What it must remember, it emits as an event
+// and folds in Apply, so that it is the same after a restart.
+package feature
+
+import (
+	"troupe/actors/session/internal/transcript"
+	"troupe/messages"
+)
+
+// Feature is a pointer to a struct that embeds [Base]. The exported fields of the
+// struct are the feature's state, and go into the session's snapshot.
+type Feature interface {
+	// Apply folds the next event. It may give the session a default title.
+	Apply(event messages.Event, settings *messages.SessionCreated)
+	// Describe adds the feature's part of the session as callers see it.
+	Describe(view *messages.Session)
+
+	// Tools and Commands are asked for once, when the program starts.
+	Tools() []*Tool
+	Commands() []Command
+	// Access says whether the session has one of the feature's tools now.
+	Access(s *Session, tool *Tool) Access
+	// SystemPrompt returns text to add to the system prompt, or "".
+	SystemPrompt(s *Session) string
+	// NeedsApproval reports whether a person must approve a call of any tool.
+	NeedsApproval(tool *messages.ToolSpec) bool
+	// Pins reports whether a compaction must leave an entry as it is.
+	Pins(s *Session, entry *transcript.Entry) bool
+
+	// Handle carries out a request that the kernel does not know. It returns nil
+	// for a request that is not the feature's.
+	Handle(s *Session, request messages.Request) *messages.Reply
+	// BetweenSteps is called before each step, after each turn and on a fork.
+	BetweenSteps(s *Session)
+	// OnTurnEnd is called after each turn. failure is nil unless the turn failed.
+	OnTurnEnd(s *Session, failure *messages.Failure)
+	// OnIdle is called when no turn is open and no message waits. If the feature
+	// adds a message, a turn begins and the later features are not called.
+	OnIdle(s *Session)
+	// OnCancel is called after a cancel has ended the turn, if one was open.
+	OnCancel(s *Session, descendants bool)
+	// OnUpdate is called after the settings have changed.
+	OnUpdate(s *Session, update *messages.SessionUpdated)
+	// OnFork is called when a session begins, perhaps with another's history.
+	OnFork(s *Session)
+	// OnPost may add to mail, as it leaves, what is too large to log with it.
+	OnPost(s *Session, mail *messages.Mail)
+}
+
+// Base gives a feature a method that does nothing for each that it does not need.
+type Base struct{}
+
+//revive:disable:exported The methods are described on Feature.
+
+func (Base) Apply(messages.Event, *messages.SessionCreated)    {}
+func (Base) Describe(*messages.Session)                        {}
+func (Base) Tools() []*Tool                                    { return nil }
+func (Base) Commands() []Command                               { return nil }
+func (Base) Access(*Session, *Tool) Access                     { return IfAllowed }
+func (Base) SystemPrompt(*Session) string                      { return "" }
+func (Base) NeedsApproval(*messages.ToolSpec) bool             { return false }
+func (Base) Pins(*Session, *transcript.Entry) bool             { return false }
+func (Base) Handle(*Session, messages.Request) *messages.Reply { return nil }
+func (Base) BetweenSteps(*Session)                             {}
+func (Base) OnTurnEnd(*Session, *messages.Failure)             {}
+func (Base) OnIdle(*Session)                                   {}
+func (Base) OnCancel(*Session, bool)                           {}
+func (Base) OnUpdate(*Session, *messages.SessionUpdated)       {}
+func (Base) OnFork(*Session)                                   {}
+func (Base) OnPost(*Session, *messages.Mail)                   {}

@@ -1,0 +1,73 @@
+package feature
+
+import (
+	"cmp"
+
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/inbox"
+	"troupe/actors/session/internal/settings"
+	"troupe/actors/session/internal/transcript"
+	"troupe/actors/session/limits"
+	"troupe/messages"
+	"troupe/registry"
+)
+
+// Session is a session during one decision. Its pointers are for reading, and
+// always show the state after the last event.
+type Session struct {
+	Kernel
+	// Inbox is how a feature gives the model a message.
+	Inbox      inbox.Writer
+	Settings   *messages.SessionCreated
+	Turn       *Turn
+	Transcript *transcript.Transcript
+	Limits     *limits.Limits
+	Offer      *registry.Offer
+}
+
+// Kernel is what a feature can have the session do.
+type Kernel interface {
+	// Emit logs one of the feature's own events.
+	Emit(messages.Payload)
+	// NextSeq is the seq that the next event will have.
+	NextSeq() uint64
+	// Ask opens a question for a call, whose [Tool.Answer] then gets the answer.
+	Ask(messages.Question)
+	// Send puts mail in the outbox, and returns its seq. If the mail names a call,
+	// that call's [Tool.Delivered] hears when it has arrived.
+	Send(messages.Mail) uint64
+	// WaitingCall returns the id of the open call that sent the mail with a seq, or "".
+	WaitingCall(mail uint64) string
+	// Finish gives an open call its result, which is an error if it has a code.
+	Finish(callID string, code messages.ToolCode, content []messages.Block)
+	// Cancel ends the turn, as a caller's cancel does.
+	Cancel(descendants bool)
+	// Update changes the settings.
+	Update(*messages.SessionUpdated)
+}
+
+// Turn is the latest turn, open or not.
+type Turn struct {
+	Number int
+	Open   bool
+	// Start is the seq of its turn/start event. End is that of the last turn/end.
+	Start  uint64
+	End    uint64
+	Reason messages.TurnEndReason
+	// Text is the last that the model wrote in it, and Error why it failed.
+	Text  string
+	Error string
+}
+
+// CheckImages refuses content with images that the session's model can't take.
+func (s *Session) CheckImages(content []messages.Block) *messages.Error {
+	if !blocks.HasImages(content) {
+		return nil
+	}
+	return settings.CheckTakesImages(s.Settings, s.Offer)
+}
+
+// CheckMessage refuses a message that the session can't take whole.
+func (s *Session) CheckMessage(content []messages.Block) *messages.Error {
+	return cmp.Or(s.Inbox.CheckContent(content), s.CheckImages(content), s.Inbox.CheckRoom(content))
+}

@@ -1,0 +1,81 @@
+package feature
+
+import (
+	"errors"
+
+	"troupe/messages"
+	"troupe/registry"
+)
+
+// ErrUnderWay says that a later decision will close the call or the command.
+var ErrUnderWay = errors.New("under way")
+
+// Tool is a built-in tool. It runs as part of a decision, so its effect and its
+// result are committed together. Its functions are given the feature that lists it.
+type Tool struct {
+	messages.ToolSpec
+	// Run returns the result, or [ErrUnderWay] once it has asked a question or sent
+	// mail. It emits nothing if it returns any other error.
+	Run func(f Feature, s *Session, callID string, arguments []byte) (string, error)
+	// CheckAnswer refuses an answer that does not suit the tool's question, and
+	// Answer turns one that does into the call's result.
+	CheckAnswer func(*messages.Respond) *messages.Error
+	Answer      func(f Feature, s *Session, answer *messages.Respond) []messages.Block
+	// Delivered returns the result of a call whose mail has arrived, or nil if the call waits on.
+	Delivered func(mail *messages.Mail) []messages.Block
+}
+
+// NewTool completes a tool with run, and with the schema of run's arguments.
+func NewTool[F Feature, Arguments any](tool Tool, run func(f F, s *Session, callID string, arguments Arguments) (string, error)) *Tool {
+	schema, err := registry.ArgumentsFor[Arguments]()
+	if err != nil {
+		panic(err)
+	}
+	tool.InputSchema = schema.Schema
+	tool.Run = func(f Feature, s *Session, callID string, text []byte) (string, error) {
+		arguments, err := schema.Decode(text)
+		if err != nil {
+			return "", err
+		}
+		return run(f.(F), s, callID, arguments)
+	}
+	return &tool
+}
+
+// Access says whether a session has a built-in tool.
+type Access int
+
+const (
+	// IfAllowed leaves it to the session's allowedTools.
+	IfAllowed Access = iota
+	// Unlisted keeps the tool out of requests. A call of it still runs, and so can explain itself.
+	Unlisted
+	// Always overrides allowedTools, for a tool that is the only way out of a mode.
+	Always
+)
+
+// Command is a built-in command. What it changes is committed with its command/done event.
+type Command struct {
+	messages.CommandInfo
+	// Run returns the text of a success. It emits nothing if it returns an error.
+	Run func(f Feature, s *Session, call CommandCall) (string, error)
+}
+
+// CommandCall is one use of a command.
+type CommandCall struct {
+	RPCID  string
+	Name   string
+	Args   string
+	Images []messages.Block
+}
+
+// Message returns a message from the command, for the inbox.
+func (c CommandCall) Message(content []messages.Block) messages.InboxItem {
+	return messages.InboxItem{RPCID: c.RPCID, Source: messages.FromCommand, Sender: c.Name, Content: content}
+}
+
+// TakesNoImages refuses the images that came with a form of a command.
+func TakesNoImages(form string) *messages.Error {
+	return messages.Errorf(messages.SessionAttachmentInvalid, "%s takes no images; remove them, or send them in a message", form).
+		Because(messages.CommandTakesNoImages)
+}

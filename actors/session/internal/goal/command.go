@@ -1,0 +1,69 @@
+package goal
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"troupe/actors/session/internal/feature"
+	"troupe/messages"
+)
+
+const commandName = "goal"
+
+// Commands implements [feature.Feature].
+func (*Feature) Commands() []feature.Command {
+	return []feature.Command{{Run: runCommand, CommandInfo: messages.CommandInfo{
+		Name: commandName, Description: "Set an objective that the session works on until it is done",
+		Input: &messages.CommandInput{Hint: "[OBJECTIVE | edit OBJECTIVE | pause | resume | clear]", Images: true},
+	}}}
+}
+
+func runCommand(own feature.Feature, s *feature.Session, call feature.CommandCall) (_ string, err error) {
+	f := own.(*Feature)
+	switch word := strings.ToLower(call.Args); word {
+	case "", "pause", "resume", "clear":
+		if len(call.Images) > 0 {
+			return "", feature.TakesNoImages("/goal " + cmp.Or(word, "without an objective"))
+		}
+		err = f.control(s, word)
+	default:
+		err = f.setByCommand(s, call)
+	}
+	return f.status(), err
+}
+
+func (f *Feature) control(s *feature.Session, word string) error {
+	switch word {
+	case "pause":
+		return f.changePhase(s, messages.GoalPaused, "")
+	case "resume":
+		return f.changePhase(s, messages.GoalActive, "")
+	case "clear":
+		if f.Current != nil {
+			s.Emit(&messages.GoalChanged{})
+		}
+	}
+	return nil
+}
+
+func (f *Feature) setByCommand(s *feature.Session, call feature.CommandCall) error {
+	var references []messages.Block
+	if len(call.Images) > 0 {
+		references = append(slices.Clip(call.Images), messages.Text("Reference images for the goal objective."))
+		if refusal := s.CheckMessage(references); refusal != nil {
+			return refusal
+		}
+	}
+	change, objective := f.create, call.Args
+	rest := strings.TrimLeftFunc(objective, func(r rune) bool { return !unicode.IsSpace(r) })
+	if strings.EqualFold(strings.TrimSuffix(objective, rest), "edit") {
+		change, objective = f.edit, strings.TrimSpace(rest)
+	}
+	err := change(s, objective)
+	if err == nil && references != nil {
+		s.Inbox.Add(messages.Queue, call.Message(references))
+	}
+	return err
+}

@@ -1,0 +1,166 @@
+// Package goal keeps a session working on an objective, round after round.
+package goal
+
+import (
+	"errors"
+	"fmt"
+
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/feature"
+	"troupe/actors/session/internal/settings"
+	"troupe/actors/session/internal/transcript"
+	"troupe/messages"
+)
+
+const (
+	roundPrompt = `Work on this goal (round %d of at most %d):
+
+%s
+
+When it is achieved, call update_goal with the action "complete". If you can't go on, call it with "blocked" and the reason.`
+	// maxObjective is small because each round, and each view of the session, repeats it.
+	maxObjective = 64 << 10
+)
+
+// Feature is the session's goal, if it has one. Its reference images are an ordinary message.
+type Feature struct {
+	feature.Base
+	// Current is replaced, never changed.
+	Current *messages.Goal `json:",omitzero"`
+	// Created and Changed are seqs of goal/changed events.
+	Created uint64 `json:",omitzero"`
+	Changed uint64 `json:",omitzero"`
+	// PersonSpoke says that the latest turn holds a person's message.
+	PersonSpoke bool
+}
+
+//revive:disable:exported The methods are described on feature.Feature.
+
+func (f *Feature) Apply(event messages.Event, session *messages.SessionCreated) {
+	switch data := event.Data.(type) {
+	case *messages.TurnStarted:
+		f.PersonSpoke = false
+	case *messages.UserMessage:
+		f.PersonSpoke = f.PersonSpoke || data.Source.Person()
+	case *messages.GoalChanged:
+		if !f.unfinished() {
+			f.Created = event.Seq
+		}
+		f.Current, f.Changed = data.Goal, event.Seq
+		if data.Goal != nil {
+			settings.SetDefaultTitle(session, []messages.Block{messages.Text(data.Goal.Objective)})
+		}
+	default:
+	}
+}
+
+func (f *Feature) Describe(view *messages.Session) { view.Goal = f.Current }
+
+// Pins keeps the reference images until the goal is complete, and for the rest of
+// the turn that completes it.
+func (f *Feature) Pins(s *feature.Session, entry *transcript.Entry) bool {
+	needed := f.unfinished() || f.Current != nil && s.Turn.Open && f.Changed > s.Turn.Start
+	return needed && entry.Source == messages.FromCommand && entry.Sender == commandName && entry.Seq > f.Created
+}
+
+// OnIdle starts the next round.
+func (f *Feature) OnIdle(s *feature.Session) {
+	if !f.active() {
+		return
+	}
+	goal, limit := *f.Current, s.Limits.MaxGoalRounds
+	if goal.Rounds >= limit {
+		f.setPhase(s, messages.GoalBlocked, fmt.Sprintf("it reached the limit of %d rounds", limit))
+		return
+	}
+	goal.Rounds++
+	s.Emit(&messages.GoalChanged{Goal: &goal})
+	s.Inbox.Add(messages.Queue, messages.InboxItem{Source: messages.FromGoal, Content: blocks.Textf(roundPrompt, goal.Rounds, limit, goal.Objective)})
+}
+
+func (f *Feature) OnTurnEnd(s *feature.Session, failure *messages.Failure) {
+	if failure != nil && f.active() {
+		f.setPhase(s, messages.GoalBlocked, failure.Message)
+	}
+}
+
+func (f *Feature) OnCancel(s *feature.Session, _ bool) {
+	if f.active() {
+		f.setPhase(s, messages.GoalPaused, "")
+	}
+}
+
+// OnFork pauses a fork's goal. A forked child has none.
+func (f *Feature) OnFork(s *feature.Session) {
+	switch {
+	case f.Current != nil && s.Settings.ParentID() != "":
+		s.Emit(&messages.GoalChanged{})
+	case f.active():
+		f.setPhase(s, messages.GoalPaused, "")
+	}
+}
+
+func (f *Feature) active() bool { return f.Current != nil && f.Current.Phase == messages.GoalActive }
+
+func (f *Feature) unfinished() bool {
+	return f.Current != nil && f.Current.Phase != messages.GoalComplete
+}
+
+func (f *Feature) setPhase(s *feature.Session, phase messages.Phase, reason string) {
+	goal := *f.Current
+	goal.Phase, goal.BlockedReason = phase, blocks.Shorten(reason, 2000)
+	if phase == messages.GoalActive && goal.Rounds >= s.Limits.MaxGoalRounds {
+		goal.Rounds = 0
+	}
+	s.Emit(&messages.GoalChanged{Goal: &goal})
+}
+
+var errNoGoal = errors.New("there is no unfinished goal")
+
+// changePhase is setPhase for a person or a model, who may ask when there is no goal.
+func (f *Feature) changePhase(s *feature.Session, phase messages.Phase, reason string) error {
+	if !f.unfinished() {
+		return errNoGoal
+	}
+	f.setPhase(s, phase, reason)
+	return nil
+}
+
+func (f *Feature) create(s *feature.Session, objective string) error {
+	if f.unfinished() {
+		return errors.New("there is already an unfinished goal; edit it or clear it first")
+	}
+	return setObjective(s, messages.Goal{Phase: messages.GoalActive}, objective)
+}
+
+func (f *Feature) edit(s *feature.Session, objective string) error {
+	if !f.unfinished() {
+		return errNoGoal
+	}
+	return setObjective(s, *f.Current, objective)
+}
+
+func setObjective(s *feature.Session, goal messages.Goal, objective string) error {
+	switch {
+	case messages.Blank(objective):
+		return errors.New("the objective is blank")
+	case len(objective) > maxObjective:
+		return fmt.Errorf("the objective has %d bytes, and the limit is %d; put the details in a message", len(objective), maxObjective)
+	}
+	goal.Objective = objective
+	s.Emit(&messages.GoalChanged{Goal: &goal})
+	return nil
+}
+
+// status words the goal for a person or a model.
+func (f *Feature) status() string {
+	goal := f.Current
+	if goal == nil {
+		return "There is no goal."
+	}
+	text := fmt.Sprintf("Goal (%s, rounds so far: %d): %s", goal.Phase, goal.Rounds, goal.Objective)
+	if goal.BlockedReason != "" {
+		text += "\nBlocked because: " + goal.BlockedReason
+	}
+	return text
+}

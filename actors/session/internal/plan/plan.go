@@ -1,0 +1,148 @@
+// Package plan is plan mode, in which the model changes nothing until a person has approved its plan.
+package plan
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/feature"
+	"troupe/messages"
+)
+
+const prompt = `You are in plan mode. Explore and think, but change nothing: a tool that is not read-only needs the user's approval. When your plan is ready, present it with exit_plan_mode.`
+
+// Feature is the state of plan mode.
+type Feature struct {
+	feature.Base
+	messages.Plan
+}
+
+//revive:disable:exported The methods are described on feature.Feature.
+
+func (f *Feature) Apply(event messages.Event, _ *messages.SessionCreated) {
+	if changed, ok := event.Data.(*messages.PlanChanged); ok {
+		f.Plan = messages.Plan(*changed)
+	}
+}
+
+func (f *Feature) Describe(view *messages.Session) { view.Plan = f.Plan }
+
+func (f *Feature) NeedsApproval(tool *messages.ToolSpec) bool { return f.Active && !tool.ReadOnly }
+
+func (f *Feature) SystemPrompt(*feature.Session) string {
+	if f.Active {
+		return prompt
+	}
+	return ""
+}
+
+func (f *Feature) Access(*feature.Session, *feature.Tool) feature.Access {
+	if f.Active {
+		return feature.Always
+	}
+	return feature.Unlisted
+}
+
+func (f *Feature) BetweenSteps(s *feature.Session) {
+	if f.Pending {
+		s.Emit(&messages.PlanChanged{Active: !f.Active})
+	}
+}
+
+func (f *Feature) OnFork(s *feature.Session) {
+	if f.Active && s.Settings.ParentID() != "" {
+		s.Emit(&messages.PlanChanged{})
+	}
+}
+
+func (*Feature) Commands() []feature.Command {
+	return []feature.Command{{Run: runCommand, CommandInfo: messages.CommandInfo{
+		Name: "plan", Description: "Have the model plan before it acts; /plan off ends that",
+		Input: &messages.CommandInput{Hint: "[MESSAGE | off]", Images: true},
+	}}}
+}
+
+func runCommand(own feature.Feature, s *feature.Session, call feature.CommandCall) (string, error) {
+	f := own.(*Feature)
+	if strings.EqualFold(call.Args, "off") {
+		if len(call.Images) > 0 {
+			return "", feature.TakesNoImages("/plan off")
+		}
+		return f.set(s, false), nil
+	}
+	content := call.Images
+	if call.Args != "" {
+		content = append(slices.Clip(content), messages.Text(call.Args))
+	}
+	if len(content) == 0 {
+		return f.set(s, true), nil
+	}
+	if refusal := s.CheckMessage(content); refusal != nil {
+		return "", refusal
+	}
+	text := f.set(s, true)
+	s.Inbox.Add(messages.Steer, call.Message(content))
+	return text, nil
+}
+
+// set switches the mode at once when no turn is open, and else at the next step.
+func (f *Feature) set(s *feature.Session, on bool) string {
+	plan := messages.Plan{Active: on}
+	if s.Turn.Open {
+		plan = messages.Plan{Active: f.Active, Pending: on != f.Active}
+	}
+	if plan != f.Plan {
+		s.Emit((*messages.PlanChanged)(&plan))
+	}
+	text := "Plan mode is off"
+	if on {
+		text = "Plan mode is on"
+	}
+	if plan.Pending {
+		return text + " from the next step."
+	}
+	return text + "."
+}
+
+func (*Feature) Tools() []*feature.Tool {
+	return []*feature.Tool{feature.NewTool(feature.Tool{CheckAnswer: checkReview, Answer: review, ToolSpec: messages.ToolSpec{
+		Name:        "exit_plan_mode",
+		Description: "Present your plan and wait for the user. Approval ends plan mode; anything else is feedback.",
+		ReadOnly:    true,
+	}}, (*Feature).present)}
+}
+
+type arguments struct {
+	Plan string `json:"plan" jsonschema:"The whole plan, in Markdown"`
+}
+
+func (f *Feature) present(s *feature.Session, callID string, arguments arguments) (string, error) {
+	switch {
+	case !f.Active:
+		return "", errors.New("this session is not in plan mode")
+	case messages.Blank(arguments.Plan):
+		return "", errors.New("the plan is blank")
+	}
+	s.Ask(messages.Question{Kind: messages.AskPlanReview, CallID: callID, Plan: arguments.Plan})
+	return "", feature.ErrUnderWay
+}
+
+func checkReview(answer *messages.Respond) *messages.Error {
+	if answer.Approve == nil && messages.Blank(answer.Text) || len(answer.Content) > 0 {
+		return messages.Invalid(`this question takes "approve", or "text" as feedback`)
+	}
+	return nil
+}
+
+// review acts on the user's verdict, and words it for the model.
+func review(f feature.Feature, s *feature.Session, answer *messages.Respond) []messages.Block {
+	if answer.Approve == nil || !*answer.Approve {
+		return blocks.Verdict("The user did not approve the plan, so plan mode goes on.", answer.Text)
+	}
+	if f.(*Feature).Active {
+		s.Emit(&messages.PlanChanged{})
+	}
+	return blocks.Verdict("The user approved the plan. Plan mode is off: carry the plan out.", answer.Text)
+}

@@ -1,0 +1,194 @@
+// Package settings checks and folds what a caller can set on a session.
+package settings
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"troupe/actors/session/internal/blocks"
+	"troupe/messages"
+	"troupe/registry"
+)
+
+const (
+	maxTitle      = 1 << 10
+	maxExternalID = 256
+	maxSystem     = 1 << 20
+	maxMetadata   = 16 << 10
+	maxTools      = 128
+	maxToolBytes  = 1 << 20
+	maxAllowed    = 1 << 10
+)
+
+// New checks a caller's request and returns the settings of a new session.
+func New(id string, request messages.CreateRequest, offer *registry.Offer) (*messages.SessionCreated, *messages.Error) {
+	settings := &messages.SessionCreated{SessionID: id, Model: cmp.Or(request.Model, offer.DefaultModel()), ExternalID: request.ExternalID}
+	if _, refusal := offer.Model(settings.Model); refusal != nil {
+		return nil, refusal
+	}
+	if len(request.ExternalID) > maxExternalID {
+		return nil, messages.Invalid("externalId has %d bytes; the limit is %d", len(request.ExternalID), maxExternalID)
+	}
+	update, refusal := CheckUpdate(settings, &messages.Update{
+		Title: &request.Title, System: &request.System, Tools: &request.Tools,
+		AllowedTools: request.AllowedTools, Metadata: request.Metadata,
+	}, offer)
+	if refusal != nil {
+		return nil, refusal
+	}
+	Apply(settings, update)
+	return settings, nil
+}
+
+// CheckUpdate checks a caller's request and returns the event that carries it out.
+func CheckUpdate(settings *messages.SessionCreated, request *messages.Update, offer *registry.Offer) (*messages.SessionUpdated, *messages.Error) {
+	update := &messages.SessionUpdated{Title: request.Title, System: request.System}
+	switch {
+	case request.AllowedTools != nil && settings.ParentID() != "":
+		return nil, messages.Invalid("a child has its parent's allowedTools; change them on the root")
+	case request.Title != nil && len(*request.Title) > maxTitle:
+		return nil, messages.Invalid("title has %d bytes; the limit is %d", len(*request.Title), maxTitle)
+	case request.System != nil && len(*request.System) > maxSystem:
+		return nil, messages.Errorf(messages.RequestTooLarge, "system has %d bytes; the limit is %d", len(*request.System), maxSystem)
+	}
+	metadata, refusal := checkMetadata(request.Metadata)
+	if refusal != nil {
+		return nil, refusal
+	}
+	update.Metadata = metadata
+	if names := request.AllowedTools; names != nil {
+		if len(*names) > maxAllowed || slices.ContainsFunc(*names, func(name string) bool { return len(name) > 65 }) {
+			return nil, messages.Invalid("allowedTools takes up to %d names of tools", maxAllowed)
+		}
+		update.AllowedTools = new(append([]string{}, *names...))
+	}
+	if request.Tools != nil {
+		update.Tools, refusal = checkTools(*request.Tools, offer)
+	}
+	return update, refusal
+}
+
+func checkMetadata(metadata json.RawMessage) (json.RawMessage, *messages.Error) {
+	if len(metadata) == 0 {
+		return nil, nil
+	}
+	if len(metadata) > maxMetadata {
+		return nil, messages.Invalid("metadata has %d bytes; the limit is %d", len(metadata), maxMetadata)
+	}
+	compact, err := messages.Marshal(metadata)
+	switch {
+	case err == nil && string(compact) == "null":
+		return nil, nil
+	case err != nil || compact[0] != '{' || !blocks.Embeddable(compact):
+		return nil, messages.Invalid("metadata must be a JSON object, nested at most %d deep", blocks.MaxNesting)
+	}
+	return compact, nil
+}
+
+func checkTools(specs []messages.ToolSpec, offer *registry.Offer) (*[]messages.ToolSpec, *messages.Error) {
+	if len(specs) > maxTools {
+		return nil, messages.Invalid("there are %d tools; the limit is %d", len(specs), maxTools)
+	}
+	var checked []messages.ToolSpec
+	size := 0
+	for _, spec := range specs {
+		size += len(spec.Description) + len(spec.InputSchema)
+		if size > maxToolBytes {
+			return nil, messages.Errorf(messages.RequestTooLarge, "the tools' descriptions and schemas exceed %d bytes", maxToolBytes)
+		}
+		spec, err := registry.CheckSpec(spec)
+		if err != nil {
+			return nil, messages.Invalid("%v", err)
+		}
+		if !blocks.Embeddable(spec.InputSchema) {
+			return nil, messages.Invalid("the input schema of the tool %s is nested more than %d deep", spec.Name, blocks.MaxNesting)
+		}
+		if offer.HasToolName(spec.Name) || FindTool(checked, spec.Name) != nil {
+			return nil, messages.Invalid("there is already a tool named %s; choose another name", spec.Name)
+		}
+		checked = append(checked, spec)
+	}
+	return &checked, nil
+}
+
+// Apply folds an update.
+func Apply(settings *messages.SessionCreated, update *messages.SessionUpdated) {
+	set(&settings.Title, update.Title)
+	set(&settings.Model, update.Model)
+	set(&settings.FollowsParent, update.FollowsParent)
+	set(&settings.System, update.System)
+	set(&settings.Tools, update.Tools)
+	if update.AllowedTools != nil {
+		settings.AllowedTools = update.AllowedTools
+	}
+	if update.Metadata != nil {
+		settings.Metadata = update.Metadata
+	}
+}
+
+func set[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+// Allows reports whether the session may have one of the host's tools.
+func Allows(settings *messages.SessionCreated, tool string) bool {
+	return settings.AllowedTools == nil || slices.ContainsFunc(*settings.AllowedTools, func(pattern string) bool {
+		start, wild := strings.CutSuffix(pattern, "*")
+		return tool == pattern || wild && strings.HasPrefix(tool, start)
+	})
+}
+
+// FindTool returns the tool with a name, or nil.
+func FindTool(specs []messages.ToolSpec, name string) *messages.ToolSpec {
+	if i := slices.IndexFunc(specs, func(spec messages.ToolSpec) bool { return spec.Name == name }); i >= 0 {
+		return &specs[i]
+	}
+	return nil
+}
+
+// SetDefaultTitle gives a session without a title the start of a message.
+func SetDefaultTitle(settings *messages.SessionCreated, content []messages.Block) {
+	if settings.Title != "" {
+		return
+	}
+	settings.Title = blocks.Headline(messages.TextOf(content))
+	if images := messages.ImagesOf(content); settings.Title == "" && len(images) > 0 {
+		settings.Title = cmp.Or(blocks.Headline(images[0].Name), "Image")
+	}
+}
+
+// CheckTakesImages refuses images for a session whose model is text-only. A child that
+// follows its parent's model takes them, and its requests have notes for them meanwhile.
+func CheckTakesImages(settings *messages.SessionCreated, offer *registry.Offer) *messages.Error {
+	if model, _ := offer.Model(settings.Model); settings.FollowsParent || !model.TextOnly() {
+		return nil
+	}
+	code := messages.SessionAttachmentInvalid
+	if settings.ParentID() != "" {
+		code = messages.SubagentAttachmentInvalid
+	}
+	return messages.Errorf(code, "the model %s takes no images; send text only, or choose another model", settings.Model).
+		Because(messages.ModelDoesNotSupportImages)
+}
+
+var noMetadata = json.RawMessage("{}")
+
+// View returns the session as callers see it, as far as its settings say.
+func View(settings *messages.SessionCreated) messages.Session {
+	view := messages.Session{
+		ID: settings.SessionID, ParentID: settings.ParentID(), Title: settings.Title, Model: settings.Model,
+		ExternalID: settings.ExternalID, Metadata: settings.Metadata,
+		Inbox: []messages.InboxItem{}, Questions: []messages.Question{},
+	}
+	if view.ParentID != "" {
+		view.RootID = settings.Ancestors[0]
+	}
+	if len(view.Metadata) == 0 {
+		view.Metadata = noMetadata
+	}
+	return view
+}

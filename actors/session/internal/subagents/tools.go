@@ -1,0 +1,196 @@
+package subagents
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/feature"
+	"troupe/actors/session/internal/transcript"
+	"troupe/messages"
+	"troupe/registry"
+)
+
+const reportToolName = "report"
+
+// Tools implements [feature.Feature].
+func (*Feature) Tools() []*feature.Tool {
+	tool := func(name string, readOnly bool, description string) feature.Tool {
+		return feature.Tool{ToolSpec: messages.ToolSpec{Name: name, Description: description, ReadOnly: readOnly}, Delivered: delivered}
+	}
+	return []*feature.Tool{
+		feature.NewTool(tool("subagent", false, "Start a subagent on a separate task, and get its id. It sees only your prompt, unless you fork. "+
+			"Start several at once for parallel work. Each sends you a message when it finishes: end your turn to wait, don't poll."), (*Feature).startTool),
+		feature.NewTool(tool("send_message", false, "Send a message to one of your subagents, running or finished. It keeps its history."), (*Feature).sendTool),
+		feature.NewTool(tool("interrupt_agent", true, "Cancel the current turn of a subagent, or of one below it."), (*Feature).interruptTool),
+		feature.NewTool(tool("list_agents", true, "List your subagents and their status."), (*Feature).listTool),
+		feature.NewTool(tool(reportToolName, true,
+			"Send a finding to the agent that started you, and go on working. Your last message reaches it anyway."), (*Feature).reportTool),
+	}
+}
+
+// Access lists report only for a child, and the others only where there can be children.
+func (*Feature) Access(s *feature.Session, tool *feature.Tool) feature.Access {
+	depth := len(s.Settings.Ancestors)
+	if tool.Name == reportToolName && depth == 0 || tool.Name != reportToolName && depth >= s.Limits.MaxDepth {
+		return feature.Unlisted
+	}
+	return feature.IfAllowed
+}
+
+func delivered(mail *messages.Mail) []messages.Block {
+	switch {
+	case mail.Await:
+		return nil
+	case mail.Kind == messages.MailStart:
+		return blocks.Textf("Started subagent %s. You will get a message when it finishes.", mail.To)
+	case mail.Kind == messages.MailInterrupt:
+		return blocks.Textf("Interrupted %s.", mail.To)
+	default:
+		return blocks.Textf("Delivered to %s. You will get a message when it finishes.", mail.To)
+	}
+}
+
+type startArguments struct {
+	Description     string   `json:"description" jsonschema:"A label of a few words"`
+	Prompt          string   `json:"prompt" jsonschema:"The whole task"`
+	Model           string   `json:"model,omitempty" jsonschema:"Omit to use your own"`
+	Fork            bool     `json:"fork,omitempty" jsonschema:"Give it this conversation's finished turns"`
+	RunInBackground *bool    `json:"run_in_background,omitempty" jsonschema:"Default true; false waits and returns its answer"`
+	AttachmentIDs   []string `json:"attachment_ids,omitempty" jsonschema:"Images to pass on: sha256 ids, or \"latest\" for those of the last message that had any"`
+}
+
+func (f *Feature) startTool(s *feature.Session, callID string, arguments startArguments) (string, error) {
+	content, err := compose(s, arguments.Prompt, arguments.AttachmentIDs)
+	if err != nil {
+		return "", err
+	}
+	mail := messages.Mail{CallID: callID, Content: content, Await: arguments.RunInBackground != nil && !*arguments.RunInBackground}
+	if arguments.Fork {
+		mail.ForkSeq = s.Turn.End
+	}
+	if _, refusal := f.start(s, arguments.Description, arguments.Model, mail); refusal != nil {
+		return "", refusal
+	}
+	return "", feature.ErrUnderWay
+}
+
+type sendArguments struct {
+	SubagentID    string   `json:"subagent_id"`
+	Message       string   `json:"message"`
+	Mode          string   `json:"mode,omitempty" jsonschema:"queue (default): after its current turn; steer: during it"`
+	AttachmentIDs []string `json:"attachment_ids,omitempty" jsonschema:"As for subagent"`
+}
+
+func (f *Feature) sendTool(s *feature.Session, callID string, arguments sendArguments) (string, error) {
+	mode := messages.Mode(arguments.Mode)
+	if mode != "" && mode != messages.Queue && mode != messages.Steer {
+		return "", fmt.Errorf("%w: mode must be queue or steer", registry.ErrArguments)
+	}
+	if _, isChild := f.Children[arguments.SubagentID]; !isChild {
+		return "", notYours(arguments.SubagentID)
+	}
+	content, err := compose(s, arguments.Message, arguments.AttachmentIDs)
+	if err != nil {
+		return "", err
+	}
+	f.send(s, messages.Mail{Kind: messages.MailMessage, To: arguments.SubagentID, CallID: callID, Mode: mode, Content: content})
+	return "", feature.ErrUnderWay
+}
+
+func notYours(id string) error {
+	return fmt.Errorf("%.80q is not one of your subagents; list_agents shows them", id)
+}
+
+type interruptArguments struct {
+	AgentID string `json:"agent_id"`
+}
+
+func (f *Feature) interruptTool(s *feature.Session, callID string, arguments interruptArguments) (string, error) {
+	if !messages.IsSessionID(arguments.AgentID) {
+		return "", notYours(arguments.AgentID)
+	}
+	f.send(s, messages.Mail{Kind: messages.MailInterrupt, To: arguments.AgentID, CallID: callID})
+	return "", feature.ErrUnderWay
+}
+
+func (f *Feature) listTool(*feature.Session, string, struct{}) (string, error) {
+	if len(f.Children) == 0 {
+		return "You have no subagents.", nil
+	}
+	var lines []string
+	for _, id := range f.ChildIDs() {
+		status := messages.Idle
+		if f.Children[id].running() {
+			status = messages.Running
+		}
+		lines = append(lines, fmt.Sprintf("%s %q: %s", id, f.Children[id].Label, status))
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+type reportArguments struct {
+	Output string `json:"output"`
+}
+
+func (f *Feature) reportTool(s *feature.Session, _ string, arguments reportArguments) (string, error) {
+	if s.Settings.ParentID() == "" {
+		return "", errors.New("only a subagent can report")
+	}
+	content, err := compose(s, arguments.Output, nil)
+	if err != nil {
+		return "", err
+	}
+	f.send(s, messages.Mail{Kind: messages.MailReport, To: s.Settings.ParentID(), Content: content})
+	return "Reported.", nil
+}
+
+// compose makes a message of an agent's text and of images that its own log cites.
+func compose(s *feature.Session, text string, attachmentIDs []string) ([]messages.Block, error) {
+	var content []messages.Block
+	for _, id := range attachmentIDs {
+		refs, err := resolve(s.Transcript, id)
+		if err != nil {
+			return nil, err
+		}
+		for _, ref := range refs {
+			passed := func(block messages.Block) bool { return block.Attachment.AttachmentID == ref.AttachmentID }
+			if !slices.ContainsFunc(content, passed) {
+				content = append(content, messages.Image(ref))
+			}
+		}
+	}
+	if !messages.Blank(text) {
+		content = append(content, messages.Text(text))
+	}
+	if refusal := s.Inbox.CheckContent(content); refusal != nil {
+		return nil, refusal
+	}
+	return content, nil
+}
+
+// resolve finds the images that a model means. A model sees pictures but not
+// their ids, so it can say "latest", and a wrong id is answered with the right ones.
+func resolve(t *transcript.Transcript, id string) ([]messages.Ref, error) {
+	const listed = 20
+	if ref, found := t.Image(id); found {
+		return []messages.Ref{ref}, nil
+	}
+	if id == "latest" {
+		for _, entry := range slices.Backward(t.Entries) {
+			if refs := entry.Images(); len(refs) > 0 {
+				return refs, nil
+			}
+		}
+	}
+	known := "It has none."
+	if len(t.Images) > 0 {
+		known = "Its last images are:"
+		for _, ref := range t.Images[max(len(t.Images)-listed, 0):] {
+			known += "\n" + blocks.Describe(ref)
+		}
+	}
+	return nil, messages.Invalid("This conversation has no image %.80q. %s", id, known).Because(messages.AttachmentNotReferenced)
+}

@@ -1,0 +1,217 @@
+// Package transcript keeps a session's conversation, and turns it into requests
+// that fit a model. It decides what becomes a note and where a compaction cuts, but
+// emits nothing: its caller logs those decisions, and [Transcript.Apply] folds them.
+package transcript
+
+import (
+	"maps"
+	"slices"
+
+	"troupe/actors/session/internal/blocks"
+	"troupe/messages"
+	"troupe/registry"
+)
+
+// Transcript is the conversation as requests need it: a summary of what was
+// compacted, and the entries since.
+type Transcript struct {
+	Summary string  `json:",omitempty"`
+	Entries []Entry `json:",omitempty"`
+	// Reported is the size of the context, by the provider's count, up to and
+	// including the reply at the event ReportedAt.
+	Reported   int
+	ReportedAt uint64
+	// Images holds every image that the conversation has had, in order.
+	Images []messages.Ref `json:",omitempty"`
+	// Omitted holds, by attachment id, the images that some model gets notes for.
+	Omitted map[string][]Omitted `json:",omitempty"`
+}
+
+// Entry is a user's message or, without a Source, a reply with its results. No
+// cut between entries can part a call from its result.
+type Entry struct {
+	Seq     uint64
+	Source  messages.Source `json:",omitempty"`
+	Sender  string          `json:",omitempty"`
+	Origin  string          `json:",omitempty"`
+	Content []messages.Block
+	// Results are in the order of the calls. One without content is still open.
+	Results []CallResult `json:",omitempty"`
+	// TooLarge names the models that get a note in place of this message.
+	TooLarge []string `json:",omitempty"`
+	// Filtered names those whose provider refuses the message, or the results.
+	Filtered []string `json:",omitempty"`
+}
+
+// CallResult is a tool's result in the transcript.
+type CallResult struct {
+	CallID  string
+	Content []messages.Block `json:",omitempty"`
+	IsError bool             `json:",omitzero"`
+}
+
+// Omitted says that a model gets a note for an image wherever it occurs before
+// the event Seq. The same bytes, sent again, are tried again.
+type Omitted struct {
+	Model  string
+	Reason messages.Omission
+	Seq    uint64
+}
+
+// IsReply reports whether the model wrote the entry.
+func (e *Entry) IsReply() bool { return e.Source == "" }
+
+func (e *Entry) open() bool {
+	return slices.ContainsFunc(e.Results, func(result CallResult) bool { return len(result.Content) == 0 })
+}
+
+// Apply folds the next event.
+func (t *Transcript) Apply(event messages.Event) {
+	switch data := event.Data.(type) {
+	case *messages.UserMessage:
+		content := blocks.Without(data.Content, blocks.IsBlankText)
+		t.Entries = append(t.Entries, Entry{Seq: event.Seq, Source: data.Source, Sender: data.Sender, Content: content})
+		t.noteImages(content)
+	case *messages.AssistantMessage:
+		t.addReply(event.Seq, data)
+	case *messages.ToolResult:
+		t.addResult(data)
+	case *messages.ImagesOmitted:
+		if t.Omitted == nil {
+			t.Omitted = map[string][]Omitted{}
+		}
+		for _, id := range data.AttachmentIDs {
+			t.Omitted[id] = append(t.Omitted[id], Omitted{data.Model, data.Reason, event.Seq})
+		}
+	case *messages.MessageOmitted:
+		switch i := slices.IndexFunc(t.Entries, func(e Entry) bool { return e.Seq == data.Seq }); {
+		case i < 0:
+		case data.Filtered:
+			t.Entries[i].Filtered = append(t.Entries[i].Filtered, data.Model)
+		default:
+			t.Entries[i].TooLarge = append(t.Entries[i].TooLarge, data.Model)
+		}
+	case *messages.CompactionEnded:
+		if data.Error == nil {
+			t.replace(data)
+		}
+	default:
+	}
+}
+
+// addReply keeps what a provider would take back. The log has the reply as it came.
+func (t *Transcript) addReply(seq uint64, message *messages.AssistantMessage) {
+	if !message.Estimated {
+		t.Reported, t.ReportedAt = int(message.Usage.InputTokens+message.Usage.OutputTokens), seq
+	}
+	if !SaysSomething(message.Content) {
+		return
+	}
+	entry := Entry{Seq: seq, Origin: message.Origin, Content: blocks.Without(message.Content, blocks.IsBlankText)}
+	if slices.ContainsFunc(entry.Content, blocks.IsCall) {
+		entry.Content = slices.Clone(entry.Content)
+	}
+	for i := range entry.Content {
+		if call := &entry.Content[i]; blocks.IsCall(*call) {
+			call.Arguments, _ = blocks.Arguments(call.Arguments)
+			if !registry.IsToolName(call.Name) {
+				call.Name = "invalid_tool_name"
+			}
+			entry.Results = append(entry.Results, CallResult{CallID: call.CallID})
+		}
+	}
+	t.Entries = append(t.Entries, entry)
+}
+
+func (t *Transcript) addResult(result *messages.ToolResult) {
+	content := blocks.Without(result.Content, blocks.IsBlankText)
+	switch {
+	case len(content) == 0:
+		content = blocks.Textf("(no output)")
+	case result.IsError && blocks.TextBytes(content) == 0:
+		content = append(blocks.Textf("(no message)"), content...)
+	}
+	t.noteImages(content)
+	results := t.Entries[t.lastReply()].Results
+	i := slices.IndexFunc(results, func(r CallResult) bool { return r.CallID == result.CallID })
+	results[i].Content, results[i].IsError = content, result.IsError
+}
+
+// lastReply returns the index of the last reply, or -1.
+func (t *Transcript) lastReply() int {
+	i := len(t.Entries) - 1
+	for i >= 0 && !t.Entries[i].IsReply() {
+		i--
+	}
+	return i
+}
+
+func (t *Transcript) noteImages(content []messages.Block) {
+	for _, ref := range messages.ImagesOf(content) {
+		if _, known := t.Image(ref.AttachmentID); !known {
+			t.Images = append(t.Images, ref)
+		}
+	}
+}
+
+// Image finds an image that the conversation has had.
+func (t *Transcript) Image(id string) (messages.Ref, bool) {
+	if i := slices.IndexFunc(t.Images, func(ref messages.Ref) bool { return ref.AttachmentID == id }); i >= 0 {
+		return t.Images[i], true
+	}
+	return messages.Ref{}, false
+}
+
+// Images returns the references of an entry and of its results, in order.
+func (e *Entry) Images() []messages.Ref {
+	refs := messages.ImagesOf(e.Content)
+	for _, result := range e.Results {
+		refs = append(refs, messages.ImagesOf(result.Content)...)
+	}
+	return refs
+}
+
+func (t *Transcript) replace(compaction *messages.CompactionEnded) {
+	var kept []Entry
+	remaining := map[string]bool{}
+	for _, entry := range t.Entries {
+		if entry.Seq > compaction.Through || slices.Contains(compaction.Keep, entry.Seq) {
+			kept = append(kept, entry)
+			for _, ref := range entry.Images() {
+				remaining[ref.AttachmentID] = true
+			}
+		}
+	}
+	t.Summary, t.Entries, t.Reported, t.ReportedAt = compaction.Summary, kept, 0, 0
+	maps.DeleteFunc(t.Omitted, func(id string, _ []Omitted) bool { return !remaining[id] })
+}
+
+func (t *Transcript) calls() int {
+	n := 0
+	for i := range t.Entries {
+		n += len(t.Entries[i].Results)
+	}
+	return n
+}
+
+// omitted reports whether an event has made a note of the image in the entry at seq.
+func (t *Transcript) omitted(model, id string, seq uint64, reason messages.Omission) bool {
+	return slices.ContainsFunc(t.Omitted[id], func(o Omitted) bool {
+		return o.Model == model && o.Reason == reason && o.Seq > seq
+	})
+}
+
+// Unanswered returns the seqs of the messages and results from before the event
+// turnStart that no reply has followed, and that model is still sent.
+func (t *Transcript) Unanswered(model string, turnStart uint64) (seqs []uint64) {
+	for _, entry := range t.Entries[max(t.lastReply(), 0):] {
+		unanswered := !entry.IsReply() || len(entry.Results) > 0
+		if unanswered && entry.Seq < turnStart && !slices.Contains(entry.Filtered, model) {
+			seqs = append(seqs, entry.Seq)
+		}
+	}
+	return seqs
+}
+
+// Unseen returns the messages that have come since the last reply.
+func (t *Transcript) Unseen() []Entry { return t.Entries[t.lastReply()+1:] }

@@ -1,0 +1,95 @@
+package session
+
+import (
+	"slices"
+
+	"troupe/actors/session/internal/blocks"
+	"troupe/messages"
+)
+
+// openTurn is how far the open turn has come.
+type openTurn struct {
+	// Steps counts the model's replies, and Retries the failed attempts since the last.
+	Steps   int
+	Retries int
+	// Answered says that the last reply called no tool, and nothing was claimed since.
+	Answered bool
+	// Calls are those of the last reply that have no result yet.
+	Calls []openCall `json:",omitempty"`
+}
+
+// stage says how far a call has come.
+type stage uint8
+
+const (
+	undispatched stage = iota
+	awaitingApproval
+	approved
+	// started is an outside tool that may have run.
+	started
+	// awaitingReply waits for the answer to its question or to its mail.
+	awaitingReply
+)
+
+// openCall is a tool call without a result.
+type openCall struct {
+	ID        string
+	Name      string
+	Arguments string
+	Stage     stage
+	// Mail is the seq of the mail that the call sent to the address To.
+	Mail uint64 `json:",omitzero"`
+	To   string `json:",omitempty"`
+}
+
+func callsOf(content []messages.Block) []openCall {
+	var calls []openCall
+	for _, block := range content {
+		if blocks.IsCall(block) {
+			calls = append(calls, openCall{ID: block.CallID, Name: block.Name, Arguments: block.Arguments})
+		}
+	}
+	return calls
+}
+
+func (t *openTurn) apply(event messages.Event) {
+	switch data := event.Data.(type) {
+	case *messages.UserMessage:
+		t.Answered = false
+	case *messages.StepRetried:
+		t.Retries = data.Attempt
+	case *messages.AssistantMessage:
+		t.Steps, t.Retries, t.Calls = data.Step, 0, callsOf(data.Content)
+		t.Answered = len(t.Calls) == 0
+	case *messages.ToolCalled:
+		t.call(data.CallID).Stage = started
+	case *messages.ToolResult:
+		i := t.index(data.CallID)
+		t.Calls = slices.Delete(t.Calls, i, i+1)
+	case *messages.QuestionAsked:
+		t.call(data.CallID).Stage = awaitingReply
+		if data.Kind == messages.AskApproval {
+			t.call(data.CallID).Stage = awaitingApproval
+		}
+	case *messages.MailSent:
+		if data.CallID != "" {
+			call := t.call(data.CallID)
+			call.Stage, call.Mail, call.To = awaitingReply, data.Seq, data.To
+		}
+	default:
+	}
+}
+
+func (t *openTurn) index(callID string) int {
+	return slices.IndexFunc(t.Calls, func(call openCall) bool { return call.ID == callID })
+}
+
+// call returns an open call. The pointer is good until the next event.
+func (t *openTurn) call(id string) *openCall { return &t.Calls[t.index(id)] }
+
+// onlyWaits reports whether every open call waits for a person or for another session.
+func (t *openTurn) onlyWaits() bool {
+	return len(t.Calls) > 0 && !slices.ContainsFunc(t.Calls, func(call openCall) bool {
+		return call.Stage != awaitingApproval && call.Stage != awaitingReply
+	})
+}
