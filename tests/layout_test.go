@@ -64,7 +64,7 @@ func TestImportsPointDown(t *testing.T) {
 			if other := layerOf(imported); other >= 0 && other < own {
 				t.Errorf("%s %s, so it can't import %s, which %s", pkg, layers[own].job, imported, layers[other].job)
 			}
-			if (pkg == "troupe/actors/session" || pkg == "troupe/messages") && slices.Contains(impure, imported) {
+			if (strings.HasPrefix(pkg, "troupe/actors/session") || pkg == "troupe/messages") && slices.Contains(impure, imported) {
 				t.Errorf("%s is pure, so it can't import %s", pkg, imported)
 			}
 		}

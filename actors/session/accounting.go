@@ -2,7 +2,7 @@ package session
 
 import "troupe/messages"
 
-// Cited says how an event changes what the log cites: each image in content is
+// Cited says how an event changes what the log cites: each attachment in content is
 // cited delta more times. Every message passes through the inbox, so it is
 // counted there and not again when it is claimed.
 func Cited(data messages.Payload) (content []messages.Block, delta int) {

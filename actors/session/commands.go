@@ -79,9 +79,9 @@ func (c *commandRuns) start(d *decision, command registry.Command, call commandC
 		return builtin.Run(d.Features.All()[builtin.owner], &d.session, call.CommandCall)
 	}
 	// The handler gets copies, so that it can't change the references that were admitted.
-	var images []messages.Block
-	for _, ref := range messages.ImagesOf(call.Images) {
-		images = append(images, messages.Image(ref))
+	images := slices.Clone(call.Images)
+	for i := range images {
+		images[i].Attachment = new(*images[i].Attachment)
 	}
 	call.job = d.newJob()
 	*c = append(*c, call)
@@ -129,7 +129,7 @@ func (c commandCall) send(d *decision, output registry.CommandOutput) error {
 		switch {
 		case block.Type == messages.BlockText:
 			content = append(content, messages.Text(block.Text))
-		case len(images) > 0 && block.Attachment != nil && block.Attachment.AttachmentID == images[0].Attachment.AttachmentID:
+		case len(images) > 0 && block.Cites() != nil && block.Cites().AttachmentID == images[0].Cites().AttachmentID:
 			content, images = append(content, images[0]), images[1:]
 		default:
 			return fmt.Errorf("/%s may send only text and the images that it was given, in order", c.Name)

@@ -30,9 +30,11 @@ func (m *Machine) newDecision(env Env) *decision {
 
 // conclude does everything that the session can do without a further input.
 func (d *decision) conclude() Outcome {
-	for d.progress() || d.line.serve(d) {
+	for {
+		if !d.progress() && !d.line.serve(d) {
+			return d.out
+		}
 	}
-	return d.out
 }
 
 // perform carries out a request whose time has come.

@@ -63,7 +63,7 @@ func (f *fingerprinter) add(v reflect.Value) {
 			f.add(v.Elem())
 		}
 	case reflect.Struct:
-		for i := range v.NumField() {
+		for i := range v.NumField() { //nolint:modernize // Fields also describes each field, which is slow.
 			f.add(v.Field(i))
 		}
 	case reflect.Slice:

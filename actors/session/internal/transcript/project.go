@@ -197,7 +197,7 @@ func Tokens(content []messages.Block) int {
 	for i := range content {
 		block := &content[i]
 		n += messageTokens + (len(block.Text)+len(block.Name)+len(block.Arguments))/bytesPerToken
-		if ref := block.Attachment; ref != nil {
+		if ref := block.Cites(); ref != nil {
 			n += min(max(ref.Width*ref.Height/pixelsPerToken, minImageTokens), maxImageTokens)
 		}
 	}
