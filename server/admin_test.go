@@ -8,12 +8,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"troupe/server/internal/gate"
 )
 
 func TestADownloadThatFailsIsBrokenOff(t *testing.T) {
 	eachProtocol(t, setup{}, func(t *testing.T, f *fixture) {
-		handle(f.api, route{pattern: "GET /failing", id: "failing", status: http.StatusOK}, func(c *call, _ *none) (*none, error) {
-			return nil, c.download(zipType, "half.zip", func(_ context.Context, w io.Writer) error {
+		gate.Handle(f.api.gate, gate.Route{Pattern: "GET /failing", ID: "failing", Status: http.StatusOK}, func(c *gate.Call, _ *gate.None) (*gate.None, error) {
+			return nil, c.Download("application/zip", "half.zip", func(_ context.Context, w io.Writer) error {
 				_, _ = w.Write(make([]byte, 10_000))
 				return errors.New("the store failed")
 			})

@@ -22,6 +22,7 @@ import (
 
 	"troupe/messages"
 	"troupe/registry"
+	"troupe/server/internal/gate"
 	"troupe/tests/mock"
 )
 
@@ -29,8 +30,11 @@ import (
 // all the guards but no session: as this package does it, and as huma alone would.
 func BenchmarkBody(b *testing.B) {
 	api := start(b, setup{}).api
-	handleBody(api, route{pattern: "POST /body", id: "body", maxBody: api.bodies.images},
-		func(*call, *none, messages.PromptRequest) (*acceptedReply, error) { return &acceptedReply{}, nil })
+	type acceptedReply = gate.Reply[messages.Accepted]
+	gate.HandleBody(api.gate, gate.Route{Pattern: "POST /body", ID: "body", MaxBody: api.gate.Bodies.Images},
+		func(*gate.Call, *gate.None, messages.PromptRequest) (*acceptedReply, error) {
+			return &acceptedReply{}, nil
+		})
 	plain := http.NewServeMux()
 	huma.Register(humago.New(plain, huma.DefaultConfig("", "")), huma.Operation{Method: http.MethodPost, Path: "/body", MaxBodyBytes: -1},
 		func(context.Context, *struct{ Body messages.PromptRequest }) (*acceptedReply, error) {
@@ -87,7 +91,7 @@ func benchmarkFlood(b *testing.B, limit int) {
 	}
 	limited := slices.Clone(testAccounts)
 	limited[1].RequestsPerSecond = limit
-	require.NoError(b, f.api.SetAccounts(limited))
+	require.NoError(b, f.api.SetTokens("", limited))
 
 	var quiet, loud []time.Duration
 	var sent, accepted atomic.Int64

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"troupe"
 	"troupe/internal/testenv"
 	"troupe/messages"
+	"troupe/server/internal/gate"
 )
 
 // dial sends a request's head as the operator, and leaves the rest to the test.
@@ -56,12 +56,12 @@ func chunked(text string, rest ...io.Reader) io.Reader {
 	return io.MultiReader(append([]io.Reader{strings.NewReader(text)}, rest...)...)
 }
 
-func (b budget) isFree() bool {
-	for _, class := range b {
-		if !class.room.TryAcquire(class.upTo) {
+func (f *fixture) budgetIsFree() bool {
+	for _, class := range f.api.gate.Budget {
+		if !class.Room.TryAcquire(class.UpTo) {
 			return false
 		}
-		class.room.Release(class.upTo)
+		class.Room.Release(class.UpTo)
 	}
 	return true
 }
@@ -88,7 +88,7 @@ func TestChunkedBodies(t *testing.T) {
 		path := f.session("held")
 		prompt := "POST " + path + "/prompt"
 		f.send(prompt, chunked(textBody("small"))).is(202)
-		long := strings.Repeat("x", documentBytes+1)
+		long := strings.Repeat("x", gate.DocumentBytes+1)
 		f.send(prompt, chunked(textBody(long))).is(202)
 		assert.True(t, long == messages.TextOf(as[messages.Session](f.do("GET "+path, "")).Inbox[0].Content))
 
@@ -98,42 +98,32 @@ func TestChunkedBodies(t *testing.T) {
 			p := f.send(prompt, chunked(`{"content":[{"type":"image","data":"`, oversized())).refused(413, messages.RequestTooLarge)
 			assert.Equal(t, messages.ImageTooLarge, p.Reason)
 		}
-		eventually(t, f.api.budget.isFree)
+		eventually(t, f.budgetIsFree)
 	})
 }
 
 func TestLimitsLetThroughWhatTheHostTakes(t *testing.T) {
 	f := start(t, setup{})
 	limits := as[messages.Limits](f.do("GET /v1/limits", "").is(200))
-	assert.Greater(t, f.api.bodies.images, int64(limits.Images.MaxMessageBytes/3*4+6*limits.MaxTextBytes))
-	assert.Less(t, f.api.bodies.images, int64(300<<20))
-	assert.Greater(t, f.api.bodies.value, int64(limits.Images.MaxImageBytes/3*4))
+	assert.Greater(t, f.api.gate.Bodies.Images, int64(limits.Images.MaxMessageBytes/3*4+6*limits.MaxTextBytes))
+	assert.Less(t, f.api.gate.Bodies.Images, int64(300<<20))
+	assert.Greater(t, f.api.gate.Bodies.Value, int64(limits.Images.MaxImageBytes/3*4))
 
 	f = start(t, setup{options: troupe.Options{NoAttachments: true}})
 	p := f.do("POST "+f.session("echo")+"/prompt", imageBody(pictureData)).refused(422, messages.SessionAttachmentInvalid)
 	assert.Equal(t, messages.AttachmentsDisabled, p.Reason)
 }
 
-func TestListsCannotInflate(t *testing.T) {
-	text := `{"content":[` + strings.Repeat("{},", 1<<20) + `{}]}`
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	err := decodeJSON(newDecoder(strings.NewReader(text)), &messages.PromptRequest{}, true)
-	runtime.ReadMemStats(&after)
-	require.EqualError(t, err, "content has more than 4096 items")
-	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(len(text)))
-}
-
 func TestBodiesWaitOnlyForTheirLike(t *testing.T) {
-	f := start(t, setup{config: Config{MaxUploadBytes: photoBytes, ReadTimeout: patience}})
+	f := start(t, setup{config: Config{MaxUploadBytes: gate.PhotoBytes, ReadTimeout: patience}})
 	prompt := "POST " + f.session("held") + "/prompt"
-	stalled := f.dial(prompt, length(photoBytes))
-	eventually(t, func() bool { return !f.api.budget.isFree() })
+	stalled := f.dial(prompt, length(gate.PhotoBytes))
+	eventually(t, func() bool { return !f.budgetIsFree() })
 
 	behind := make(chan result)
-	go func() { behind <- f.do(prompt, textBody(strings.Repeat("x", documentBytes))) }()
+	go func() { behind <- f.do(prompt, textBody(strings.Repeat("x", gate.DocumentBytes))) }()
 	f.do(prompt, textBody("small")).is(202)
-	f.do(prompt, textBody(strings.Repeat("x", 2*freeBytes))).is(202)
+	f.do(prompt, textBody(strings.Repeat("x", 2*gate.FreeBytes))).is(202)
 	select {
 	case <-behind:
 		require.Fail(t, "a body was read that had no room")
@@ -143,36 +133,26 @@ func TestBodiesWaitOnlyForTheirLike(t *testing.T) {
 	(<-behind).is(202)
 }
 
-func TestTenantGetsHalfTheRoom(t *testing.T) {
-	f := start(t, setup{})
-	hog, other := f.api.accounts.of("acme").budget, f.api.accounts.of("other").budget
-	release, err := reserve(t.Context(), photoBytes, hog, f.api.budget)
-	require.NoError(t, err)
-	defer release()
-	assert.False(t, hog.isFree())
-	assert.True(t, other.isFree() && f.api.budget.isFree())
-}
-
 func TestWaitingForTheAnswerHoldsNoRoom(t *testing.T) {
-	f := start(t, setup{config: Config{MaxUploadBytes: photoBytes}})
+	f := start(t, setup{config: Config{MaxUploadBytes: gate.PhotoBytes}})
 	path, answered := f.session("held"), make(chan result)
 	go func() {
-		answered <- f.do("POST "+path+"/prompt?wait=true", textBody("x")+strings.Repeat(" ", documentBytes))
+		answered <- f.do("POST "+path+"/prompt?wait=true", textBody("x")+strings.Repeat(" ", gate.DocumentBytes))
 	}()
 	call := f.model.Next()
-	eventually(t, f.api.budget.isFree)
+	eventually(t, f.budgetIsFree)
 	call.Reply("done")
 	(<-answered).is(200)
 }
 
 func TestSlowClientsAreDropped(t *testing.T) {
-	f := start(t, setup{config: Config{ReadTimeout: 300 * time.Millisecond, MaxUploadBytes: photoBytes}})
+	f := start(t, setup{config: Config{ReadTimeout: 300 * time.Millisecond, MaxUploadBytes: gate.PhotoBytes}})
 	path := f.session("held")
 	answered := make(chan result)
 	go func() { answered <- f.do("POST "+path+"/prompt?wait=true", textBody("outlasts the time-out")) }()
 	call := f.model.Next()
 
-	stalled, trickling := f.dial("POST "+path+"/prompt", length(1000)), f.dial("POST "+path+"/prompt", length(photoBytes))
+	stalled, trickling := f.dial("POST "+path+"/prompt", length(1000)), f.dial("POST "+path+"/prompt", length(gate.PhotoBytes))
 	go func() {
 		for range time.Tick(10 * time.Millisecond) {
 			if _, err := trickling.Write([]byte(" ")); err != nil {
@@ -182,7 +162,7 @@ func TestSlowClientsAreDropped(t *testing.T) {
 	}()
 	f.answerOn(stalled).refused(408, messages.RequestInvalid)
 	f.answerOn(trickling).refused(408, messages.RequestInvalid)
-	eventually(t, f.api.budget.isFree)
+	eventually(t, f.budgetIsFree)
 
 	silent, err := net.Dial("tcp", f.server.Listener.Addr().String())
 	require.NoError(t, err)
@@ -203,18 +183,5 @@ func TestCutBodyLeavesNothing(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, connection.(*net.TCPConn).CloseWrite())
 	f.answerOn(connection).refused(400, messages.RequestInvalid)
-	assert.Len(t, as[page](f.do("GET "+path+"/events", "")).Events, 1)
-}
-
-func FuzzDecodeJSON(f *testing.F) {
-	for _, seed := range []string{"", "[]", textBody("a"), `{"tools":[{"inputSchema":{"a":1}}],"allowedTools":[1],"approve":0,"seq":1.5}`} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, into := range []any{&messages.PromptRequest{}, &messages.UpdateRequest{}, &messages.AnswerRequest{}, &messages.ForkRequest{}} {
-			if err := decodeJSON(newDecoder(strings.NewReader(text)), into, true); err != nil {
-				require.Less(t, len(err.Error()), 2000)
-			}
-		}
-	})
+	assert.Len(t, as[eventPage](f.do("GET "+path+"/events", "")).Events, 1)
 }

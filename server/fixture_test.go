@@ -27,6 +27,7 @@ import (
 	"troupe/messages"
 	"troupe/provider"
 	"troupe/registry"
+	"troupe/server/internal/gate"
 	"troupe/tests/mock"
 )
 
@@ -72,8 +73,9 @@ func start(t testing.TB, s setup) *fixture {
 	require.NoError(t, err)
 
 	s.config.Log = s.options.Log
-	f.api = New(f.host, s.config)
-	require.NoError(t, f.api.SetAccounts(testAccounts))
+	s.config.Accounts, s.config.AllowShortTokens = testAccounts, true
+	f.api, err = New(f.host, s.config)
+	require.NoError(t, err)
 	f.server = httptest.NewUnstartedServer(nil)
 	f.server.Config, f.server.Listener = f.api.HTTPServer(nil), f.api.Limit(f.server.Listener)
 	if f.server.EnableHTTP2 = s.http2; s.http2 {
@@ -183,7 +185,7 @@ func readResult(t testing.TB, response *http.Response) result {
 
 func (f *fixture) operations() iter.Seq[*huma.Operation] {
 	return func(yield func(*huma.Operation) bool) {
-		for _, item := range f.api.api.OpenAPI().Paths {
+		for _, item := range f.api.gate.API.OpenAPI().Paths {
 			for _, operation := range []*huma.Operation{item.Get, item.Post, item.Patch, item.Delete} {
 				if operation != nil && !yield(operation) {
 					return
@@ -200,10 +202,10 @@ func (r result) is(status int) result {
 }
 
 // refused requires a problem document, and returns it.
-func (r result) refused(status int, code messages.Code) problem {
+func (r result) refused(status int, code messages.Code) gate.Problem {
 	r.t.Helper()
-	p := as[problem](r.is(status))
-	require.Equal(r.t, problemType, r.header.Get("Content-Type"))
+	p := as[gate.Problem](r.is(status))
+	require.Equal(r.t, gate.ProblemType, r.header.Get("Content-Type"))
 	require.Equal(r.t, code, p.Code, p.Detail)
 	require.Equal(r.t, status, p.Status)
 	require.Less(r.t, len(r.body), 600)
@@ -254,10 +256,10 @@ type events struct {
 
 func (c client) stream(path string) *events {
 	c.t.Helper()
-	response, err := c.with("Accept", streamType).open("GET "+path, nil)
+	response, err := c.with("Accept", gate.StreamType).open("GET "+path, nil)
 	require.NoError(c.t, err)
 	require.Equal(c.t, 200, response.StatusCode)
-	require.Equal(c.t, streamType, response.Header.Get("Content-Type"))
+	require.Equal(c.t, gate.StreamType, response.Header.Get("Content-Type"))
 	pull, stop := iter.Pull2(sse.Read(response.Body, &sse.ReadConfig{MaxEventSize: 8 << 20}))
 	c.t.Cleanup(func() {
 		_ = response.Body.Close()

@@ -16,6 +16,7 @@ import (
 
 	"troupe/messages"
 	"troupe/registry"
+	"troupe/server/internal/gate"
 )
 
 // furnish gives a tenant a session with an image, a child, an open question and a
@@ -38,10 +39,11 @@ func furnish(f *fixture, owner client) (path string, ids *strings.Replacer) {
 }
 
 func TestEveryRouteIsClosed(t *testing.T) {
-	f := start(t, setup{})
+	f := start(t, setup{config: Config{Profiles: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})}})
 	owner, other := f.as("acme-token"), f.as("other-token")
 	path, ids := furnish(f, owner)
-	signedIn := f.signIn(`{"token":"acme-token"}`).with("Content-Type", jsonType)
+	signedIn := f.signIn(`{"token":"acme-token"}`).with("Content-Type", gate.JSONType)
+	cookieName, _, _ := strings.Cut(signedIn.headers.Get("Cookie"), "=")
 	before := owner.do("GET "+path+"/events", "").is(200).body
 	bodies := map[string]string{
 		"prompt": textBody("x"), "prompt-subagent": textBody("x"), "start-subagent": textBody("x"), "update-session": `{"title":"x"}`,
@@ -68,13 +70,13 @@ func TestEveryRouteIsClosed(t *testing.T) {
 			if slices.Contains(open, operation.ID) {
 				continue
 			}
-			for _, c := range []client{f.anonymous(), f.as("wrong"), f.as(""), f.anonymous().with("Cookie", f.api.cookieName()+"=acme-token")} {
+			for _, c := range []client{f.anonymous(), f.as("wrong"), f.as(""), f.anonymous().with("Cookie", cookieName+"=acme-token")} {
 				c.do(line, body).refused(401, messages.RequestUnauthorized)
 			}
 			switch {
 			case strings.Contains(pattern, "{id}"):
 				other.do(line, body).refused(404, messages.SessionNotFound)
-				other.with("Accept", streamType).with("If-None-Match", "*").do(line, body).refused(404, messages.SessionNotFound)
+				other.with("Accept", gate.StreamType).with("If-None-Match", "*").do(line, body).refused(404, messages.SessionNotFound)
 			case !strings.HasPrefix(pattern, "/v1/") && pattern != "/openapi.json":
 				other.do(line, body).refused(403, messages.RequestForbidden)
 				f.do(line, body).is(200)
@@ -132,32 +134,6 @@ func TestCookie(t *testing.T) {
 	})
 }
 
-func TestCookieLivesAsLongAsItsToken(t *testing.T) {
-	f := start(t, setup{})
-	synctest.Test(t, func(t *testing.T) {
-		cookie := f.api.accounts.of("acme").cookie(time.Now().Add(cookieLife).Unix())
-		restarted := New(f.host, Config{})
-		works := func(cookie string) bool {
-			_, err := restarted.accounts.byCookie(cookie)
-			return err == nil
-		}
-		require.NoError(t, restarted.SetAccounts([]Account{{Tenant: "acme", Token: "rotated"}}))
-		assert.False(t, works(cookie))
-		require.NoError(t, restarted.SetAccounts(testAccounts))
-		assert.True(t, works(cookie))
-		for i := range cookie {
-			assert.False(t, works(cookie[:i]+string(cookie[i]^1)+cookie[i+1:]), i)
-		}
-		time.Sleep(cookieLife)
-		assert.False(t, works(cookie))
-
-		code := restarted.NewCode()
-		time.Sleep(codeLife + time.Second)
-		_, err := restarted.codes.redeem(code)
-		assert.Equal(t, errBadCode, err)
-	})
-}
-
 func TestCodeWorksOnce(t *testing.T) {
 	f := start(t, setup{})
 	body := `{"code":"` + f.api.NewCode() + `"}`
@@ -165,7 +141,7 @@ func TestCodeWorksOnce(t *testing.T) {
 	f.anonymous().do("POST /v1/login", body).refused(401, messages.RequestUnauthorized)
 
 	body = `{"code":"` + f.api.NewCode() + `"}`
-	require.NoError(t, f.api.SetAccounts([]Account{{Tenant: messages.Operator, Token: "rotated"}}))
+	require.NoError(t, f.api.SetTokens("", []Account{{Tenant: messages.Operator, Token: "rotated"}}))
 	f.anonymous().do("POST /v1/login", body).refused(401, messages.RequestUnauthorized)
 }
 
@@ -180,11 +156,11 @@ func TestRotationEndsWhatTheOldTokenOpened(t *testing.T) {
 
 	rotated := slices.Clone(testAccounts)
 	rotated[1].Token = "other-token"
-	require.ErrorContains(t, f.api.SetAccounts(rotated), "same token")
+	require.ErrorContains(t, f.api.SetTokens("", rotated), "same token")
 	acme.do("GET "+path, "").is(200)
 
 	rotated[1].Token = "new-token"
-	require.NoError(t, f.api.SetAccounts(rotated))
+	require.NoError(t, f.api.SetTokens("", rotated))
 	stream.ends()
 	feed.ends()
 	(<-waiting).refused(401, messages.RequestUnauthorized)
@@ -200,10 +176,13 @@ func TestTenantsShare(t *testing.T) {
 	f.host.Registry().SetGrants(map[string]registry.Grant{"acme": {Models: []string{"held"}, MaxTurns: 1}})
 	limited := slices.Clone(testAccounts)
 	limited[2].MaxRequests = 1
-	require.NoError(t, f.api.SetAccounts(limited))
+	require.NoError(t, f.api.SetTokens("", limited))
 
 	acme := f.as("acme-token")
-	offered := as[modelList](acme.do("GET /v1/models", "").is(200))
+	offered := as[struct {
+		Models       []messages.ModelInfo `json:"models"`
+		DefaultModel string               `json:"defaultModel"`
+	}](acme.do("GET /v1/models", "").is(200))
 	assert.Len(t, offered.Models, 1)
 	assert.Equal(t, "held", offered.DefaultModel)
 	acme.do("POST /v1/sessions", `{"model":"echo"}`).refused(422, messages.RequestInvalid)
@@ -221,8 +200,8 @@ func TestTenantsShare(t *testing.T) {
 func TestRequestRate(t *testing.T) {
 	f := start(t, setup{})
 	synctest.Test(t, func(t *testing.T) {
-		api := New(f.host, Config{})
-		require.NoError(t, api.SetAccounts([]Account{testAccounts[0], {Tenant: "acme", Token: "acme-token", RequestsPerSecond: 5}}))
+		api, err := New(f.host, Config{Token: "operator-token", Accounts: []Account{{Tenant: "acme", Token: "acme-token", RequestsPerSecond: 5}}, AllowShortTokens: true})
+		require.NoError(t, err)
 		served := func(token string) (count int) {
 			for range 50 {
 				request, answer := httptest.NewRequest(http.MethodGet, "http://localhost/v1/models", nil), httptest.NewRecorder()

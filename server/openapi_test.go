@@ -14,25 +14,26 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe/messages"
+	"troupe/server/internal/gate"
 )
 
 // checkDescribed fails the test for an answer that its route's description does not allow.
 func (f *fixture) checkDescribed(request *http.Request, r result) {
 	f.t.Helper()
-	_, pattern := f.api.mux.Handler(request)
+	_, pattern := f.api.gate.Mux.Handler(request)
 	for operation := range f.operations() {
 		if operation.Method+" "+operation.Path != pattern {
 			continue
 		}
 		response := cmp.Or(operation.Responses[strconv.Itoa(r.status)], operation.Responses["default"])
 		contentType := r.header.Get("Content-Type")
-		if contentType != jsonType && contentType != problemType || !assert.Contains(f.t, response.Content, contentType, pattern) {
+		if contentType != gate.JSONType && contentType != gate.ProblemType || !assert.Contains(f.t, response.Content, contentType, pattern) {
 			return
 		}
 		var value any
 		var faults huma.ValidateResult
 		assert.NoError(f.t, json.Unmarshal(r.body, &value))
-		huma.Validate(f.api.api.OpenAPI().Components.Schemas, response.Content[contentType].Schema,
+		huma.Validate(f.api.gate.API.OpenAPI().Components.Schemas, response.Content[contentType].Schema,
 			huma.NewPathBuffer(nil, 0), huma.ModeReadFromServer, value, &faults)
 		assert.Empty(f.t, faults.Errors, pattern)
 	}
@@ -46,7 +47,7 @@ func TestDescriptionIsWhole(t *testing.T) {
 		} `json:"components"`
 	}](text).Components.Schemas
 
-	references := regexp.MustCompile(schemaPrefix+`(\w+)`).FindAllSubmatch(text.body, -1)
+	references := regexp.MustCompile(gate.SchemaPrefix+`(\w+)`).FindAllSubmatch(text.body, -1)
 	require.NotEmpty(t, references)
 	for _, reference := range references {
 		assert.Contains(t, schemas, string(reference[1]))

@@ -58,7 +58,7 @@ func TestSocketsKeepToTheirTenantAndOrigin(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, own, "/v1/sessions/"+changes[0].Data.ID)
 
-	require.NoError(t, f.api.SetAccounts(testAccounts[:1]))
+	require.NoError(t, f.api.SetTokens("", testAccounts[:1]))
 	_, err = readFrame[messages.Change](t, feed)
 	require.Error(t, err)
 }
@@ -74,14 +74,14 @@ func TestSocketResumesAndGivesBackItsConnection(t *testing.T) {
 
 	require.NoError(t, conn.CloseNow())
 	f.server.CloseClientConnections()
-	eventually(t, func() bool { return f.api.connections.Load() == 0 })
+	eventually(t, func() bool { return f.api.gate.Connections.Load() == 0 })
 }
 
 func TestMarkdownIsRenderedInBatches(t *testing.T) {
 	f := start(t, setup{})
 	const route = "POST /v1/page/markdown"
-	rendered := as[markdownAnswer](f.do(route, `{"texts":["*a*","`+strings.Repeat(">", 100)+`"]}`).is(200))
-	require.Equal(t, []string{"<p><em>a</em></p>\n", ""}, rendered.HTML)
-	f.do(route, `{"texts":[`+strings.Repeat(`"",`, maxMarkdownTexts)+`""]}`).refused(422, messages.RequestInvalid)
+	rendered := as[map[string][]string](f.do(route, `{"texts":["*a*","`+strings.Repeat(">", 100)+`"]}`).is(200))
+	require.Equal(t, []string{"<p><em>a</em></p>\n", ""}, rendered["html"])
+	f.do(route, `{"texts":[`+strings.Repeat(`"",`, 256)+`""]}`).refused(422, messages.RequestInvalid)
 	f.anonymous().do(route, `{"texts":[]}`).refused(401, messages.RequestUnauthorized)
 }

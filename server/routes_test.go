@@ -14,7 +14,7 @@ import (
 	"troupe/messages"
 )
 
-type page struct {
+type eventPage struct {
 	Events []messages.Event `json:"events"`
 	More   bool             `json:"more"`
 }
@@ -92,7 +92,7 @@ func TestSubagentRoutes(t *testing.T) {
 	path := f.session("echo")
 	child := as[messages.Session](f.do("POST "+path+"/subagents", textBody("look")).is(201))
 	f.do("POST "+path+"/subagents", textBody("one too many")).refused(409, messages.SubagentLimit)
-	assert.Equal(t, child.ID, as[subagentList](f.do("GET "+path+"/subagents", "").is(200)).Subagents[0].ID)
+	assert.Equal(t, child.ID, as[map[string][]messages.Session](f.do("GET "+path+"/subagents", "").is(200))["subagents"][0].ID)
 
 	childPath := path + "/subagents/" + child.ID
 	f.prompt(childPath, "more")
@@ -122,7 +122,7 @@ func TestAttachmentRoute(t *testing.T) {
 	f := start(t, setup{})
 	path, other := f.session("echo"), f.session("echo")
 	seq := f.ask(path, imageBody(pictureData)).Seq
-	added := as[page](f.do("GET "+path+"/events", "").is(200)).Events[seq-1].Data.(*messages.InboxAdded)
+	added := as[eventPage](f.do("GET "+path+"/events", "").is(200)).Events[seq-1].Data.(*messages.InboxAdded)
 	image := "/attachments/" + added.Content[0].Attachment.AttachmentID
 
 	read := f.do("GET "+path+image, "").is(200)
@@ -152,7 +152,7 @@ func TestImageRefusalsSayWhich(t *testing.T) {
 }
 
 func TestEveryRefusalIsAProblem(t *testing.T) {
-	f := start(t, setup{})
+	f := start(t, setup{config: Config{NoPage: true}})
 	path := f.session("echo")
 	prompt, long, longer := "POST "+path+"/prompt", strings.Repeat("x", 10_000), strings.Repeat("x", 1<<20)
 	for _, c := range []struct {
@@ -192,7 +192,7 @@ func TestEveryRefusalIsAProblem(t *testing.T) {
 	}
 	f.with("Content-Encoding", "gzip").do(prompt, "x").refused(415, messages.RequestInvalid)
 	f.do("GET /v1/sessions/"+long, "").refused(404, messages.SessionNotFound)
-	assert.Len(t, as[page](f.do("GET "+path+"/events", "")).Events, 1, "a refusal leaves nothing")
+	assert.Len(t, as[eventPage](f.do("GET "+path+"/events", "")).Events, 1, "a refusal leaves nothing")
 }
 
 func TestAnyContentTypeWithAToken(t *testing.T) {
@@ -202,16 +202,17 @@ func TestAnyContentTypeWithAToken(t *testing.T) {
 }
 
 func TestPageIsOpenAndApart(t *testing.T) {
-	f := start(t, setup{config: Config{Page: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) })}})
+	f := start(t, setup{})
 	visitor := f.anonymous().with("Sec-Fetch-Site", "cross-site")
-	assert.Equal(t, "/app.js", string(visitor.do("GET /app.js", "").is(200).body))
+	assert.Contains(t, string(visitor.do("GET /", "").is(200).body), "<title>Troupe</title>")
+	start(t, setup{config: Config{NoPage: true}}).do("GET /", "").refused(404, messages.RequestInvalid)
 	visitor.do("GET /v1/nothing", "").refused(404, messages.RequestInvalid)
 	visitor.with("Host", "rebound.example").do("GET /", "").refused(403, messages.RequestForbidden)
 }
 
 func TestPanicCostsOneRequest(t *testing.T) {
-	f := start(t, setup{config: Config{Page: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("private words") })}})
-	p := f.with("X-Request-Id", "trace-7").do("GET /", "").refused(500, messages.HostInternal)
+	f := start(t, setup{config: Config{Profiles: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("private words") })}})
+	p := f.with("X-Request-Id", "trace-7").do("GET /debug/pprof/heap", "").refused(500, messages.HostInternal)
 	assert.Contains(t, p.Detail, "trace-7")
 	assert.Regexp(t, `"request":"trace-7".*TestPanicCostsOneRequest`, f.log.String())
 	assert.NotContains(t, f.log.String(), "private words")
@@ -219,7 +220,7 @@ func TestPanicCostsOneRequest(t *testing.T) {
 }
 
 func TestLogsAndMetricsHoldNoContent(t *testing.T) {
-	f := start(t, setup{})
+	f := start(t, setup{config: Config{NoPage: true}})
 	path := f.session("echo")
 	f.ask(path, textBody("private words"))
 	f.do("POST "+path+"/prompt?private", `{"private":1}`).is(422)

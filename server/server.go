@@ -1,17 +1,31 @@
+// Package server serves a [troupe.Host] over HTTP: its API and its web page.
+//
+//	api, err := server.New(host, server.Config{Token: os.Getenv("TROUPE_TOKEN")})
+//	mux.Handle("/", api)
+//
+// A [Server] also works under a path prefix, beside a program's own routes:
+//
+//	mux.Handle("/agents/", http.StripPrefix("/agents", api))
+//
+// Every API route but the health probes and the sign-in needs a token. Requests from
+// another origin, or for a host name that is not allowed, are refused.
 package server
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"net/http"
-	"strings"
-	"sync/atomic"
+	"slices"
 	"time"
 
-	"github.com/danielgtaylor/huma/v2"
 	"github.com/rs/zerolog"
 
 	"troupe"
 	"troupe/messages"
+	"troupe/server/internal/gate"
+	"troupe/server/internal/native"
+	"troupe/server/internal/page"
 )
 
 // Defaults for [Config].
@@ -22,104 +36,114 @@ const (
 	DefaultMaxUploadBytes = 128 << 20
 )
 
-// Config tunes a [Server]. Zero means the default.
+// minTokenLength keeps a token from being guessed, since wrong guesses are not throttled.
+const minTokenLength = 16
+
+// Config sets up a [Server]. It needs a Token or Accounts; elsewhere zero means the default.
 type Config struct {
+	// Token is the operator's. It reaches the sessions that the host's own methods
+	// create, the metrics, and backups of every tenant.
+	Token string
+	// Accounts give other tenants their tokens.
+	Accounts []Account
+	// AllowShortTokens accepts tokens of under 16 characters. Set it only for a
+	// server that no other machine can reach.
+	AllowShortTokens bool
 	// AllowedHosts are the names, besides localhost and any IP address, by which
 	// clients may reach the server.
 	AllowedHosts []string
-	// ReadTimeout is how long a client may take over its headers or pause in a body,
-	// and WriteTimeout how long it may leave an answer unread.
+
+	// ReadTimeout is how long a client may pause in a body or, on [Server.HTTPServer],
+	// take over its headers. WriteTimeout is how long it may leave an answer unread.
 	ReadTimeout, WriteTimeout time.Duration
-	// MaxConnections is lowered to what the process's limit on open files allows.
+	// MaxConnections applies to [Server.HTTPServer]. It is lowered to what the process's
+	// limit on open files allows.
 	MaxConnections int
-	// MaxUploadBytes bounds the bodies of a photo's size that are in memory at once.
+	// MaxUploadBytes bounds the memory for request bodies of 2 to 48 MiB, such as photos.
 	MaxUploadBytes int64
 
-	// Page, unless nil, gets the GET requests that no route takes, with no token.
-	Page http.Handler
+	// NoPage leaves out the web page.
+	NoPage bool
+	// Profiles, unless nil, answers the operator's requests under /debug/pprof/. This
+	// package does not import net/http/pprof, which would open those paths to anyone
+	// on [http.DefaultServeMux].
+	Profiles http.Handler
 	// Instance tells this server's cookie from that of another on the same machine,
 	// since a browser keeps cookies by host name and not by port.
 	Instance string
-	// Version goes into the API's description.
+	// Version goes into the API's OpenAPI description.
 	Version string
-	Log     zerolog.Logger
+	// Log gets no content, token or query. The zero value logs nothing.
+	Log zerolog.Logger
 }
 
-// Server is the API of one host. It refuses everyone until [Server.SetAccounts].
+// Account gives a tenant its token and its limits. A limit of 0 means no limit.
+type Account struct {
+	Tenant, Token string
+	// RequestsPerSecond is also the size of a burst.
+	RequestsPerSecond int
+	// MaxRequests bounds the requests under way, open streams included.
+	MaxRequests int
+}
+
+// Server is the [http.Handler] of one host. It needs no closing: its streams end
+// when the host closes.
 type Server struct {
-	host   *troupe.Host
 	config Config
-	mux    *http.ServeMux
-	api    huma.API
-
-	accounts    accounts
-	codes       codes
-	bodies      bodyLimits
-	budget      budget
-	origins     *http.CrossOriginProtection
-	connections atomic.Int64
+	gate   *gate.Gate
 }
 
-// New returns the API of a host.
-func New(host *troupe.Host, config Config) *Server {
+// New returns the handler of a host.
+func New(host *troupe.Host, config Config) (*Server, error) {
+	if min(int64(config.ReadTimeout), int64(config.WriteTimeout), int64(config.MaxConnections), config.MaxUploadBytes) < 0 {
+		return nil, errors.New("server: Config's time-outs and limits must not be negative; 0 is the default")
+	}
+	if config.Token == "" && len(config.Accounts) == 0 {
+		return nil, errors.New("server: Config.Token is empty; set it to a secret, such as the output of: openssl rand -hex 16")
+	}
 	config.ReadTimeout = cmp.Or(config.ReadTimeout, DefaultReadTimeout)
 	config.WriteTimeout = cmp.Or(config.WriteTimeout, DefaultWriteTimeout)
 	config.MaxConnections = withinFileLimit(cmp.Or(config.MaxConnections, DefaultMaxConnections))
-	config.MaxUploadBytes = cmp.Or(config.MaxUploadBytes, DefaultMaxUploadBytes)
-	s := &Server{
-		host: host, config: config, mux: http.NewServeMux(),
-		bodies: newBodyLimits(host.Limits()), origins: newOrigins(config.AllowedHosts),
+	s := &Server{config: config, gate: gate.New(host, gate.Config{
+		AllowedHosts: slices.Clone(config.AllowedHosts), ReadTimeout: config.ReadTimeout, WriteTimeout: config.WriteTimeout,
+		MaxConnections: config.MaxConnections, MaxUploadBytes: cmp.Or(config.MaxUploadBytes, DefaultMaxUploadBytes),
+		Instance: config.Instance, Version: config.Version, Log: config.Log,
+	})}
+	if err := s.SetTokens(config.Token, config.Accounts); err != nil {
+		return nil, err
 	}
-	s.budget = s.newBudget(1)
-	s.api = newAPI(s.mux, config.Version)
-	s.api.UseMiddleware(s.guard)
-	s.mux.HandleFunc("/", s.unrouted)
 
-	s.sessionRoutes()
-	s.messageRoutes()
-	s.eventRoutes()
-	s.attachmentRoutes()
-	s.offerRoutes()
-	s.loginRoutes()
-	s.operatorRoutes()
-	s.adminRoutes()
-	s.pageRoutes()
-	return s
+	// Each protocol is one folder under internal, and one line here.
+	native.Register(s.gate, config.Profiles)
+	if !config.NoPage {
+		page.Register(s.gate)
+	}
+	s.gate.FinishDescription()
+	return s, nil
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.serve(s.mux, w, r) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.gate.ServeHTTP(w, r) }
 
-func (s *Server) serve(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
-	c := s.newCall(w, r)
-	defer c.finish()
-	if err := cmp.Or(s.checkConnection(c), s.checkHost(r)); err != nil {
-		c.refuse(err)
-		return
+// SetTokens replaces the config's Token and Accounts, or on an error changes nothing.
+// A token that was replaced or left out stops working at once, with its cookies and
+// its open streams.
+func (s *Server) SetTokens(operator string, accounts []Account) error {
+	var all []gate.Account
+	if operator != "" {
+		all = append(all, gate.Account{Tenant: messages.Operator, Token: operator})
 	}
-	mux.ServeHTTP(c, c.request)
-}
-
-// unrouted takes what no route does, so that net/http's plain-text errors never show.
-func (s *Server) unrouted(w http.ResponseWriter, r *http.Request) {
-	c := callOf(r.Context())
-	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
-		other := *r
-		other.Method = method
-		if _, pattern := s.mux.Handler(&other); pattern != "/" {
-			allowed = append(allowed, method)
+	for _, account := range accounts {
+		all = append(all, gate.Account(account))
+	}
+	for _, account := range all {
+		if len(account.Token) < minTokenLength && !s.config.AllowShortTokens {
+			return fmt.Errorf("the token of %s could be guessed; on an address that other machines can reach, a token needs %d characters",
+				account.Tenant, minTokenLength)
 		}
 	}
-	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
-	switch allow := strings.Join(allowed, ", "); {
-	case allow != "":
-		w.Header().Set("Allow", allow)
-		c.refuse(newProblem(http.StatusMethodNotAllowed, messages.RequestInvalid, "this path takes %s", allow))
-	case s.config.Page != nil && reads && !strings.HasPrefix(r.URL.Path, "/v1/"):
-		c.operation = "page"
-		w.Header().Del("Cache-Control")
-		s.config.Page.ServeHTTP(w, r)
-	default:
-		c.refuse(newProblem(http.StatusNotFound, messages.RequestInvalid, "there is no route %.80q; /openapi.json lists them", r.URL.Path))
-	}
+	return s.gate.SetAccounts(all)
 }
+
+// NewCode returns a code that signs one browser in as the operator, within an hour,
+// when it opens the page with "#code=CODE" appended. It replaces any earlier code.
+func (s *Server) NewCode() string { return s.gate.NewCode() }

@@ -15,6 +15,7 @@ import (
 
 	"troupe"
 	"troupe/messages"
+	"troupe/server/internal/gate"
 )
 
 func eachProtocol(t *testing.T, s setup, test func(*testing.T, *fixture)) {
@@ -47,7 +48,7 @@ func TestStreamMatchesThePages(t *testing.T) {
 		}
 		assert.Equal(t, `{"events":[`+strings.Join(stored, ",")+"],\"more\":true}\n",
 			string(f.do(fmt.Sprintf("GET %s/events?after=1&limit=%d", path, len(stored)), "").is(200).body))
-		assert.EqualValues(t, 3, as[page](f.do("GET "+path+"/events?before=4&limit=1", "")).Events[0].Seq)
+		assert.EqualValues(t, 3, as[eventPage](f.do("GET "+path+"/events?before=4&limit=1", "")).Events[0].Seq)
 		assert.JSONEq(t, `{"events":[],"more":false}`, string(f.do("GET "+path+"/events?after=99", "").body))
 
 		assert.Equal(t, "4", f.with("Last-Event-ID", "3").stream(path+"/events?after=1").next().LastEventID)
@@ -58,7 +59,7 @@ func TestStreamMatchesThePages(t *testing.T) {
 
 func TestStreamRefusals(t *testing.T) {
 	f := start(t, setup{options: troupe.Options{MaxSubscribers: 1}})
-	events, subscriber := f.session("echo")+"/events", f.with("Accept", streamType)
+	events, subscriber := f.session("echo")+"/events", f.with("Accept", gate.StreamType)
 	subscriber.do("GET /v1/sessions/nothing/events", "").refused(404, messages.SessionNotFound)
 	subscriber.do("GET "+events+"?limit=1", "").refused(422, messages.RequestInvalid)
 	subscriber.with("Last-Event-ID", "x").do("GET "+events, "").refused(422, messages.RequestInvalid)
@@ -85,7 +86,7 @@ func TestFeedIsTheTenantsOwn(t *testing.T) {
 func TestHeartbeatsOutlastTheTimeouts(t *testing.T) {
 	eachProtocol(t, setup{config: Config{ReadTimeout: 500 * time.Millisecond, WriteTimeout: 600 * time.Millisecond}}, func(t *testing.T, f *fixture) {
 		t.Parallel()
-		beats := make([]byte, 3*len(heartbeat))
+		beats := make([]byte, 3*len(":\n\n"))
 		_, err := io.ReadFull(f.stream("/v1/events").body, beats)
 		require.NoError(t, err)
 		assert.Equal(t, ":\n\n:\n\n:\n\n", string(beats))
@@ -95,7 +96,7 @@ func TestHeartbeatsOutlastTheTimeouts(t *testing.T) {
 func TestStalledSubscriberIsDropped(t *testing.T) {
 	f := start(t, setup{config: Config{WriteTimeout: 500 * time.Millisecond}})
 	path := f.session("held")
-	connection := f.dial("GET "+path+"/events", "Accept: "+streamType)
+	connection := f.dial("GET "+path+"/events", "Accept: "+gate.StreamType)
 	_, err := bufio.NewReader(connection).ReadString('\n')
 	require.NoError(t, err)
 

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	_ "net/http/pprof" // It adds its routes to http.DefaultServeMux, which only the operator reaches.
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -18,15 +20,10 @@ import (
 
 	"troupe"
 	"troupe/internal/config"
-	"troupe/internal/web"
 	"troupe/mcp"
-	"troupe/messages"
 	"troupe/registry"
 	"troupe/server"
 )
-
-// minPublicToken is the shortest token of a host that other machines can reach.
-const minPublicToken = 16
 
 type configFlags struct {
 	Config string `help:"A TOML file of settings." type:"path" env:"TROUPE_CONFIG" placeholder:"FILE"`
@@ -99,19 +96,8 @@ func (s *service) open() (err error) {
 	// If the store's empty memtable landed on start-up's garbage, the runtime would
 	// clear all of it, and an idle host would take 10 MiB more.
 	debug.FreeOSMemory()
-	if s.host, err = troupe.Open(options); err != nil {
-		return err
-	}
-	api := s.settings.HTTP
-	api.Log, api.Instance, api.Version = s.log, s.Data, version()
-	if options.Cluster != nil {
-		// A browser that one node signs in is signed in on all.
-		api.Instance = "cluster " + options.Cluster.Name
-	}
-	api.Page = web.Handler()
-	api.AllowedHosts = append(api.AllowedHosts, s.listeners.name)
-	s.api = server.New(s.host, api)
-	return nil
+	s.host, err = troupe.Open(options)
+	return err
 }
 
 // serve returns once the host is closed.
@@ -127,10 +113,29 @@ func (s *service) serve(ctx context.Context, signals <-chan os.Signal) error {
 	return errors.Join(err, s.drain(ctx, signals))
 }
 
-func (s *service) start() (removeAddress func(), err error) {
-	if err := s.apply(s.settings); err != nil {
+// newServer needs the host open, so that no other host is making a token in the same folder.
+func (s *service) newServer() (*server.Server, error) {
+	token, err := config.OperatorToken(s.Data, os.Getenv)
+	if err != nil {
 		return nil, err
 	}
+	api := s.settings.HTTP
+	api.Token, api.Accounts, api.AllowShortTokens = token, s.settings.Accounts, !s.listeners.public
+	api.Log, api.Instance, api.Version = s.log, s.Data, version()
+	if s.settings.Host.Cluster != nil {
+		// A browser that one node signs in is signed in on all.
+		api.Instance = "cluster " + s.settings.Host.Cluster.Name
+	}
+	api.Profiles = http.DefaultServeMux
+	api.AllowedHosts = append(api.AllowedHosts, s.listeners.name)
+	return server.New(s.host, api)
+}
+
+func (s *service) start() (removeAddress func(), err error) {
+	if s.api, err = s.newServer(); err != nil {
+		return nil, err
+	}
+	s.certificate.Store(s.settings.Certificate)
 	if removeAddress, err = config.WriteAddress(s.Data, s.listeners.url); err != nil {
 		return nil, err
 	}
@@ -192,14 +197,7 @@ func (s *service) apply(settings *config.Config) error {
 	if err != nil {
 		return err
 	}
-	accounts := append([]server.Account{{Tenant: messages.Operator, Token: token}}, settings.Accounts...)
-	for _, account := range accounts {
-		if s.listeners.public && len(account.Token) < minPublicToken {
-			return fmt.Errorf("the token of %s could be guessed; on an address that other machines can reach, a token needs %d characters",
-				account.Tenant, minPublicToken)
-		}
-	}
-	if err := s.api.SetAccounts(accounts); err != nil {
+	if err := s.api.SetTokens(token, settings.Accounts); err != nil {
 		return err
 	}
 	s.host.Registry().SetGrants(settings.Grants)

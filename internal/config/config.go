@@ -37,7 +37,7 @@ type Config struct {
 	// Host lacks its Dir, Log and Setup. It has the echo model if the file has none.
 	Host troupe.Options
 	MCP  map[string]mcp.Config
-	// HTTP lacks its Log, Page and Instance.
+	// HTTP holds only what the config file sets: no tokens and no log.
 	HTTP server.Config
 	// Accounts and Grants are those of the tenants, without the operator.
 	Accounts []server.Account

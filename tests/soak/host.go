@@ -58,10 +58,13 @@ func openHost(books *ledger) (_ *host, err error) {
 	m := h.inner.Metrics()
 	m.InboxMessages = faultyGauge{m.InboxMessages, books}
 
-	api := server.New(h.inner, server.Config{WriteTimeout: writeTimeout})
+	api, err := server.New(h.inner, server.Config{Token: token, WriteTimeout: writeTimeout, AllowShortTokens: true})
+	if err != nil {
+		return nil, errors.Join(err, h.inner.Close(context.Background()), os.RemoveAll(h.dir))
+	}
 	h.server = api.HTTPServer(nil)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err = errors.Join(err, api.SetAccounts([]server.Account{{Tenant: messages.Operator, Token: token}})); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, h.close())
 	}
 	go func() { _ = h.server.Serve(api.Limit(narrow{listener})) }()

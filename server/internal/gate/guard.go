@@ -1,4 +1,4 @@
-package server
+package gate
 
 import (
 	"mime"
@@ -22,13 +22,14 @@ var (
 )
 
 // guard lets a request through to its route, or refuses it.
-func (s *Server) guard(ctx huma.Context, next func(huma.Context)) {
+func (g *Gate) guard(ctx huma.Context, next func(huma.Context)) {
 	c, operation := callOf(ctx.Context()), ctx.Operation()
 	c.operation = operation.OperationID
-	needs, _ := operation.Metadata["access"].(access)
-	err := s.checkOrigin(c.request)
-	if err == nil && needs != public {
-		if err = s.admit(c, needs); err == nil {
+	needs, _ := operation.Metadata["access"].(Access)
+	err := g.checkOrigin(c.Request)
+	if err == nil && needs != Public {
+		err = g.admit(c, needs)
+		if err == nil {
 			defer c.account.leave()
 		}
 	}
@@ -39,32 +40,32 @@ func (s *Server) guard(ctx huma.Context, next func(huma.Context)) {
 	next(ctx)
 }
 
-func (s *Server) admit(c *call, needs access) error {
-	account, err := s.identify(c.request)
+func (g *Gate) admit(c *Call, needs Access) error {
+	account, err := g.identify(c.Request)
 	if err != nil {
 		return err
 	}
-	c.account, c.tenant = account, s.host.As(account.Tenant)
-	if needs == operator && account.Tenant != messages.Operator {
+	c.account, c.Tenant = account, g.Host.As(account.Tenant)
+	if needs == Operator && account.Tenant != messages.Operator {
 		return errOperator
 	}
 	return account.enter()
 }
 
-func (s *Server) identify(r *http.Request) (*account, error) {
+func (g *Gate) identify(r *http.Request) (*account, error) {
 	if header := r.Header.Get("Authorization"); header != "" {
 		// Another scheme may be for a proxy in front, with a cookie for us.
 		if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
-			return s.accounts.byToken(token)
+			return g.accounts.byToken(token)
 		}
 	}
-	cookie, err := r.Cookie(s.cookieName())
+	cookie, err := r.Cookie(g.cookieName())
 	if err != nil {
 		return nil, errNoToken
 	}
-	account, err := s.accounts.byCookie(cookie.Value)
+	account, err := g.accounts.byCookie(cookie.Value)
 	if err == nil && couldBeForm(r) {
-		return nil, messages.Errorf(messages.RequestForbidden, "a POST with a cookie needs an Origin header or the content type %s", jsonType)
+		return nil, messages.Errorf(messages.RequestForbidden, "a POST with a cookie needs an Origin header or the content type %s", JSONType)
 	}
 	return account, err
 }
@@ -76,7 +77,7 @@ func couldBeForm(r *http.Request) bool {
 		return false
 	}
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	return mediaType != jsonType
+	return mediaType != JSONType
 }
 
 func namesOrigin(r *http.Request) bool {
@@ -94,19 +95,19 @@ func newOrigins(hosts []string) *http.CrossOriginProtection {
 
 // checkOrigin judges reads as it does writes: a page on another port of the same
 // machine gets the cookie sent along, and must not even hold a stream open.
-func (s *Server) checkOrigin(r *http.Request) error {
-	if namesOrigin(r) && s.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil {
+func (g *Gate) checkOrigin(r *http.Request) error {
+	if namesOrigin(r) && g.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil {
 		return errOrigin
 	}
 	return nil
 }
 
 // checkHost refuses a name that someone else may have pointed at this address.
-func (s *Server) checkHost(r *http.Request) error {
+func (g *Gate) checkHost(r *http.Request) error {
 	name := strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")
 	same := func(allowed string) bool { return strings.EqualFold(allowed, name) }
-	if _, err := netip.ParseAddr(name); err == nil || name == "" || same("localhost") || slices.ContainsFunc(s.config.AllowedHosts, same) {
+	if _, err := netip.ParseAddr(name); err == nil || name == "" || same("localhost") || slices.ContainsFunc(g.config.AllowedHosts, same) {
 		return nil
 	}
-	return messages.Errorf(messages.RequestForbidden, "this host does not answer to the name %.80q; add it to allowed_hosts under [server]", name)
+	return messages.Errorf(messages.RequestForbidden, "this host does not answer to the name %.80q; add it to allowed_hosts under [server], or in Go to server.Config.AllowedHosts", name)
 }

@@ -1,4 +1,4 @@
-package server
+package gate
 
 import (
 	"bytes"
@@ -11,26 +11,27 @@ import (
 	"troupe/messages"
 )
 
-const streamType = "text/event-stream"
+// StreamType is the content type of server-sent events.
+const StreamType = "text/event-stream"
 
 var heartbeat = []byte(":\n\n")
 
 // Thousands of streams are idle at any time, so none keeps a buffer of its own.
 var frames = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// source waits for records. After its context's error it can be called again.
-type source func(context.Context) ([]messages.Record, error)
+// Source waits for records. After its context's error it can be called again.
+type Source func(context.Context) ([]messages.Record, error)
 
-// stream sends records as server-sent events until their source ends, the client
+// Stream sends records as server-sent events until their source ends, the client
 // leaves or stalls, or its token is revoked.
-func (c *call) stream(next source) {
-	c.Header().Set("Content-Type", streamType)
+func (c *Call) Stream(next Source) {
+	c.Header().Set("Content-Type", StreamType)
 	c.Header().Set("X-Accel-Buffering", "no")
 	c.WriteHeader(http.StatusOK)
-	if c.request.Method == http.MethodHead || c.control.Flush() != nil {
+	if c.Request.Method == http.MethodHead || c.control.Flush() != nil {
 		return
 	}
-	ctx, cancel := c.lasting()
+	ctx, cancel := c.Lasting()
 	defer cancel()
 	for errors.Is(c.relay(ctx, next), context.DeadlineExceeded) {
 		if c.push(heartbeat) != nil {
@@ -41,8 +42,8 @@ func (c *call) stream(next source) {
 
 // relay sends records until a heartbeat is due, which is in time to keep HTTP/2's
 // write deadline from passing. One timer serves all the records until then.
-func (c *call) relay(ctx context.Context, next source) error {
-	ctx, cancel := context.WithTimeout(ctx, c.server.config.WriteTimeout/2)
+func (c *Call) relay(ctx context.Context, next Source) error {
+	ctx, cancel := context.WithTimeout(ctx, c.gate.config.WriteTimeout/2)
 	defer cancel()
 	for ctx.Err() == nil {
 		records, err := next(ctx)
@@ -56,7 +57,7 @@ func (c *call) relay(ctx context.Context, next source) error {
 	return ctx.Err()
 }
 
-func (c *call) pushRecords(records []messages.Record) error {
+func (c *Call) pushRecords(records []messages.Record) error {
 	frame := frames.Get().(*bytes.Buffer)
 	frame.Reset()
 	for _, record := range records {
@@ -77,7 +78,7 @@ func (c *call) pushRecords(records []messages.Record) error {
 	return c.push(frame.Bytes())
 }
 
-func (c *call) push(data []byte) error {
+func (c *Call) push(data []byte) error {
 	if _, err := c.Write(data); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package server
+package gate
 
 import (
 	"context"
@@ -13,13 +13,11 @@ import (
 	"troupe/messages"
 )
 
-// Account gives a tenant its token and its limits. A limit of 0 is none.
+// Account has the fields of the Account in package server.
 type Account struct {
-	Tenant, Token string
-	// RequestsPerSecond is also how many may come at once.
+	Tenant, Token     string
 	RequestsPerSecond int
-	// MaxRequests bounds the requests under way, open streams included.
-	MaxRequests int
+	MaxRequests       int
 }
 
 // account is an [Account] in use.
@@ -36,7 +34,7 @@ type account struct {
 type usage struct {
 	requests atomic.Int64
 	// budget is the tenant's share of the server's. The operator has none.
-	budget budget
+	budget Budget
 }
 
 // accounts is who may call, as of now.
@@ -49,8 +47,8 @@ type accounts struct {
 
 // SetAccounts replaces all accounts, or on an error none. A token that is no longer
 // its tenant's stops working at once, with its cookies and its open streams.
-func (s *Server) SetAccounts(list []Account) error {
-	a := &s.accounts
+func (g *Gate) SetAccounts(list []Account) error {
+	a := &g.accounts
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	byTenant, byHash := map[string]*account{}, map[[sha256.Size]byte]*account{}
@@ -62,7 +60,7 @@ func (s *Server) SetAccounts(list []Account) error {
 		case byHash[hash] != nil:
 			return fmt.Errorf("%s and %s have the same token; each needs its own", byHash[hash].Tenant, entry.Tenant)
 		}
-		next := s.newAccount(entry, a.byTenant[entry.Tenant])
+		next := g.newAccount(entry, a.byTenant[entry.Tenant])
 		byTenant[entry.Tenant], byHash[hash] = next, next
 	}
 	for tenant, old := range a.byTenant {
@@ -75,7 +73,7 @@ func (s *Server) SetAccounts(list []Account) error {
 }
 
 // newAccount carries over what still holds of the tenant's old account, if it had one.
-func (s *Server) newAccount(entry Account, old *account) *account {
+func (g *Gate) newAccount(entry Account, old *account) *account {
 	a := &account{Account: entry, usage: &usage{}}
 	if entry.RequestsPerSecond > 0 {
 		a.limiter = rate.NewLimiter(rate.Limit(entry.RequestsPerSecond), entry.RequestsPerSecond)
@@ -83,7 +81,7 @@ func (s *Server) newAccount(entry Account, old *account) *account {
 	if old != nil {
 		a.usage = old.usage
 	} else if entry.Tenant != messages.Operator {
-		a.budget = s.newBudget(2)
+		a.budget = g.newBudget(2)
 	}
 	if old != nil && old.Token == entry.Token {
 		a.valid, a.revoke = old.valid, old.revoke

@@ -1,4 +1,4 @@
-package server
+package gate
 
 import (
 	"crypto/hmac"
@@ -35,44 +35,44 @@ type logoutRequest struct {
 	RPCID string `json:"rpcId,omitempty" doc:"Ignored."`
 }
 
-func (s *Server) loginRoutes() {
-	handleBody(s, route{pattern: "POST /v1/login", id: "login", summary: "Trade a token or a code for a cookie", access: public, maxBody: smallBody},
-		func(c *call, _ *none, request loginRequest) (*none, error) {
-			account, err := s.login(request)
+func (g *Gate) loginRoutes() {
+	HandleBody(g, Route{Pattern: "POST /v1/login", ID: "login", Summary: "Trade a token or a code for a cookie", Access: Public, MaxBody: SmallBody},
+		func(c *Call, _ *None, request loginRequest) (*None, error) {
+			account, err := g.login(request)
 			if err == nil {
-				s.setCookie(c, account.cookie(time.Now().Add(cookieLife).Unix()), int(cookieLife.Seconds()))
+				g.setCookie(c, account.cookie(time.Now().Add(cookieLife).Unix()), int(cookieLife.Seconds()))
 			}
 			return nil, err
 		})
-	handleBody(s, route{pattern: "POST /v1/logout", id: "logout", summary: "Clear the cookie", access: public, maxBody: smallBody},
-		func(c *call, _ *none, _ logoutRequest) (*none, error) {
-			s.setCookie(c, "", -1)
+	HandleBody(g, Route{Pattern: "POST /v1/logout", ID: "logout", Summary: "Clear the cookie", Access: Public, MaxBody: SmallBody},
+		func(c *Call, _ *None, _ logoutRequest) (*None, error) {
+			g.setCookie(c, "", -1)
 			return nil, nil
 		})
 }
 
-func (s *Server) login(request loginRequest) (*account, error) {
+func (g *Gate) login(request loginRequest) (*account, error) {
 	switch {
 	case request.Token != "" && request.Code != "":
-		return nil, invalid("send a token or a code, not both")
+		return nil, Invalid("send a token or a code, not both")
 	case request.Code != "":
-		return s.codes.redeem(request.Code)
+		return g.codes.redeem(request.Code)
 	default:
-		return s.accounts.byToken(request.Token)
+		return g.accounts.byToken(request.Token)
 	}
 }
 
-func (s *Server) cookieName() string {
-	sum := sha256.Sum256([]byte(s.config.Instance))
+func (g *Gate) cookieName() string {
+	sum := sha256.Sum256([]byte(g.config.Instance))
 	return fmt.Sprintf("troupe_%x", sum[:4])
 }
 
-func (s *Server) setCookie(c *call, value string, maxAge int) {
+func (g *Gate) setCookie(c *Call, value string, maxAge int) {
 	// Behind a proxy that ends TLS, only these headers tell.
-	header := c.request.Header
-	secure := c.request.TLS != nil || strings.HasPrefix(header.Get("Origin"), "https://") || header.Get("X-Forwarded-Proto") == "https"
+	header := c.Request.Header
+	secure := c.Request.TLS != nil || strings.HasPrefix(header.Get("Origin"), "https://") || header.Get("X-Forwarded-Proto") == "https"
 	http.SetCookie(c, &http.Cookie{
-		Name: s.cookieName(), Value: value, Path: "/", MaxAge: maxAge,
+		Name: g.cookieName(), Value: value, Path: "/", MaxAge: maxAge,
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: secure,
 	})
 }
@@ -109,11 +109,11 @@ type codes struct {
 
 // NewCode returns a code that signs a browser in as the operator, once and within
 // an hour. It replaces any earlier one.
-func (s *Server) NewCode() string {
-	c := &s.codes
+func (g *Gate) NewCode() string {
+	c := &g.codes
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.code, c.account, c.expires = rand.Text(), s.accounts.of(messages.Operator), time.Now().Add(codeLife)
+	c.code, c.account, c.expires = rand.Text(), g.accounts.of(messages.Operator), time.Now().Add(codeLife)
 	return c.code
 }
 

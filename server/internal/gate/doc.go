@@ -1,4 +1,5 @@
-// Package server serves a [troupe.Host] over HTTP.
+// Package gate is what every protocol of the server shares: accounts, guards, request
+// bodies, streams and refusals. A protocol adds its routes with [Handle] and [HandleBody].
 //
 // Every request passes the same guards, in this order: the connection limit, the
 // Host header, the origin, the token or cookie, and its tenant's limits. Only then
@@ -10,4 +11,4 @@
 // Memory is bounded: a body waits for room before it is read, and only behind bodies
 // of about its own size. A client that stops sending or reading is dropped. A
 // subscriber that was dropped loses nothing, since it resumes from its last seq.
-package server
+package gate

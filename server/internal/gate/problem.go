@@ -1,4 +1,4 @@
-package server
+package gate
 
 import (
 	"cmp"
@@ -12,7 +12,8 @@ import (
 	"troupe/messages"
 )
 
-const problemType = "application/problem+json"
+// ProblemType is the content type of a refusal.
+const ProblemType = "application/problem+json"
 
 var statuses = map[messages.Code]int{
 	messages.RequestUnauthorized:       http.StatusUnauthorized,
@@ -43,8 +44,8 @@ var retryAfter = map[int]string{
 	http.StatusInsufficientStorage: "30",
 }
 
-// problem is a refusal as RFC 9457 has it.
-type problem struct {
+// Problem is a refusal in the format of RFC 9457.
+type Problem struct {
 	Title  string          `json:"title"`
 	Status int             `json:"status"`
 	Detail string          `json:"detail" doc:"What is wrong and what to do, for a person."`
@@ -53,27 +54,27 @@ type problem struct {
 	Index  *int            `json:"index,omitzero" doc:"The image at fault, counting the message's images from 0."`
 }
 
-func newProblem(status int, code messages.Code, format string, args ...any) *problem {
-	return &problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
+func newProblem(status int, code messages.Code, format string, args ...any) *Problem {
+	return &Problem{Title: http.StatusText(status), Status: status, Code: code, Detail: fmt.Sprintf(format, args...)}
 }
 
-func (p *problem) Error() string { return p.Detail }
+func (p *Problem) Error() string { return p.Detail }
 
-// GetStatus makes a problem a [huma.StatusError].
-func (p *problem) GetStatus() int { return p.Status }
-
-// ContentType makes a problem a [huma.ContentTypeFilter].
-func (p *problem) ContentType(string) string { return problemType }
-
-// parameterProblem shapes the errors that huma raises itself, which here are all about parameters.
-func parameterProblem(status int, message string, errs ...error) huma.StatusError {
-	if detail, ok := errors.AsType[*huma.ErrorDetail](errors.Join(errs...)); ok {
-		message = fmt.Sprintf("%.80s: %.200s", detail.Location, detail.Message)
+// parameterProblem reshapes the errors that huma raises itself, which here are all
+// about parameters. huma's own hook for that is a global, which the program may be using.
+func parameterProblem(_ huma.Context, _ string, answer any) (any, error) {
+	raised, isError := answer.(huma.StatusError)
+	if !isError {
+		return answer, nil
 	}
-	return newProblem(status, messages.RequestInvalid, "%s", message)
+	message := raised.Error()
+	if model, ok := answer.(*huma.ErrorModel); ok && len(model.Errors) > 0 {
+		message = fmt.Sprintf("%.80s: %.200s", model.Errors[0].Location, model.Errors[0].Message)
+	}
+	return newProblem(raised.GetStatus(), messages.RequestInvalid, "%s", message), nil
 }
 
-func (c *call) refuse(err error) {
+func (c *Call) refuse(err error) {
 	p := c.problemOf(err)
 	if seconds := retryAfter[p.Status]; seconds != "" {
 		c.Header().Set("Retry-After", seconds)
@@ -82,11 +83,11 @@ func (c *call) refuse(err error) {
 		c.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	text, _ := messages.Marshal(p)
-	c.send(p.Status, problemType, append(text, '\n'))
+	c.Send(p.Status, ProblemType, append(text, '\n'))
 }
 
-func (c *call) problemOf(err error) *problem {
-	if p, ok := errors.AsType[*problem](err); ok {
+func (c *Call) problemOf(err error) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
 	if refusal, ok := errors.AsType[*messages.Error](err); ok {
@@ -94,17 +95,18 @@ func (c *call) problemOf(err error) *problem {
 		p.Reason, p.Index = refusal.Reason, refusal.Index
 		return p
 	}
-	if errors.Is(err, context.Canceled) && c.ctx().Err() != nil {
+	if errors.Is(err, context.Canceled) && c.Context().Err() != nil {
 		return newProblem(statusGone, messages.RequestInvalid, "the connection was closed before the answer")
 	}
-	c.server.config.Log.Error().Err(err).Str("request", c.id).Str("operation", c.operation).Msg("a request failed")
+	c.gate.config.Log.Error().Err(err).Str("request", c.id).Str("operation", c.operation).Msg("a request failed")
 	return c.internal()
 }
 
-func (c *call) internal() *problem {
+func (c *Call) internal() *Problem {
 	return newProblem(http.StatusInternalServerError, messages.HostInternal, "the host failed; its log has more under the request id %s", c.id)
 }
 
-func invalid(format string, args ...any) error {
+// Invalid returns the refusal of a bad field or parameter.
+func Invalid(format string, args ...any) error {
 	return messages.Errorf(messages.RequestInvalid, format, args...)
 }

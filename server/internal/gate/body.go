@@ -1,4 +1,4 @@
-package server
+package gate
 
 import (
 	"bytes"
@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// smallBody is for routes that take no text, and settingsBody for a session's settings.
-	smallBody    = freeBytes
-	settingsBody = 4 << 20
+	// SmallBody is for routes that take no text, and SettingsBody for a session's settings.
+	SmallBody    = FreeBytes
+	SettingsBody = 4 << 20
 	// escapedBytes is the most that JSON makes of one byte of text.
 	escapedBytes = len(`\u0000`)
 
@@ -36,27 +36,27 @@ const (
 // buffers has a pool for each power of two, so that a small body never holds a large buffer.
 var buffers [bits.UintSize]sync.Pool
 
-// bodyLimits are in bytes of JSON, and let through whatever the host would take.
-type bodyLimits struct {
-	// text and images are for routes that take those, and value is for any one string.
-	text, images, value int64
+// BodyLimits are in bytes of JSON, and let through whatever the host would take.
+type BodyLimits struct {
+	// Text and Images are for routes that take those, and Value is for any one string.
+	Text, Images, Value int64
 }
 
-func newBodyLimits(limits messages.Limits) bodyLimits {
-	text := max(int64(limits.MaxTextBytes*escapedBytes+1<<20), settingsBody)
-	l := bodyLimits{text: text, images: text, value: photoBytes}
+func newBodyLimits(limits messages.Limits) BodyLimits {
+	text := max(int64(limits.MaxTextBytes*escapedBytes+1<<20), SettingsBody)
+	l := BodyLimits{Text: text, Images: text, Value: PhotoBytes}
 	if limits.Images != nil {
-		l.images += int64(base64.StdEncoding.EncodedLen(limits.Images.MaxMessageBytes))
-		l.value = max(l.value, int64(base64.StdEncoding.EncodedLen(limits.Images.MaxImageBytes))/8*9)
+		l.Images += int64(base64.StdEncoding.EncodedLen(limits.Images.MaxMessageBytes))
+		l.Value = max(l.Value, int64(base64.StdEncoding.EncodedLen(limits.Images.MaxImageBytes))/8*9)
 	}
 	// Even a host that takes few images or none reads a photo, to say why it refuses it.
-	l.images = max(l.images, photoBytes)
+	l.Images = max(l.Images, PhotoBytes)
 	return l
 }
 
 // body reads a request's body within its limit, its room and its time.
 type body struct {
-	call  *call
+	call  *Call
 	limit int64
 	read  int64
 	// room is how much may be read so far, and giveBack returns it to the budget.
@@ -72,20 +72,20 @@ type body struct {
 
 // decode reads the body as JSON, whatever its content type. The caller must release it.
 func (b *body) decode(into any, limit int64, required bool) error {
-	r := b.call.request
+	r := b.call.Request
 	if r.ContentLength > limit {
 		return tooLarge(limit)
 	}
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return newProblem(http.StatusUnsupportedMediaType, messages.RequestInvalid, "the body has the encoding %.40q; send it as it is", encoding)
 	}
-	b.limit, b.room, b.due = limit, freeBytes, time.Now().Add(b.call.server.config.ReadTimeout)
-	if r.ContentLength > freeBytes {
+	b.limit, b.room, b.due = limit, FreeBytes, time.Now().Add(b.call.gate.config.ReadTimeout)
+	if r.ContentLength > FreeBytes {
 		if err := b.reserve(r.ContentLength); err != nil {
 			return err
 		}
 	}
-	if r.ContentLength < 0 || r.ContentLength > photoBytes {
+	if r.ContentLength < 0 || r.ContentLength > PhotoBytes {
 		// As a stream, it is never in memory beside the values that are made of it.
 		b.decoder = newDecoder(b)
 		defer func() { b.decoder = nil }()
@@ -114,13 +114,13 @@ func (b *body) Read(into []byte) (int, error) {
 		return 0, err
 	}
 	c := b.call
-	deadline := time.Now().Add(c.server.config.ReadTimeout)
+	deadline := time.Now().Add(c.gate.config.ReadTimeout)
 	if b.due.Before(deadline) {
 		deadline = b.due
 	}
 	_ = c.control.SetReadDeadline(deadline)
 	// One byte beyond its room shows that a body needs more.
-	n, err := c.request.Body.Read(into[:min(int64(len(into)), b.room+1-b.read)])
+	n, err := c.Request.Body.Read(into[:min(int64(len(into)), b.room+1-b.read)])
 	b.read += int64(n)
 	b.due = b.due.Add(time.Duration(n) * min(time.Second/minRate, slowestBody/time.Duration(b.room)))
 	switch {
@@ -142,17 +142,17 @@ func (b *body) Read(into []byte) (int, error) {
 
 // check bounds a body that is read as a stream.
 func (b *body) check() error {
-	s := b.call.server
-	if b.decoder != nil && b.read-b.decoder.InputOffset() > s.bodies.value {
+	g := b.call.gate
+	if b.decoder != nil && b.read-b.decoder.InputOffset() > g.Bodies.Value {
 		refusal := messages.Errorf(messages.RequestTooLarge, "%s has more than %s; /v1/limits says what a message may hold",
-			place(b.decoder.StackPointer()), humanize.IBytes(uint64(s.bodies.value)))
+			place(b.decoder.StackPointer()), humanize.IBytes(uint64(g.Bodies.Value)))
 		if b.decoder.StackPointer().LastToken() == "data" {
 			refusal.Reason = messages.ImageTooLarge
 		}
 		return refusal
 	}
 	if b.read > b.room {
-		return b.reserve(min(s.budget.classOf(b.read).upTo, b.limit))
+		return b.reserve(min(g.Budget.classOf(b.read).UpTo, b.limit))
 	}
 	return nil
 }
@@ -161,14 +161,14 @@ func (b *body) check() error {
 func (b *body) reserve(size int64) error {
 	c := b.call
 	_ = c.control.SetReadDeadline(time.Time{})
-	ctx, cancel := context.WithTimeout(c.ctx(), maxRoomWait)
+	ctx, cancel := context.WithTimeout(c.Context(), maxRoomWait)
 	defer cancel()
-	giveBack, err := reserve(ctx, size, c.account.budget, c.server.budget)
+	giveBack, err := reserve(ctx, size, c.account.budget, c.gate.Budget)
 	if err != nil {
 		return messages.Errorf(messages.HostUnavailable, "the host is busy with other large messages; send this one again")
 	}
 	b.release()
-	b.room, b.giveBack, b.due = size, giveBack, time.Now().Add(c.server.config.ReadTimeout)
+	b.room, b.giveBack, b.due = size, giveBack, time.Now().Add(c.gate.config.ReadTimeout)
 	return nil
 }
 

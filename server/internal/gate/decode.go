@@ -1,4 +1,4 @@
-package server
+package gate
 
 import (
 	"errors"
@@ -60,7 +60,7 @@ func decodeJSON(decoder *jsontext.Decoder, into any, required bool) error {
 
 // explain words a decoder's error without Go's names, and without the value at fault.
 func explain(err error) error {
-	if p, ok := errors.AsType[*problem](err); ok {
+	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
 	if refusal, ok := errors.AsType[*messages.Error](err); ok {
@@ -74,10 +74,10 @@ func explain(err error) error {
 	case !ok:
 		return malformed("the body is not JSON")
 	case errors.Is(err, json.ErrUnknownName):
-		return invalid("%s has the unknown field %.80q; it takes: %s",
+		return Invalid("%s has the unknown field %.80q; it takes: %s",
 			place(fault.JSONPointer.Parent()), fault.JSONPointer.LastToken(), fieldsOf(fault.GoType))
 	default:
-		return invalid("%s must be %s", place(fault.JSONPointer), shapeOf(fault.GoType))
+		return Invalid("%s must be %s", place(fault.JSONPointer), shapeOf(fault.GoType))
 	}
 }
 

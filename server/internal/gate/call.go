@@ -1,4 +1,4 @@
-package server
+package gate
 
 import (
 	"cmp"
@@ -22,28 +22,30 @@ import (
 const (
 	// writePiece is how much a client must read within the write time-out.
 	writePiece = 256 << 10
-	// lingerPiece is how much of a refused body must come within the read time-out.
-	lingerPiece = 1 << 20
-	maxLinger   = 1 << 30
+	// discardPiece is how much of a refused body must come within the read time-out.
+	discardPiece = 1 << 20
+	maxDiscard   = 1 << 30
 	// statusGone is counted for a request whose client left before the answer.
 	statusGone = 499
 )
 
 var requestID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
 
-// call is one request on its way through the server, and the writer of its answer.
-type call struct {
+// Call is one request on its way through the gate, and the writer of its answer.
+type Call struct {
 	http.ResponseWriter
-	server  *Server
-	request *http.Request
+	Request *http.Request
+	// Tenant is the host as the caller sees it. It is nil on a public route.
+	Tenant *troupe.Tenant
+
+	gate    *Gate
 	control *http.ResponseController
 	id      string
 	start   time.Time
 
 	operation string
-	// account and tenant are nil until the guard has let the caller in.
+	// account is nil until the guard has let the caller in.
 	account *account
-	tenant  *troupe.Tenant
 	body    body
 
 	status int
@@ -53,11 +55,11 @@ type call struct {
 
 type callKey struct{}
 
-func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
+func callOf(ctx context.Context) *Call { return ctx.Value(callKey{}).(*Call) }
 
-func (s *Server) newCall(w http.ResponseWriter, r *http.Request) *call {
-	c := &call{ResponseWriter: w, server: s, control: http.NewResponseController(w), start: time.Now(), operation: "none"}
-	c.request = r.WithContext(context.WithValue(r.Context(), callKey{}, c))
+func (g *Gate) newCall(w http.ResponseWriter, r *http.Request) *Call {
+	c := &Call{ResponseWriter: w, gate: g, control: http.NewResponseController(w), start: time.Now(), operation: "none"}
+	c.Request = r.WithContext(context.WithValue(r.Context(), callKey{}, c))
 	c.body = body{call: c, ended: r.ContentLength == 0}
 	if c.id = r.Header.Get("X-Request-Id"); c.id == "" || !requestID.MatchString(c.id) {
 		c.id = rand.Text()
@@ -70,12 +72,13 @@ func (s *Server) newCall(w http.ResponseWriter, r *http.Request) *call {
 	return c
 }
 
-func (c *call) ctx() context.Context { return c.request.Context() }
+// Context ends when the client leaves.
+func (c *Call) Context() context.Context { return c.Request.Context() }
 
-// lasting is the context of an answer that may take any time. It also ends when
+// Lasting is the context of an answer that may take any time. It also ends when
 // the caller's token is revoked.
-func (c *call) lasting() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(c.ctx())
+func (c *Call) Lasting() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(c.Context())
 	stop := context.AfterFunc(c.account.valid, func() { cancel(errRevoked) })
 	return ctx, func() {
 		stop()
@@ -83,10 +86,14 @@ func (c *call) lasting() (context.Context, context.CancelFunc) {
 	}
 }
 
-// Unwrap is for [http.ResponseController].
-func (c *call) Unwrap() http.ResponseWriter { return c.ResponseWriter }
+// ReleaseBody returns the body's memory to the budget early. A route calls it before
+// a long wait, once it holds none of the body's values.
+func (c *Call) ReleaseBody() { c.body.release() }
 
-func (c *call) WriteHeader(status int) {
+// Unwrap is for [http.ResponseController].
+func (c *Call) Unwrap() http.ResponseWriter { return c.ResponseWriter }
+
+func (c *Call) WriteHeader(status int) {
 	if c.status != 0 {
 		return
 	}
@@ -95,15 +102,15 @@ func (c *call) WriteHeader(status int) {
 		// Otherwise net/http would read on before it sent the answer.
 		c.Header().Set("Connection", "close")
 	}
-	c.extend()
+	c.extendDeadline()
 	c.ResponseWriter.WriteHeader(status)
 }
 
 // Write fails once the client has left a piece unread for the write time-out.
-func (c *call) Write(data []byte) (written int, err error) {
+func (c *Call) Write(data []byte) (written int, err error) {
 	c.WriteHeader(http.StatusOK)
 	for piece := range slices.Chunk(data, writePiece) {
-		c.extend()
+		c.extendDeadline()
 		n, err := c.ResponseWriter.Write(piece)
 		if written += n; err != nil {
 			return written, err
@@ -112,15 +119,15 @@ func (c *call) Write(data []byte) (written int, err error) {
 	return written, nil
 }
 
-func (c *call) extend() {
-	if now, timeout := time.Now(), c.server.config.WriteTimeout; now.Sub(c.extended) > timeout/16 {
+func (c *Call) extendDeadline() {
+	if now, timeout := time.Now(), c.gate.config.WriteTimeout; now.Sub(c.extended) > timeout/16 {
 		c.extended = now
 		_ = c.control.SetWriteDeadline(now.Add(timeout))
 	}
 }
 
-// send writes a whole answer, with its length.
-func (c *call) send(status int, contentType string, data []byte) {
+// Send writes a whole answer, with its length.
+func (c *Call) Send(status int, contentType string, data []byte) {
 	c.Header().Set("Content-Type", contentType)
 	c.Header().Set("Content-Length", strconv.Itoa(len(data)))
 	c.WriteHeader(status)
@@ -128,11 +135,11 @@ func (c *call) send(status int, contentType string, data []byte) {
 }
 
 // finish must be deferred directly, to recover a panic.
-func (c *call) finish() {
+func (c *Call) finish() {
 	value := recover()
 	cut := value != nil && c.status != 0
 	if value != nil {
-		c.server.config.Log.Error().Str("request", c.id).Str("operation", c.operation).
+		c.gate.config.Log.Error().Str("request", c.id).Str("operation", c.operation).
 			Str("panic", describePanic(value)).Bytes("stack", debug.Stack()).Msg("a request panicked")
 		if !cut {
 			c.refuse(c.internal())
@@ -142,7 +149,7 @@ func (c *call) finish() {
 	if cut {
 		panic(http.ErrAbortHandler)
 	}
-	c.linger()
+	c.discardBody()
 }
 
 // describePanic leaves out any value but the runtime's own, since it may hold content.
@@ -154,17 +161,17 @@ func describePanic(value any) string {
 	return fmt.Sprintf("%T", value)
 }
 
-func (c *call) record() {
+func (c *Call) record() {
 	status := cmp.Or(c.status, http.StatusOK)
-	c.server.host.Metrics().Requests.WithLabelValues(c.operation, strconv.Itoa(status)).Inc()
-	event := c.server.config.Log.Debug()
+	c.gate.Host.Metrics().Requests.WithLabelValues(c.operation, strconv.Itoa(status)).Inc()
+	event := c.gate.config.Log.Debug()
 	if !event.Enabled() {
 		return
 	}
-	if c.tenant != nil {
-		event.Str("tenant", c.tenant.Name())
+	if c.Tenant != nil {
+		event.Str("tenant", c.Tenant.Name())
 	}
-	if id := c.request.PathValue("id"); messages.IsSessionID(id) {
+	if id := c.Request.PathValue("id"); messages.IsSessionID(id) {
 		event.Str("session", id)
 	}
 	event.Str("request", c.id).Str("operation", c.operation).Int("status", status).
@@ -173,20 +180,20 @@ func (c *call) record() {
 
 // abandonsBody reports whether more of the body may be to come than is worth
 // reading to keep the connection.
-func (c *call) abandonsBody() bool {
-	length := c.request.ContentLength
-	return !c.body.ended && c.request.ProtoMajor == 1 && (length < 0 || length > freeBytes)
+func (c *Call) abandonsBody() bool {
+	length := c.Request.ContentLength
+	return !c.body.ended && c.Request.ProtoMajor == 1 && (length < 0 || length > FreeBytes)
 }
 
-// linger discards the rest of a refused body, while it keeps coming. Many clients
+// discardBody reads and drops the rest of a refused body, while it keeps coming. Many clients
 // read no answer until they have sent it all, and would see only a broken connection.
-func (c *call) linger() {
+func (c *Call) discardBody() {
 	if !c.abandonsBody() || c.body.broken || c.control.Flush() != nil {
 		return
 	}
-	for range maxLinger / lingerPiece {
-		_ = c.control.SetReadDeadline(time.Now().Add(c.server.config.ReadTimeout))
-		if _, err := io.CopyN(io.Discard, c.request.Body, lingerPiece); err != nil {
+	for range maxDiscard / discardPiece {
+		_ = c.control.SetReadDeadline(time.Now().Add(c.gate.config.ReadTimeout))
+		if _, err := io.CopyN(io.Discard, c.Request.Body, discardPiece); err != nil {
 			return
 		}
 	}

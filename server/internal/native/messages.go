@@ -1,0 +1,111 @@
+package native
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"troupe/messages"
+	"troupe/server/internal/gate"
+)
+
+// PromptParams are the parameters of a prompt.
+type PromptParams struct {
+	gate.SessionPath
+	Wait bool `query:"wait" doc:"Answer once the message's turn ends or asks a question."`
+}
+
+type childPromptParams struct {
+	PromptParams
+	Child string `path:"child" doc:"The id of a direct child."`
+}
+
+type inboxParams struct {
+	gate.SessionPath
+	MessageID string `path:"messageId"`
+}
+
+type questionParams struct {
+	gate.SessionPath
+	QuestionID string `path:"questionId"`
+}
+
+type acceptedReply = gate.Reply[messages.Accepted]
+
+func messageRoutes(g *gate.Gate) {
+	promptRoutes(g)
+	gate.HandleBody(g, gate.Route{Pattern: "PATCH /v1/sessions/{id}/inbox/{messageId}", ID: "edit-message", Summary: "Change a waiting message", MaxBody: g.Bodies.Text},
+		func(c *gate.Call, p *inboxParams, request messages.EditRequest) (*gate.Reply[messages.InboxItem], error) {
+			return gate.Answer(c.Tenant.Edit(c.Context(), p.ID, p.MessageID, request))
+		})
+	gate.Handle(g, gate.Route{Pattern: "DELETE /v1/sessions/{id}/inbox/{messageId}", ID: "remove-message", Summary: "Take back a waiting message"},
+		func(c *gate.Call, p *inboxParams) (*gate.None, error) {
+			return nil, c.Tenant.Remove(c.Context(), p.ID, p.MessageID)
+		})
+	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/cancel", ID: "cancel", Summary: "End the running turn", MaxBody: gate.SmallBody},
+		func(c *gate.Call, p *gate.SessionPath, request messages.CancelRequest) (*gate.Reply[messages.Cancelled], error) {
+			return gate.Answer(c.Tenant.Cancel(c.Context(), p.ID, request))
+		})
+	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/commands", ID: "run-command", Summary: "Run a command", MaxBody: g.Bodies.Images},
+		func(c *gate.Call, p *gate.SessionPath, request messages.CommandRequest) (*gate.Reply[messages.CommandDone], error) {
+			switch {
+			case request.Line == "":
+				return nil, gate.Invalid(`line is required, such as "/goal pause"`)
+			case request.Images == nil:
+				return nil, gate.Invalid("images is required, so that none is left behind by mistake; send [] if there are none")
+			}
+			return gate.Answer(c.Tenant.Command(c.Context(), p.ID, request))
+		})
+	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/questions/{questionId}", ID: "answer-question", Summary: "Answer a question", MaxBody: g.Bodies.Images},
+		func(c *gate.Call, p *questionParams, request messages.AnswerRequest) (*gate.Reply[messages.QuestionAnswered], error) {
+			return gate.Answer(c.Tenant.Answer(c.Context(), p.ID, p.QuestionID, request))
+		})
+}
+
+func promptRoutes(g *gate.Gate) {
+	own := gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/prompt", ID: "prompt", Summary: "Send a message", Status: http.StatusAccepted, MaxBody: g.Bodies.Images},
+		func(c *gate.Call, p *PromptParams, request messages.PromptRequest) (*acceptedReply, error) {
+			accepted, err := c.Tenant.Prompt(c.Context(), p.ID, request)
+			if err != nil || !p.Wait {
+				return gate.Answer(accepted, err)
+			}
+			return nil, await(c, p.ID, accepted)
+		})
+	child := gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/subagents/{child}/prompt", ID: "prompt-subagent", Summary: "Send a message to a child", Status: http.StatusAccepted, MaxBody: g.Bodies.Images},
+		func(c *gate.Call, p *childPromptParams, request messages.PromptRequest) (*acceptedReply, error) {
+			accepted, err := c.Tenant.PromptSubagent(c.Context(), p.ID, p.Child, request)
+			if err != nil || !p.Wait {
+				return gate.Answer(accepted, err)
+			}
+			return nil, await(c, p.Child, accepted)
+		})
+	for _, operation := range []*huma.Operation{own, child} {
+		gate.DescribeAnswer(operation, http.StatusOK, "With wait, what became of the message.",
+			map[string]*huma.Schema{gate.JSONType: g.SchemaOf(reflect.TypeFor[messages.Answer]())})
+	}
+}
+
+// await answers with what becomes of a message.
+func await(c *gate.Call, id string, accepted messages.Accepted) error {
+	c.ReleaseBody()
+	ctx, cancel := c.Lasting()
+	defer cancel()
+	outcome, err := c.Tenant.Await(ctx, id, accepted)
+	if messages.CodeOf(err) == messages.HostUnavailable {
+		// Without this, a caller would take the message for refused and send it twice.
+		return messages.Errorf(messages.HostUnavailable,
+			"the message was accepted as %s and will be answered, but this request can't wait for that; repeat it with the same rpcId, or read the events after %d",
+			accepted.MessageID, accepted.Seq)
+	}
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	text, err := messages.Marshal(outcome)
+	if err == nil {
+		c.Send(http.StatusOK, gate.JSONType, append(text, '\n'))
+	}
+	return err
+}
