@@ -93,7 +93,8 @@ func lookUp(base *url.URL, name string) (catwalk.Model, bool) {
 // FromCatalog returns the model that spec names as PROVIDER/NAME, under that name.
 // The key comes from the provider's usual environment variable. A model that is
 // newer than the catalogue works too, with its window and image support unknown.
-func FromCatalog(spec string, getenv func(string) string) (registry.Model, error) {
+// Each edit may change the config before the model is made, to set its HTTPClient for one.
+func FromCatalog(spec string, getenv func(string) string, edits ...func(*Config)) (registry.Model, error) {
 	all := services()
 	id, name, _ := strings.Cut(spec, "/")
 	s, known := all[id]
@@ -112,6 +113,9 @@ func FromCatalog(spec string, getenv func(string) string) (registry.Model, error
 	}
 	if s.baseURLEnv != "" {
 		config.BaseURL = cmp.Or(getenv(s.baseURLEnv), s.baseURL)
+	}
+	for _, edit := range edits {
+		edit(&config)
 	}
 	model, err := build(spec, config, func(*url.URL, string) (catwalk.Model, bool) { return s.model(name) })
 	if err != nil {

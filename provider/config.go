@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -53,6 +54,10 @@ type Config struct {
 	ExtraBody map[string]any
 	// StallTimeout is how long the service may stay silent. It defaults to 5 minutes.
 	StallTimeout time.Duration
+	// HTTPClient, unless nil, sends the requests: for a proxy, client certificates or
+	// tracing. It follows no redirect, whatever its CheckRedirect. Its Timeout bounds
+	// a whole streamed reply, so prefer StallTimeout.
+	HTTPClient *http.Client
 }
 
 // FieldError says what is wrong with a [Config].
@@ -86,6 +91,7 @@ func (c Config) options() (wire.Options, error) {
 	return wire.Options{
 		BaseURL: base, Model: c.Model, APIKey: strings.TrimSpace(c.APIKey), MaxTokens: c.MaxTokens, ReasoningEffort: c.ReasoningEffort,
 		Profile: profile.For(c.Model), Headers: c.Headers, ExtraBody: maps.Clone(c.ExtraBody), StallTimeout: c.StallTimeout,
+		HTTPClient: c.HTTPClient,
 	}, nil
 }
 

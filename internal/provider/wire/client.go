@@ -46,6 +46,8 @@ type Options struct {
 	// ExtraBody replaces or adds top-level members of each request. A nil value removes one.
 	ExtraBody    map[string]any
 	StallTimeout time.Duration
+	// HTTPClient is nil for the shared transport.
+	HTTPClient *http.Client
 }
 
 // Format is one API. It is safe for concurrent use.
@@ -70,6 +72,7 @@ type Decoder interface {
 // Client is a model's provider.
 type Client struct {
 	format  Format
+	send    func(*http.Request) (*http.Response, error)
 	url     *url.URL
 	header  http.Header
 	stall   time.Duration
@@ -89,6 +92,7 @@ func NewClient(format Format, options Options) *Client {
 	base.Path = cmp.Or(base.Path, "/")
 	return &Client{
 		format:  format,
+		send:    senderFor(options.HTTPClient),
 		url:     base.JoinPath(path),
 		header:  header,
 		stall:   cmp.Or(options.StallTimeout, DefaultStallTimeout),
@@ -191,7 +195,7 @@ func (c *Client) post(ctx context.Context, encode func() *Upload) (*http.Respons
 			Method: http.MethodPost, URL: c.url, Header: c.header, Body: body, ContentLength: body.size,
 			GetBody: func() (io.ReadCloser, error) { return encode(), nil },
 		}
-		response, err := transport.RoundTrip(post.WithContext(ctx))
+		response, err := c.send(post.WithContext(ctx))
 		if err == nil || !reused.Load() || ctx.Err() != nil || time.Since(began) > staleTimeout {
 			return response, err
 		}

@@ -2,9 +2,11 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"sync"
 	"time"
 )
@@ -23,6 +25,25 @@ var transport = &http.Transport{
 	DisableCompression:     true,
 	WriteBufferSize:        1024,
 	MaxResponseHeaderBytes: 1 << 20,
+}
+
+// senderFor sends through a caller's client, or with nil through the shared transport.
+// Neither follows a redirect.
+func senderFor(own *http.Client) func(*http.Request) (*http.Response, error) {
+	if own == nil {
+		return transport.RoundTrip
+	}
+	client := *own
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return func(request *http.Request) (*http.Response, error) {
+		// All of a model's requests share their headers, which a cookie jar would change.
+		response, err := client.Do(request.Clone(request.Context()))
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			// The URL may hold a key.
+			return nil, withURL.Err
+		}
+		return response, err
+	}
 }
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
