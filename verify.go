@@ -17,22 +17,10 @@ import (
 const maxFindings = 1000
 
 // Report is the result of a verification.
-type Report struct {
-	// Sessions, Events and Images count what was checked.
-	Sessions uint64 `json:"sessions"`
-	Events   uint64 `json:"events"`
-	Images   uint64 `json:"images"`
-	// Damaged counts the findings, and is 0 for a sound store. Findings has the first 1,000.
-	Damaged  int       `json:"damaged"`
-	Findings []Finding `json:"findings"`
-}
+type Report = messages.Report
 
 // Finding is one thing that is wrong with a session.
-type Finding struct {
-	Tenant    string `json:"tenant"`
-	SessionID string `json:"sessionId"`
-	Text      string `json:"text"`
-}
+type Finding = messages.Finding
 
 // Verify is [Storage.Verify] while the host goes on serving.
 func (h *Host) Verify(ctx context.Context) (Report, error) { return h.storage().Verify(ctx) }

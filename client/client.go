@@ -1,5 +1,11 @@
-// Package client speaks a host's HTTP API. It sends each request once: a caller
-// that repeats one gives it an rpcId.
+// Package client calls a host's HTTP API. It does not link the host itself.
+//
+//	api := client.New("http://127.0.0.1:7411", token)
+//	session, err := api.Create(ctx, messages.CreateRequest{})
+//	answer, err := api.Ask(ctx, session.ID, "Hello")
+//
+// A refusal is a *[Problem], and [messages.CodeOf] gives its code. Each request is sent
+// once. To make one safe to repeat after a lost connection, give it an RPCID.
 package client
 
 import (
@@ -9,6 +15,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"troupe/messages"
@@ -18,17 +25,20 @@ const maxProblemBytes = 64 << 10
 
 // Client is safe for concurrent use.
 type Client struct {
-	// URL is the host's, without a path.
-	URL   string
+	// URL is where the API is served, with any path prefix and no final slash.
+	URL string
+	// Token may be empty for the public routes, or after [Client.Login].
 	Token string
 	HTTP  *http.Client
 }
 
 // New returns a client that keeps its connections open for any number of callers.
+// It follows no redirect, which could carry the token to another port.
 func New(url, token string) *Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 1<<16
-	return &Client{URL: url, Token: token, HTTP: &http.Client{Transport: transport}}
+	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{URL: strings.TrimRight(url, "/"), Token: token, HTTP: &http.Client{Transport: transport, CheckRedirect: noRedirect}}
 }
 
 // Problem is a host's refusal. It unwraps to a *[messages.Error].
@@ -53,7 +63,8 @@ func (c *Client) Open(ctx context.Context, method, path, accept string, body any
 	var encoded []byte
 	if body != nil {
 		var err error
-		if encoded, err = messages.Marshal(body); err != nil {
+		encoded, err = messages.Marshal(body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +72,9 @@ func (c *Client) Open(ctx context.Context, method, path, accept string, body any
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.Token)
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
 	request.Header.Set("Accept", accept)
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
@@ -95,7 +108,22 @@ func (c *Client) Bytes(ctx context.Context, method, path string, body any) ([]by
 	return io.ReadAll(response.Body)
 }
 
-// Call decodes the answer to a request, unless it has no body.
+// send is for a route whose answer says nothing but that it succeeded.
+func (c *Client) send(ctx context.Context, method, path string, body any) error {
+	_, err := c.Bytes(ctx, method, path, body)
+	return err
+}
+
+// download leaves the answer to be read, and closed, by the caller.
+func (c *Client) download(ctx context.Context, path, accept string) (io.ReadCloser, error) {
+	response, err := c.Open(ctx, http.MethodGet, path, accept, nil)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
+// Call sends a request to any route, and decodes the answer unless it has no body.
 func Call[T any](ctx context.Context, c *Client, method, path string, body any) (T, error) {
 	var answer T
 	text, err := c.Bytes(ctx, method, path, body)

@@ -62,8 +62,7 @@ func (c *Client) Update(ctx context.Context, id string, request messages.UpdateR
 
 // Delete removes a session and its descendants.
 func (c *Client) Delete(ctx context.Context, id string) error {
-	_, err := c.Bytes(ctx, http.MethodDelete, Path(id), nil)
-	return err
+	return c.send(ctx, http.MethodDelete, Path(id), nil)
 }
 
 // Prompt sends a message.
@@ -76,6 +75,12 @@ func (c *Client) PromptAndWait(ctx context.Context, id string, request messages.
 	return Call[messages.Answer](ctx, c, http.MethodPost, Path(id, "prompt")+"?wait=true", request)
 }
 
+// Ask sends text and waits as [Client.PromptAndWait] does. A turn that failed is not
+// an error: the answer's Reason and Error say so.
+func (c *Client) Ask(ctx context.Context, id, text string) (messages.Answer, error) {
+	return c.PromptAndWait(ctx, id, messages.PromptRequest{Content: []messages.Part{{Type: messages.BlockText, Text: text}}})
+}
+
 // Edit changes a waiting message.
 func (c *Client) Edit(ctx context.Context, id, messageID string, request messages.EditRequest) (messages.InboxItem, error) {
 	return Call[messages.InboxItem](ctx, c, http.MethodPatch, Path(id, "inbox", messageID), request)
@@ -83,8 +88,7 @@ func (c *Client) Edit(ctx context.Context, id, messageID string, request message
 
 // Remove takes a waiting message back.
 func (c *Client) Remove(ctx context.Context, id, messageID string) error {
-	_, err := c.Bytes(ctx, http.MethodDelete, Path(id, "inbox", messageID), nil)
-	return err
+	return c.send(ctx, http.MethodDelete, Path(id, "inbox", messageID), nil)
 }
 
 // Cancel ends the running turn.
@@ -121,6 +125,15 @@ func (c *Client) Commands(ctx context.Context) ([]messages.CommandInfo, error) {
 	return list.Commands, err
 }
 
+// Models lists the caller's models, and names the default.
+func (c *Client) Models(ctx context.Context) (models []messages.ModelInfo, defaultModel string, err error) {
+	list, err := Call[struct {
+		Models       []messages.ModelInfo `json:"models"`
+		DefaultModel string               `json:"defaultModel"`
+	}](ctx, c, http.MethodGet, "/v1/models", nil)
+	return list.Models, list.DefaultModel, err
+}
+
 // Limits returns what a message may hold.
 func (c *Client) Limits(ctx context.Context) (messages.Limits, error) {
 	return Call[messages.Limits](ctx, c, http.MethodGet, "/v1/limits", nil)
@@ -147,6 +160,11 @@ func (c *Client) Subagents(ctx context.Context, id string) ([]messages.Session, 
 // PromptSubagent sends a message to a direct child.
 func (c *Client) PromptSubagent(ctx context.Context, id, childID string, request messages.PromptRequest) (messages.Accepted, error) {
 	return Call[messages.Accepted](ctx, c, http.MethodPost, Path(id, "subagents", childID, "prompt"), request)
+}
+
+// PromptSubagentAndWait is [Client.PromptAndWait] for a direct child.
+func (c *Client) PromptSubagentAndWait(ctx context.Context, id, childID string, request messages.PromptRequest) (messages.Answer, error) {
+	return Call[messages.Answer](ctx, c, http.MethodPost, Path(id, "subagents", childID, "prompt")+"?wait=true", request)
 }
 
 // Answer answers a question.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"iter"
-	"net/http"
 
 	"github.com/tmaxmax/go-sse"
 
@@ -14,7 +13,7 @@ import (
 // maxEventBytes is above the largest event that a host stores.
 const maxEventBytes = 64 << 20
 
-// Stream is one connection's worth of server-sent events.
+// Stream holds the server-sent events of one connection. It does not reconnect.
 type Stream[T any] struct{ body io.ReadCloser }
 
 // Subscribe follows a session from the event after the given seq. When it
@@ -29,11 +28,11 @@ func (c *Client) Watch(ctx context.Context) (*Stream[messages.Change], error) {
 }
 
 func openStream[T any](ctx context.Context, c *Client, path string) (*Stream[T], error) {
-	response, err := c.Open(ctx, http.MethodGet, path, "text/event-stream", nil) //nolint:bodyclose // The stream's Close does.
+	body, err := c.download(ctx, path, "text/event-stream")
 	if err != nil {
 		return nil, err
 	}
-	return &Stream[T]{response.Body}, nil
+	return &Stream[T]{body}, nil
 }
 
 // All yields what arrives, and can be ranged over once. Unless the loop ends

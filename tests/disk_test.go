@@ -100,7 +100,7 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 			_, err = h.Prompt(t.Context(), s.ID, messages.PromptRequest{Content: []messages.Part{part}})
 			requireFull(t, err)
 		}
-		_, err = h.Bytes(t.Context(), http.MethodGet, "/readyz", nil)
+		err = h.Client.Ready(t.Context())
 		requireFull(t, err)
 		require.Equal(t, before, s.Events())
 		require.Len(t, s.View().Inbox, 1)

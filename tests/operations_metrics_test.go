@@ -135,7 +135,7 @@ func TestPrometheusSeesTheWorkThatWasDone(t *testing.T) {
 		server.awaitScrape()
 	}
 
-	exposed, err := h.Bytes(t.Context(), http.MethodGet, "/metrics", nil)
+	exposed, err := h.Metrics(t.Context())
 	require.NoError(t, err)
 	promtool(t, exposed, "check", "metrics")
 	checkQueries(t, server)

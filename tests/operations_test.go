@@ -209,8 +209,7 @@ func TestOnlyTheOperatorExportsAnotherTenantsSession(t *testing.T) {
 	h.Start()
 	view, err := client.New(h.URL, "acme-token").Create(t.Context(), messages.CreateRequest{})
 	require.NoError(t, err)
-	path := "/v1/sessions/" + view.ID + "/export?tenant=acme"
-	_, err = client.New(h.URL, "other-token").Bytes(t.Context(), http.MethodGet, path, nil)
+	_, err = client.New(h.URL, "other-token").Export(t.Context(), view.ID, "acme")
 	require.Equal(t, messages.RequestForbidden, messages.CodeOf(err))
 	file := filepath.Join(t.TempDir(), "session.zip")
 	administer(t, h, 0, "export", view.ID, file, "--tenant", "acme", "--server", h.URL)

@@ -7,11 +7,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"troupe"
 	"troupe/client"
@@ -61,7 +58,7 @@ func (f sourceFlags) with(ctx context.Context, use func(context.Context, source)
 
 func (f sourceFlags) open() (source, error) {
 	if f.Server != "" {
-		return f.namedHost()
+		return f.connect()
 	}
 	options, err := f.storeOptions(f.Data)
 	if err != nil {
@@ -69,7 +66,7 @@ func (f sourceFlags) open() (source, error) {
 	}
 	if options.PostgresURL == "" {
 		if config.AddressIsCurrent(f.Data) {
-			return f.folderHost()
+			return f.connect()
 		}
 		// Opening would make a store, and a mistyped folder would pass for an empty host.
 		if _, err := os.Stat(filepath.Join(f.Data, formatFile)); errors.Is(err, fs.ErrNotExist) {
@@ -83,25 +80,9 @@ func (f sourceFlags) open() (source, error) {
 	return stored{storage}, nil
 }
 
-func (f sourceFlags) namedHost() (source, error) {
-	token := strings.TrimSpace(os.Getenv(config.TokenEnv))
-	if token == "" {
-		return nil, fmt.Errorf("--server needs the host's token in %s", config.TokenEnv)
-	}
-	return newRemote(strings.TrimRight(f.Server, "/"), token, http.ProxyFromEnvironment), nil
-}
-
-func (f sourceFlags) folderHost() (source, error) {
-	address, err := os.ReadFile(filepath.Join(f.Data, config.AddressFile))
-	if err != nil {
-		return nil, err
-	}
-	kept, _ := os.ReadFile(filepath.Join(f.Data, config.TokenFile))
-	token := strings.TrimSpace(cmp.Or(os.Getenv(config.TokenEnv), string(kept)))
-	if token == "" {
-		return nil, fmt.Errorf("set %s to the token of the host that runs on %s", config.TokenEnv, f.Data)
-	}
-	return newRemote(strings.TrimSpace(string(address)), token, nil), nil
+func (f sourceFlags) connect() (source, error) {
+	host, err := f.target().Connect()
+	return remote{host}, err
 }
 
 type stored struct{ *troupe.Storage }
@@ -110,48 +91,38 @@ func (s stored) Export(ctx context.Context, w io.Writer, tenant, id string) erro
 	return s.Storage.Export(ctx, w, cmp.Or(tenant, messages.Operator), id)
 }
 
-type remote struct{ host *client.Client }
-
-func newRemote(address, token string, proxy func(*http.Request) (*url.URL, error)) remote {
-	host := client.New(address, token)
-	host.HTTP.Transport.(*http.Transport).Proxy = proxy
-	host.HTTP.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return remote{host}
-}
+type remote struct{ *client.Client }
 
 var errBrokenOff = errors.New("the host broke off its answer; its log says why")
 
-func (r remote) download(ctx context.Context, path string, read func(io.Reader) error) error {
-	response, err := r.host.Open(ctx, http.MethodGet, path, "*/*", nil)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if err = read(response.Body); errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, archive.ErrCutShort) {
+func explainBreak(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, archive.ErrCutShort) {
 		return errBrokenOff
 	}
 	return err
 }
 
-// Backup checks the archive as it passes, which also tells how far it has come.
+// Backup checks the archive as it passes, which also gives the progress.
 func (r remote) Backup(ctx context.Context, w io.Writer, progress func(troupe.Progress)) error {
-	return r.download(ctx, "/admin/backup", func(body io.Reader) error {
-		return troupe.CheckBackup(ctx, io.TeeReader(body, w), progress)
-	})
-}
-
-func (r remote) Verify(ctx context.Context) (troupe.Report, error) {
-	return client.Call[troupe.Report](ctx, r.host, http.MethodGet, "/admin/verify", nil)
+	body, err := r.Client.Backup(ctx)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	return explainBreak(troupe.CheckBackup(ctx, io.TeeReader(body, w), progress))
 }
 
 func (r remote) Export(ctx context.Context, w io.Writer, tenant, id string) error {
-	return r.download(ctx, "/v1/sessions/"+url.PathEscape(id)+"/export?tenant="+url.QueryEscape(tenant), func(body io.Reader) error {
-		_, err := io.Copy(w, body)
+	body, err := r.Client.Export(ctx, id, tenant)
+	if err != nil {
 		return err
-	})
+	}
+	defer body.Close()
+	_, err = io.Copy(w, body)
+	return explainBreak(err)
 }
 
 func (r remote) Close() error {
-	r.host.HTTP.CloseIdleConnections()
+	r.HTTP.CloseIdleConnections()
 	return nil
 }

@@ -25,21 +25,24 @@ type Target struct {
 	Token string
 }
 
+// Connect finds the host and returns a client for it. It sends no request.
+func (t Target) Connect() (*client.Client, error) { return t.locate(t.httpClient()) }
+
 func (t Target) httpClient() *http.Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
+	via := client.New("", "").HTTP
 	if t.Server == "" || t.Token == "" {
 		// The folder's host is on this machine, and a proxy would see its token.
-		transport.Proxy = nil
+		via.Transport.(*http.Transport).Proxy = nil
 	}
-	// A redirect would carry the token to any port of the same machine.
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return via
 }
 
-// locate returns a client for the host as it is now.
+// locate returns a client for the host's present address and token.
 func (t Target) locate(via *http.Client) (*client.Client, error) {
 	host := &client.Client{URL: strings.TrimRight(t.Server, "/"), Token: strings.TrimSpace(t.Token), HTTP: via}
 	if t.Server != "" {
-		if parsed, err := url.Parse(host.URL); err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" {
+		parsed, err := url.Parse(host.URL)
+		if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" {
 			return nil, fmt.Errorf("--server must be a URL, such as http://%s", config.DefaultListen)
 		}
 		if host.Token != "" {
@@ -55,10 +58,12 @@ func (t Target) locate(via *http.Client) (*client.Client, error) {
 	case err != nil:
 		return nil, err
 	}
-	if host.URL = address; host.Token != "" {
+	host.URL = address
+	if host.Token != "" {
 		return host, nil
 	}
-	if host.Token, err = t.read(config.TokenFile); errors.Is(err, fs.ErrNotExist) {
+	host.Token, err = t.read(config.TokenFile)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%s holds no token; set %s to the one that its host was started with", t.Dir, config.TokenEnv)
 	}
 	return host, err

@@ -142,7 +142,7 @@ func (t *trial) sleep(d time.Duration) {
 
 // metric returns the value of one of Troupe's series.
 func (t *trial) metric(host *bench.Host, series string) float64 {
-	text := must(host.API.Bytes(t.ctx, http.MethodGet, "/metrics", nil))
+	text := must(host.API.Metrics(t.ctx))
 	_, rest, _ := strings.Cut(string(text), "\n"+series+" ")
 	value, _, _ := strings.Cut(rest, "\n")
 	return must(strconv.ParseFloat(value, 64))

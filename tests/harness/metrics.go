@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -30,7 +29,7 @@ func (h *Host) Metric(series string) (value float64) {
 func (n *Node) Metric(series string) float64 {
 	h := n.host
 	direct := client.Client{URL: n.URL, Token: h.Token, HTTP: h.HTTP}
-	text, err := direct.Bytes(Pin(h.t.Context()), http.MethodGet, "/metrics", nil)
+	text, err := direct.Metrics(Pin(h.t.Context()))
 	require.NoError(h.t, err)
 	for line := range strings.Lines(string(text)) {
 		if number, found := strings.CutPrefix(line, series+" "); found {

@@ -1,0 +1,162 @@
+package client_test
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/base64"
+	"image"
+	"image/png"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
+	"net/http/pprof"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"troupe"
+	"troupe/client"
+	"troupe/messages"
+	"troupe/provider"
+	"troupe/registry"
+	"troupe/server"
+	"troupe/troupetest"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func text(words string) []messages.Part {
+	return []messages.Part{{Type: messages.BlockText, Text: words}}
+}
+
+// TestEveryRouteHasAMethod fails for a route in the OpenAPI description that none of
+// the methods below has called, by the server's own count.
+func TestEveryRouteHasAMethod(t *testing.T) {
+	asker := troupetest.Replies(troupetest.Call("ask_user_question", `{"question":"Which?"}`), messages.Text("Thanks."))
+	host := troupetest.Open(t, troupe.Options{Models: []registry.Model{provider.Echo(), asker.Model()}})
+	token := rand.Text()
+	site := httptest.NewServer(must(server.New(host, server.Config{Token: token, NoPage: true, Profiles: http.HandlerFunc(pprof.Index)})))
+	defer site.Close()
+	api := client.New(site.URL+"/", token)
+
+	useSessions(t, api)
+	useInbox(t, api)
+	useOperatorRoutes(t, api)
+
+	var described struct {
+		Paths map[string]map[string]struct {
+			ID string `json:"operationId"`
+		} `json:"paths"`
+	}
+	require.NoError(t, messages.Unmarshal(must(api.OpenAPI(t.Context())), &described))
+	require.NotEmpty(t, described.Paths)
+	// The server counts a request after it has answered, and a stream once it has ended.
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		counted := string(must(api.Metrics(t.Context())))
+		for path, operations := range described.Paths {
+			for method, operation := range operations {
+				assert.True(c, strings.Contains(counted, `operation="`+operation.ID+`",status="2`), "%s %s", method, path)
+			}
+		}
+	}, 30*time.Second, 10*time.Millisecond)
+}
+
+func useSessions(t *testing.T, api *client.Client) {
+	ctx := t.Context()
+	feed := must(api.Watch(ctx))
+	defer feed.Close()
+	id := must(api.Create(ctx, messages.CreateRequest{})).ID
+	for change, err := range feed.All() {
+		require.NoError(t, err)
+		assert.Equal(t, id, change.Data.ID)
+		break
+	}
+	must(api.Update(ctx, id, messages.UpdateRequest{Title: new("Trip")}))
+	assert.Equal(t, "Trip", must(api.Get(ctx, id)).Title)
+	assert.Len(t, must(api.List(ctx, messages.ListRequest{Limit: 1})).Sessions, 1)
+
+	var picture bytes.Buffer
+	require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 3, 2))))
+	upload := messages.Part{Type: messages.BlockImage, Data: base64.StdEncoding.EncodeToString(picture.Bytes())}
+	must(api.PromptAndWait(ctx, id, messages.PromptRequest{Content: []messages.Part{upload}}))
+	stream := must(api.Subscribe(ctx, id, 0))
+	defer stream.Close()
+	for event, err := range stream.All() {
+		require.NoError(t, err)
+		if message, ok := event.Data.(*messages.UserMessage); ok {
+			assert.Equal(t, picture.Bytes(), must(api.Attachment(ctx, id, message.Content[0].Attachment.AttachmentID)))
+			break
+		}
+	}
+	events, more, err := api.Events(ctx, id, messages.EventsRequest{Limit: 2})
+	require.NoError(t, err)
+	assert.True(t, len(events) == 2 && more)
+
+	child := must(api.StartSubagent(ctx, id, messages.SubagentRequest{Content: text("look")})).ID
+	assert.Equal(t, child, must(api.Subagents(ctx, id))[0].ID)
+	must(api.PromptSubagent(ctx, id, child, messages.PromptRequest{Content: text("again")}))
+	assert.Contains(t, must(api.PromptSubagentAndWait(ctx, id, child, messages.PromptRequest{Content: text("closer")})).Text, "closer")
+
+	fork := must(api.Fork(ctx, id, messages.ForkRequest{})).ID
+	archive := must(api.Export(ctx, fork, ""))
+	defer archive.Close()
+	assert.Contains(t, string(must(io.ReadAll(archive))), fork+"/events.jsonl")
+	require.NoError(t, api.Delete(ctx, fork))
+	_, err = api.Get(ctx, fork)
+	assert.Equal(t, messages.SessionNotFound, messages.CodeOf(err))
+}
+
+func useInbox(t *testing.T, api *client.Client) {
+	ctx := t.Context()
+	models, defaultModel, err := api.Models(ctx)
+	require.NoError(t, err)
+	assert.Equal(t, "echo", defaultModel)
+	assert.Positive(t, must(api.Limits(ctx)).MaxTextBytes)
+	assert.NotEmpty(t, must(api.Commands(ctx)))
+
+	id := must(api.Create(ctx, messages.CreateRequest{Model: models[1].Name})).ID
+	question := must(api.Ask(ctx, id, "Choose.")).Questions[0]
+	waiting := must(api.Prompt(ctx, id, messages.PromptRequest{Content: text("waits")})).MessageID
+	assert.Equal(t, "edited", messages.TextOf(must(api.Edit(ctx, id, waiting, messages.EditRequest{Text: new("edited")})).Content))
+	require.NoError(t, api.Remove(ctx, id, waiting))
+	must(api.Answer(ctx, id, question.QuestionID, messages.AnswerRequest{Text: "This."}))
+	must(api.Cancel(ctx, id, messages.CancelRequest{}))
+	assert.Contains(t, must(api.Command(ctx, id, messages.CommandRequest{Line: "/model echo"})).Text, "echo")
+}
+
+func useOperatorRoutes(t *testing.T, api *client.Client) {
+	ctx := t.Context()
+	assert.Contains(t, string(must(api.Profile(ctx, "goroutine", url.Values{"debug": {"1"}}))), "goroutine profile")
+	assert.Positive(t, must(api.Verify(ctx)).Sessions)
+	backup := must(api.Backup(ctx))
+	defer backup.Close()
+	require.NoError(t, troupe.CheckBackup(ctx, backup, nil))
+
+	browser := client.New(api.URL, "")
+	browser.HTTP.Jar = must(cookiejar.New(nil))
+	require.NoError(t, browser.Health(ctx))
+	require.NoError(t, browser.Ready(ctx))
+	require.NoError(t, browser.Login(ctx, client.LoginRequest{Token: api.Token}))
+	must(browser.Create(ctx, messages.CreateRequest{}))
+	require.NoError(t, browser.Logout(ctx))
+	_, err := browser.Limits(ctx)
+	assert.Equal(t, messages.RequestUnauthorized, messages.CodeOf(err))
+}
+
+func TestARedirectIsNotFollowed(t *testing.T) {
+	site := httptest.NewServer(http.RedirectHandler("/elsewhere", http.StatusTemporaryRedirect))
+	defer site.Close()
+	var problem *client.Problem
+	require.ErrorAs(t, client.New(site.URL, "token").Health(t.Context()), &problem)
+	assert.Equal(t, http.StatusTemporaryRedirect, problem.Status)
+}
