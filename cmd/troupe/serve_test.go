@@ -22,8 +22,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/internal/config"
 	"troupe/tests/mock"
+	"troupe/troupetest"
 )
 
 // served is `troupe serve`, run in this process on the folder dir.
@@ -227,5 +229,7 @@ func TestServeStartsWithoutItsMCPServer(t *testing.T) {
 func TestServeRefusesAShortTokenInPublic(t *testing.T) {
 	t.Setenv(config.TokenEnv, "short")
 	s := &service{serveCommand: &serveCommand{Data: t.TempDir()}, settings: &config.Config{}, listeners: &listeners{public: true}}
-	assert.ErrorContains(t, s.apply(s.settings), "a token needs 16 characters")
+	s.host = troupetest.Open(t, troupe.Options{})
+	_, err := s.newServer()
+	assert.ErrorContains(t, err, "a token needs 16 characters")
 }

@@ -1,14 +1,12 @@
-// Package standin lets the examples run without a model service. A [Script] is
-// also the smallest possible [registry.Provider].
+// Package standin lets the examples run without a model service.
 package standin
 
 import (
-	"context"
 	"os"
 
-	"troupe/messages"
 	"troupe/provider"
 	"troupe/registry"
+	"troupe/troupetest"
 )
 
 // Usage describes the flag whose value goes to [Or].
@@ -22,20 +20,8 @@ func Or(name string, fallback registry.Model) (registry.Model, error) {
 	return provider.FromCatalog(name, os.Getenv)
 }
 
-// Script works out a reply from the conversation so far.
-type Script func(history []messages.ModelMessage) []messages.Block
+// Script is the scripted model that the examples fall back on.
+type Script = troupetest.Script
 
-// Model returns the script as a model.
-func (s Script) Model() registry.Model {
-	return registry.Model{ModelInfo: messages.ModelInfo{Name: "stand-in"}, Provider: s}
-}
-
-// Stream replies in one piece.
-func (s Script) Stream(_ context.Context, request *messages.ModelRequest, _ func(messages.Delta)) (messages.ModelReply, error) {
-	return messages.ModelReply{Content: s(request.Messages)}, nil
-}
-
-// Call returns a call of a tool.
-func Call(tool, arguments string) messages.Block {
-	return messages.Block{Type: messages.BlockToolCall, Name: tool, Arguments: arguments}
-}
+// Call returns a call of a tool, for a script's reply.
+var Call = troupetest.Call
