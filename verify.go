@@ -69,7 +69,7 @@ type claims struct {
 
 func (v *verification) find(key messages.Key, format string, args ...any) {
 	if v.report.Damaged++; v.report.Damaged <= maxFindings {
-		v.report.Findings = append(v.report.Findings, Finding{key.Tenant, key.ID, fmt.Sprintf(format, args...)})
+		v.report.Findings = append(v.report.Findings, Finding{Tenant: key.Tenant, SessionID: key.ID, Text: fmt.Sprintf(format, args...)})
 	}
 }
 
