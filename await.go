@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"troupe/actors"
+	"troupe/internal/history"
 	"troupe/messages"
 )
 
@@ -77,8 +77,12 @@ func (t *Tenant) openQuestions(ctx context.Context, id string, seq uint64) (_ []
 	if err != nil || len(view.Questions) == 0 {
 		return nil, view.Seq, err
 	}
+	target, err := t.resolve(ctx, id, keyOnly)
+	if err != nil {
+		return nil, 0, err
+	}
 	endsTurn := func(record messages.Record) bool { return record.Type == messages.TypeOf(&messages.TurnEnded{}) }
-	for page, err := range actors.Pages(ctx, t.tree.Store, t.key(id), seq, view.Seq) {
+	for page, err := range history.Pages(ctx, t.host.store, target.Key, seq, view.Seq) {
 		if err != nil {
 			return nil, 0, t.refuse(id, err)
 		}

@@ -2,15 +2,26 @@ package troupe
 
 import (
 	"context"
+	"errors"
 	"io"
 
+	"troupe/internal/export"
 	"troupe/internal/store"
 	"troupe/internal/store/archive"
+	"troupe/internal/verify"
+	"troupe/messages"
 	"troupe/metrics"
 )
 
-// Progress says how far a backup or a restore has come.
-type Progress = archive.Progress
+
+type (
+	// Progress says how far a backup or a restore has come.
+	Progress = archive.Progress
+	// Report is the result of a verification.
+	Report = messages.Report
+	// Finding is one thing that is wrong with a session.
+	Finding = messages.Finding
+)
 
 // Storage is a host's data without the host: opening it resumes no session.
 type Storage struct{ db store.Store }
@@ -43,7 +54,7 @@ func (s *Storage) Restore(ctx context.Context, r io.Reader, progress func(Progre
 
 // Backup is [Storage.Backup] while the host goes on serving.
 func (h *Host) Backup(ctx context.Context, w io.Writer, progress func(Progress)) error {
-	err := h.storage().Backup(ctx, w, progress)
+	err := archive.Write(ctx, w, h.store, progress)
 	if err == nil {
 		h.Metrics().LastBackup.SetToCurrentTime()
 	}
@@ -55,4 +66,44 @@ func CheckBackup(ctx context.Context, r io.Reader, progress func(Progress)) erro
 	return archive.Check(ctx, r, progress)
 }
 
-func (t *Tenant) storage() *Storage { return &Storage{t.tree.Store} }
+// Verify replays every log, and holds all that is derived from it against the
+// result: head, snapshot, citations and place in its tree. It also hashes every
+// cited image. It changes nothing. An error means that it could not finish.
+func (s *Storage) Verify(ctx context.Context) (Report, error) { return verify.Store(ctx, s.db) }
+
+// Verify is [Storage.Verify] while the host goes on serving.
+func (h *Host) Verify(ctx context.Context) (Report, error) { return verify.Store(ctx, h.store) }
+
+// Export writes a session and its descendants as a ZIP archive. Each has a folder,
+// named by its id, with session.json and events.jsonl; images holds what they
+// cite, named by hash. If any of that is lost, it fails before it writes anything.
+func (s *Storage) Export(ctx context.Context, w io.Writer, tenant, id string) error {
+	var e *export.Export
+	top, err := store.Head{}, store.ErrNotFound
+	if messages.IsSessionID(id) {
+		top, err = s.db.Head(ctx, messages.Key{Tenant: tenant, ID: id})
+	}
+	if err == nil {
+		e, err = export.Prepare(ctx, s.db, top)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return messages.Errorf(messages.SessionNotFound, "the tenant %.80q has no session %.80q", tenant, id)
+	}
+	if err != nil {
+		return err
+	}
+	return e.Write(ctx, w)
+}
+
+// Export is [Storage.Export] for one of the tenant's sessions. It may also return w's error.
+func (t *Tenant) Export(ctx context.Context, w io.Writer, id string) error {
+	top, err := t.resolve(ctx, id, withHead)
+	if err != nil {
+		return err
+	}
+	e, err := export.Prepare(ctx, t.host.store, top)
+	if err != nil {
+		return t.refuse(id, err)
+	}
+	return e.Write(ctx, w)
+}

@@ -7,7 +7,8 @@ import (
 	"iter"
 	"slices"
 
-	"troupe/actors"
+	"troupe/internal/history"
+	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
 )
@@ -23,9 +24,9 @@ const (
 // for has more: later events or, with Before alone, earlier ones.
 func (t *Tenant) Events(ctx context.Context, id string, request messages.EventsRequest) (records []messages.Record, more bool, err error) {
 	if request.Limit < 0 || request.Limit > MaxEventsLimit {
-		return nil, false, invalid("limit must be from 1 to %d", MaxEventsLimit)
+		return nil, false, messages.Invalid("limit must be from 1 to %d", MaxEventsLimit)
 	}
-	head, err := t.head(ctx, id)
+	head, err := t.resolve(ctx, id, withHead)
 	if err != nil {
 		return nil, false, err
 	}
@@ -42,7 +43,7 @@ func (t *Tenant) Events(ctx context.Context, id string, request messages.EventsR
 		after = last - count
 	}
 	size := 0
-	for page, err := range actors.Pages(ctx, t.tree.Store, head.Key, after, after+count) {
+	for page, err := range history.Pages(ctx, t.host.store, head.Key, after, after+count) {
 		if err != nil {
 			return nil, false, t.refuse(id, err)
 		}
@@ -62,7 +63,7 @@ func (t *Tenant) Events(ctx context.Context, id string, request messages.EventsR
 
 // Subscription follows a session as encoded records; see [Tenant.Subscribe].
 type Subscription struct {
-	source actors.Subscription
+	source routing.Stream[messages.Record]
 	tenant *Tenant
 	id     string
 }
@@ -72,15 +73,17 @@ type Subscription struct {
 // its text so far follows the stored events. The caller must close it.
 // [Tenant.Follow] is the simpler way for a program that reads the events itself.
 func (t *Tenant) Subscribe(ctx context.Context, id string, after uint64) (*Subscription, error) {
-	return t.subscribe(ctx, actors.Interest{Key: t.key(id), After: after})
+	return t.subscribe(ctx, id, routing.SubscribeRequest{After: after})
 }
 
-func (t *Tenant) subscribe(ctx context.Context, interest actors.Interest) (*Subscription, error) {
-	id := interest.Key.ID
-	if !messages.IsSessionID(id) {
-		return nil, t.refuse(id, store.ErrNotFound)
+// subscribe fills in the request's key.
+func (t *Tenant) subscribe(ctx context.Context, id string, request routing.SubscribeRequest) (*Subscription, error) {
+	target, err := t.resolve(ctx, id, keyOnly)
+	if err != nil {
+		return nil, err
 	}
-	source, err := t.tree.Subscribe(ctx, interest)
+	request.Key = target.Key
+	source, err := t.host.node.Router.Subscribe(ctx, request)
 	if err != nil {
 		return nil, t.refuse(id, err)
 	}
@@ -106,7 +109,7 @@ func (t *Tenant) Follow(ctx context.Context, id string, after uint64) iter.Seq2[
 // follow yields only events of the given types, if there are any.
 func (t *Tenant) follow(ctx context.Context, id string, after uint64, only ...messages.Payload) iter.Seq2[messages.Event, error] {
 	return func(yield func(messages.Event, error) bool) {
-		subscription, err := t.subscribe(ctx, actors.Interest{Key: t.key(id), After: after, Unlimited: true})
+		subscription, err := t.subscribe(ctx, id, routing.SubscribeRequest{After: after, Unlimited: true})
 		if err != nil {
 			yield(messages.Event{}, err)
 			return
@@ -130,23 +133,39 @@ func (t *Tenant) follow(ctx context.Context, id string, after uint64, only ...me
 	}
 }
 
-// Watch opens the feed of all the tenant's sessions. The caller must close it.
-func (t *Tenant) Watch(ctx context.Context) (*actors.Feed, error) {
-	feed, err := t.tree.Watch(ctx, t.name)
-	return feed, t.refuse("", err)
+// Feed follows all of a tenant's sessions, and opens with those that are not idle.
+// It is only live: after a break, open a new one. It is for one goroutine at a time.
+type Feed struct {
+	source routing.Stream[messages.Change]
 }
+
+// Watch opens the feed of all the tenant's sessions. The caller must close it.
+func (t *Tenant) Watch(ctx context.Context) (*Feed, error) {
+	source, err := t.host.node.Watch(ctx, t.name)
+	if err != nil {
+		return nil, t.refuse("", err)
+	}
+	return &Feed{source}, nil
+}
+
+// Next waits for at least one change. After ctx's error it can be called again; any other ends the feed.
+func (f *Feed) Next(ctx context.Context) ([]messages.Change, error) { return f.source.Next(ctx) }
+
+// Close frees the feed's place.
+func (f *Feed) Close() { f.source.Close() }
 
 // Cited returns the reference by which a session's own log cites an image.
 func (t *Tenant) Cited(ctx context.Context, id, attachmentID string) (messages.Ref, error) {
-	if _, err := t.head(ctx, id); err != nil {
+	head, err := t.resolve(ctx, id, withHead)
+	if err != nil {
 		return messages.Ref{}, err
 	}
 	if !messages.IsAttachmentID(attachmentID) {
 		return messages.Ref{}, messages.Errorf(messages.AttachmentNotFound, `%.80q is not an attachment id: one is "sha256:" and 64 hex digits`, attachmentID).
 			Because(messages.InvalidAttachmentRef)
 	}
-	ref, err := t.tree.Store.Citation(ctx, t.key(id), attachmentID)
-	if errors.Is(err, store.ErrNotFound) || err == nil && t.tree.Attachments == nil {
+	ref, err := t.host.store.Citation(ctx, head.Key, attachmentID)
+	if errors.Is(err, store.ErrNotFound) || err == nil && t.host.tree.Attachments == nil {
 		return messages.Ref{}, messages.Errorf(messages.AttachmentNotFound, "this session has no image %s", attachmentID).
 			Because(messages.AttachmentNotReferenced)
 	}
@@ -159,6 +178,6 @@ func (t *Tenant) Attachment(ctx context.Context, id, attachmentID string) (messa
 	if err != nil {
 		return ref, nil, err
 	}
-	data, err := t.tree.Attachments.ReadImage(ctx, ref)
+	data, err := t.host.tree.Attachments.ReadImage(ctx, ref)
 	return ref, data, err
 }

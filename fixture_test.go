@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
@@ -49,11 +50,14 @@ func newRig(t *testing.T, server *mock.Server, options Options) *rig {
 }
 
 func (r *rig) open() {
-	m := metrics.New()
-	db, err := badger.Open(badger.Config{Dir: r.options.Dir, Metrics: m})
-	require.NoError(r.t, err)
-	r.store = &faultyStore{Store: db}
-	r.Host, err = start(r.options, r.store, m)
+	options := r.options
+	options.Backend = &Backend{OpenStore: func(_ zerolog.Logger, m *metrics.Metrics) (store.Store, error) {
+		db, err := badger.Open(badger.Config{Dir: options.Dir, Metrics: m})
+		r.store = &faultyStore{Store: db}
+		return r.store, err
+	}}
+	var err error
+	r.Host, err = Open(options)
 	require.NoError(r.t, err)
 }
 

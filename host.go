@@ -4,19 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"troupe/actors"
 	"troupe/actors/session"
 	"troupe/attachment"
-	"troupe/internal/cluster"
+	"troupe/internal/backend"
 	"troupe/internal/store"
 	"troupe/internal/store/badger"
-	"troupe/internal/store/postgres"
 	"troupe/messages"
 	"troupe/metrics"
 	"troupe/registry"
@@ -35,10 +36,8 @@ const (
 type Options struct {
 	// Dir is the data folder. One process at a time can have it open.
 	Dir string
-	// PostgresURL, in place of Dir, keeps everything in PostgreSQL.
-	PostgresURL string
-	// Cluster makes the host one of several nodes on that database.
-	Cluster *ClusterOptions
+	// Backend, in place of Dir, keeps everything in PostgreSQL. Package troupe/cluster makes one.
+	Backend *Backend
 
 	// Models are offered in this order. The first is the default, unless DefaultModel names another.
 	Models       []registry.Model
@@ -47,6 +46,8 @@ type Options struct {
 	Commands     []registry.Command
 	// Setup may add to the registry before any session resumes, and keep it to change it later.
 	Setup func(*registry.Registry) error
+	// Hooks wrap every model and tool call, the first outermost.
+	Hooks []registry.Hook
 
 	Limits      session.Limits
 	ImageLimits messages.ImageLimits
@@ -66,42 +67,55 @@ type Options struct {
 
 	// Log gets no prompt, reply or key. The zero value logs nothing.
 	Log zerolog.Logger
+	// Registerer, if set, also gets the host's troupe_* metrics until the host is closed.
+	Registerer prometheus.Registerer
 }
 
-// ClusterOptions say how a node finds and trusts the others.
-type ClusterOptions = cluster.Config
+// Backend is a database for a host to run on, and perhaps a cluster to join. It is opaque.
+type Backend = backend.Backend
 
 // Host runs sessions. It is safe for concurrent use, and is itself the
 // operator's [Tenant].
 type Host struct {
 	*Tenant
-	tree *supervision.Tree
-	// evicted is nil on a host that is alone.
-	evicted   <-chan error
+	store    store.Store
+	registry *registry.Registry
+	limits   session.Limits
+	metrics  *metrics.Metrics
+	log      zerolog.Logger
+	tree     *supervision.Tree
+	node     *actors.Node
+	// registerer and evicted may be nil.
+	registerer prometheus.Registerer
+	evicted    <-chan error
+
 	closing   atomic.Bool
 	closeOnce sync.Once
 	closeErr  error
 }
 
-// Open starts a host on a data folder. Sessions with unfinished work resume unprompted.
+// Open starts a host. Sessions with unfinished work resume unprompted.
 func Open(options Options) (*Host, error) {
 	if min(options.MaxLive, options.MaxModelCalls, options.MaxSubscribers) < 0 {
 		return nil, errors.New("troupe: Options.MaxLive, MaxModelCalls and MaxSubscribers must not be negative; 0 is the default")
 	}
-	m := metrics.New()
-	db, err := options.openStore(m)
+	h := &Host{limits: options.Limits.WithDefaults(), metrics: metrics.New(), log: options.Log}
+	h.Tenant = h.As(messages.Operator)
+	var err error
+	h.store, err = options.openStore(h.metrics)
 	if err != nil {
 		return nil, err
 	}
-	return start(options, db, m)
+	if err := h.start(&options); err != nil {
+		return nil, errors.Join(err, h.release())
+	}
+	return h, nil
 }
 
 func (o *Options) openStore(m *metrics.Metrics) (store.Store, error) {
 	switch {
-	case o.PostgresURL != "":
-		return postgres.Open(context.Background(), postgres.Config{URL: o.PostgresURL, Log: o.Log, Metrics: m})
-	case o.Cluster != nil:
-		return nil, errors.New("troupe: the nodes of a cluster share a database, so Options.Cluster needs Options.PostgresURL")
+	case o.Backend != nil:
+		return o.Backend.OpenStore(o.Log, m)
 	case o.Dir == "":
 		return nil, errors.New("troupe: Options.Dir must name the data folder")
 	default:
@@ -109,44 +123,53 @@ func (o *Options) openStore(m *metrics.Metrics) (store.Store, error) {
 	}
 }
 
-// start takes over db, and closes it if it fails.
-func start(options Options, db store.Store, m *metrics.Metrics) (*Host, error) {
-	offered, err := options.registry()
+// start builds the host on its open store. Sessions resume last, once nothing else can fail.
+func (h *Host) start(options *Options) (err error) {
+	if options.Registerer != nil {
+		if err := options.Registerer.Register(h.metrics.Collector()); err != nil {
+			return fmt.Errorf("troupe: Options.Registerer: %w; give each host a label with prometheus.WrapRegistererWith", err)
+		}
+		h.registerer = options.Registerer
+	}
+	h.registry, err = options.registry()
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return err
+	}
+	config := actors.Config{
+		Store: h.store, Registry: h.registry, Hooks: options.Hooks, Metrics: h.metrics, Log: h.log, Limits: h.limits,
+		PassivateAfter: cmp.Or(options.PassivateAfter, DefaultPassivateAfter),
+		MaxLive:        cmp.Or(options.MaxLive, DefaultMaxLive),
+		MaxModelCalls:  cmp.Or(options.MaxModelCalls, DefaultMaxModelCalls),
+		MaxSubscribers: cmp.Or(options.MaxSubscribers, DefaultMaxSubscribers),
+	}
+	if options.Backend != nil && options.Backend.NewCluster != nil {
+		config.Cluster, err = options.Backend.NewCluster(h.log)
+		if err != nil {
+			return err
+		}
+		h.evicted = config.Cluster.Evicted()
 	}
 	var images *attachment.Config
 	if !options.NoAttachments {
 		images = &attachment.Config{
-			Objects: db, Limits: options.ImageLimits, CollectAfter: options.CollectAfter, Metrics: m, Log: options.Log,
+			Objects: h.store, Limits: options.ImageLimits, CollectAfter: options.CollectAfter, Metrics: h.metrics, Log: h.log,
 		}
 	}
-	h := &Host{}
-	var peers supervision.Cluster
-	if options.Cluster != nil {
-		node, err := cluster.New(*options.Cluster, options.Log)
-		if err != nil {
-			return nil, errors.Join(err, db.Close())
-		}
-		peers, h.evicted = node, node.Evicted()
-	}
-	h.tree, err = supervision.Start(actors.Config{
-		Store: db, Registry: offered, Metrics: m, Log: options.Log,
-		Hub:            actors.NewHub(db, m, cmp.Or(options.MaxSubscribers, DefaultMaxSubscribers)),
-		Limits:         options.Limits.WithDefaults(),
-		PassivateAfter: cmp.Or(options.PassivateAfter, DefaultPassivateAfter),
-		MaxLive:        cmp.Or(options.MaxLive, DefaultMaxLive),
-		MaxModelCalls:  cmp.Or(options.MaxModelCalls, DefaultMaxModelCalls),
-	}, images, peers)
+	h.tree, err = supervision.Start(config, images, options.Retention)
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return err
 	}
-	h.Tenant = h.As(messages.Operator)
-	m.WatchReady(func() bool { return h.Ready() == nil })
-	if options.Retention > 0 {
-		h.tree.Go(func(ctx context.Context) { h.retain(ctx, options.Retention) })
+	h.node = h.tree.Node
+	h.metrics.WatchReady(func() bool { return h.Ready() == nil })
+	return nil
+}
+
+// release gives back the host's place in the program's registerer, and closes the store.
+func (h *Host) release() error {
+	if h.registerer != nil {
+		h.registerer.Unregister(h.metrics.Collector())
 	}
-	return h, nil
+	return h.store.Close()
 }
 
 func (o *Options) registry() (*registry.Registry, error) {
@@ -174,17 +197,17 @@ func (o *Options) registry() (*registry.Registry, error) {
 }
 
 // As returns the host as a tenant sees it: with that tenant's sessions, and no other's.
-func (h *Host) As(tenant string) *Tenant { return &Tenant{name: tenant, tree: h.tree} }
+func (h *Host) As(tenant string) *Tenant { return &Tenant{name: tenant, host: h} }
 
 // Registry returns what the host offers. Changes apply from each session's next decision.
-func (h *Host) Registry() *registry.Registry { return h.tree.Registry }
+func (h *Host) Registry() *registry.Registry { return h.registry }
 
 // Attachments returns the store through which the host admits and reads images. It is
 // shared by all tenants: to read an image on a caller's behalf, use [Tenant.Attachment].
 func (h *Host) Attachments() attachment.Store { return h.tree.Attachments }
 
 // Metrics returns the host's Prometheus collectors.
-func (h *Host) Metrics() *metrics.Metrics { return h.tree.Metrics }
+func (h *Host) Metrics() *metrics.Metrics { return h.metrics }
 
 // Evicted delivers an error if the cluster has gone on without this node. The
 // others have its sessions by then: close the host at once, and open another.
@@ -195,7 +218,7 @@ func (h *Host) Ready() error {
 	if h.closing.Load() {
 		return h.refuse("", store.ErrClosed)
 	}
-	return h.refuse("", h.tree.Store.Writable())
+	return h.refuse("", h.store.Writable())
 }
 
 // Close refuses new work, lets model calls and tools finish until ctx ends, ends
@@ -204,7 +227,7 @@ func (h *Host) Close(ctx context.Context) error {
 	h.closeOnce.Do(func() {
 		h.closing.Store(true)
 		h.tree.Close(ctx)
-		h.closeErr = h.tree.Store.Close()
+		h.closeErr = h.release()
 	})
 	return h.closeErr
 }

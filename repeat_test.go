@@ -124,7 +124,7 @@ func startHeld(t *testing.T, envelope messages.Envelope) (*rig, func() messages.
 	r := newRig(t, echoing(t), Options{Commands: []registry.Command{heldCommand(started)}})
 	ctx, leave := context.WithCancel(r.ctx)
 	reply := make(chan messages.Reply, 1)
-	go func() { reply <- r.tree.Ask(ctx, r.key(r.id), envelope) }()
+	go func() { reply <- r.node.Router.Ask(ctx, messages.Key{Tenant: r.Name(), ID: r.id}, envelope) }()
 	<-started
 	return r, func() messages.Reply {
 		leave()
@@ -140,7 +140,7 @@ func TestARepeatStopsWaitingWhenItsCallerGoesAway(t *testing.T) {
 	r, stop := startHeld(t, deploy(1))
 	gone, leave := context.WithCancel(r.ctx)
 	leave()
-	require.NotNil(t, r.tree.Ask(gone, r.key(r.id), deploy(2)).Refusal)
+	require.NotNil(t, r.node.Router.Ask(gone, messages.Key{Tenant: r.Name(), ID: r.id}, deploy(2)).Refusal)
 	require.Empty(t, logged[*messages.CommandDone](r, r.id), "the first try goes on")
 	require.Nil(t, stop().Refusal)
 }
@@ -148,7 +148,7 @@ func TestARepeatStopsWaitingWhenItsCallerGoesAway(t *testing.T) {
 // A node sends an envelope again when its connection breaks, perhaps before the session's node has noticed.
 func TestAnEnvelopeThatArrivesTwiceLeavesNobodyWaiting(t *testing.T) {
 	r, stop := startHeld(t, deploy(1))
-	require.True(t, r.tree.Ask(r.ctx, r.key(r.id), deploy(1)).Untaken)
+	require.True(t, r.node.Router.Ask(r.ctx, messages.Key{Tenant: r.Name(), ID: r.id}, deploy(1)).Untaken)
 	require.Nil(t, stop().Refusal)
-	require.NotNil(t, r.tree.Ask(r.ctx, r.key(r.id), deploy(1)).JSON)
+	require.NotNil(t, r.node.Router.Ask(r.ctx, messages.Key{Tenant: r.Name(), ID: r.id}, deploy(1)).JSON)
 }

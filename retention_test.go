@@ -26,12 +26,12 @@ func TestRetentionTakesOnlyTreesThatAreOldThroughout(t *testing.T) {
 	// A child of the rig's session is touched, and not that session itself.
 	_, err := r.Update(r.ctx, child, messages.UpdateRequest{Title: new("touched")})
 	require.NoError(t, err)
-	require.NoError(t, r.expireAll(r.ctx, cutoff))
+	require.NoError(t, r.tree.Expire(r.ctx, cutoff))
 	require.False(t, r.exists(old))
 	require.Equal(t, messages.EndCompleted, r.await(r.send(textPart("still here"))).Reason)
 	require.True(t, r.exists(child))
 
-	require.NoError(t, r.expireAll(r.ctx, time.Now()))
+	require.NoError(t, r.tree.Expire(r.ctx, time.Now()))
 	require.False(t, r.exists(r.id) || r.exists(child))
 	require.Equal(t, 2.0, testutil.ToFloat64(r.Metrics().Expired))
 }
@@ -41,11 +41,11 @@ func TestRetentionKeepsWorkAndOpenQuestions(t *testing.T) {
 	r := newRig(t, server, Options{})
 	accepted := r.send(textPart("ask me"))
 	call := server.Next()
-	require.NoError(t, r.expireAll(r.ctx, time.Now().Add(time.Hour)))
+	require.NoError(t, r.tree.Expire(r.ctx, time.Now().Add(time.Hour)))
 	call.Tool("ask_user_question", `{"question":"Which?"}`)
 	call.Finish()
 	require.Len(t, r.await(accepted).Questions, 1)
-	require.NoError(t, r.expireAll(r.ctx, time.Now().Add(time.Hour)))
+	require.NoError(t, r.tree.Expire(r.ctx, time.Now().Add(time.Hour)))
 	require.True(t, r.exists(r.id))
 }
 
@@ -57,7 +57,7 @@ func TestAPromptThatRacesRetentionKeepsItsWholeTree(t *testing.T) {
 			_, err := r.Ask(r.ctx, line[target], "just now")
 			require.NoError(t, err)
 		})
-		require.NoError(t, r.expireAll(r.ctx, time.Now()))
+		require.NoError(t, r.tree.Expire(r.ctx, time.Now()))
 		for _, id := range line {
 			require.True(t, r.exists(id))
 		}

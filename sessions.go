@@ -5,7 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"troupe/actors"
+	"troupe/internal/history"
+	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
 )
@@ -19,24 +20,25 @@ const (
 // Create makes a session.
 func (t *Tenant) Create(ctx context.Context, request messages.CreateRequest) (messages.Session, error) {
 	return exchange[messages.Session](ctx, call{"", "create", request.RPCID, &request}, func(rpc *messages.RPC) messages.Reply {
-		return t.tree.Create(ctx, t.name, request, rpc)
+		return t.host.node.Catalog.Create(ctx, t.name, request, rpc)
 	})
 }
 
 // Fork makes a session from another's finished turns. It shares their images,
 // and has an empty inbox and a paused goal.
 func (t *Tenant) Fork(ctx context.Context, id string, request messages.ForkRequest) (messages.Session, error) {
-	if _, err := t.head(ctx, id); err != nil {
+	source, err := t.resolve(ctx, id, withHead)
+	if err != nil {
 		return messages.Session{}, err
 	}
 	return exchange[messages.Session](ctx, call{id, "fork", request.RPCID, &request}, func(rpc *messages.RPC) messages.Reply {
-		return t.tree.Fork(ctx, t.key(id), request.Seq, rpc)
+		return t.host.node.Catalog.Fork(ctx, source.Key, request.Seq, rpc)
 	})
 }
 
 // Get returns a session, with the questions and usage of its descendants.
 func (t *Tenant) Get(ctx context.Context, id string) (messages.Session, error) {
-	head, err := t.head(ctx, id)
+	head, err := t.resolve(ctx, id, withHead)
 	if err != nil {
 		return messages.Session{}, err
 	}
@@ -50,16 +52,16 @@ func (t *Tenant) Get(ctx context.Context, id string) (messages.Session, error) {
 // List returns top-level sessions, last created first. Their questions and usage are their own.
 func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page messages.SessionPage, err error) {
 	if request.Limit < 0 || request.Limit > MaxListLimit {
-		return page, invalid("limit must be from 1 to %d", MaxListLimit)
+		return page, messages.Invalid("limit must be from 1 to %d", MaxListLimit)
 	}
 	var heads []store.Head
 	if request.ExternalID == "" {
-		heads, page.NextCursor, err = t.tree.Store.List(ctx, t.name, request.Cursor, cmp.Or(request.Limit, DefaultListLimit))
+		heads, page.NextCursor, err = t.host.store.List(ctx, t.name, request.Cursor, cmp.Or(request.Limit, DefaultListLimit))
 	} else {
 		heads, err = t.external(ctx, request.ExternalID)
 	}
 	if errors.Is(err, store.ErrCursor) {
-		return page, invalid("cursor must be the nextCursor of an earlier page")
+		return page, messages.Invalid("cursor must be the nextCursor of an earlier page")
 	}
 	if err == nil {
 		page.Sessions, err = t.views(ctx, heads)
@@ -68,7 +70,7 @@ func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page m
 }
 
 func (t *Tenant) external(ctx context.Context, externalID string) ([]store.Head, error) {
-	head, err := t.tree.Store.External(ctx, t.name, externalID)
+	head, err := t.host.store.External(ctx, t.name, externalID)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}
@@ -86,12 +88,12 @@ func (t *Tenant) Update(ctx context.Context, id string, request messages.UpdateR
 
 // Delete removes a session and its descendants, whatever they are doing.
 func (t *Tenant) Delete(ctx context.Context, id string) error {
-	head, err := t.head(ctx, id)
+	head, err := t.resolve(ctx, id, withHead)
 	if err != nil {
 		return err
 	}
 	if head.ParentID == "" {
-		return t.refuse(id, t.tree.Delete(ctx, head.Key))
+		return t.refuse(id, t.host.tree.Delete(ctx, head.Key))
 	}
 	posted, err := ask[messages.Posted](ctx, t, call{id: head.ParentID}, &messages.DeleteChild{ChildID: id})
 	if err != nil {
@@ -100,24 +102,26 @@ func (t *Tenant) Delete(ctx context.Context, id string) error {
 	return t.settled(ctx, head.ParentID, posted.Seq)
 }
 
-func (t *Tenant) head(ctx context.Context, id string) (store.Head, error) {
-	if !messages.IsSessionID(id) {
-		return store.Head{}, t.refuse(id, store.ErrNotFound)
-	}
-	head, err := t.tree.Store.Head(ctx, t.key(id))
-	return head, t.refuse(id, err)
-}
-
 // view completes a head. It wakes the session only for an inbox, which heads leave out.
 func (t *Tenant) view(ctx context.Context, head store.Head) (messages.Session, error) {
-	view, err := actors.SummaryOf(head)
+	view, err := history.Summary(head)
 	if err == nil && view.InboxSize > 0 {
-		if view, err = t.tree.Inspect(ctx, head.Key); err != nil {
-			view, err = t.tree.Peek(ctx, head.Key)
-		}
+		view, err = t.viewWithInbox(ctx, head.Key)
 	}
-	view.Error = t.tree.Trouble(head.Key)
+	view.Error = t.host.tree.SetAsideReason(head.Key)
 	return view, err
+}
+
+// viewWithInbox asks the session's actor, and folds the stored log if that can't answer.
+func (t *Tenant) viewWithInbox(ctx context.Context, key messages.Key) (messages.Session, error) {
+	if view, err := routing.Inspect(ctx, t.host.node.Router, key); err == nil {
+		return view, nil
+	}
+	loaded, _, err := history.Load(ctx, t.host.store, key)
+	if err != nil {
+		return messages.Session{}, err
+	}
+	return loaded.State.View(), nil
 }
 
 func (t *Tenant) views(ctx context.Context, heads []store.Head) ([]messages.Session, error) {
@@ -138,38 +142,19 @@ func (t *Tenant) addDescendants(ctx context.Context, view *messages.Session) err
 	if view.Children == 0 {
 		return nil
 	}
-	top, err := t.head(ctx, view.ID)
-	if err != nil {
-		return err
-	}
-	_, tree, err := treeOf(ctx, t.tree.Store, top)
+	top, err := t.resolve(ctx, view.ID, withHead)
 	if err != nil {
 		return err
 	}
 	usage := view.Usage
-	for _, descendant := range tree[1:] {
-		usage, view.Questions = usage.Plus(descendant.Usage), append(view.Questions, descendant.Questions...)
+	for member, err := range history.Tree(ctx, t.host.store, top) {
+		if err != nil {
+			return err
+		}
+		if member.Head.Key != top.Key {
+			usage, view.Questions = usage.Plus(member.Summary.Usage), append(view.Questions, member.Summary.Questions...)
+		}
 	}
 	view.TreeUsage = &usage
 	return nil
-}
-
-// treeOf returns top and its descendants, parents first, as heads and as what those say.
-func treeOf(ctx context.Context, db store.Store, top store.Head) (heads []store.Head, summaries []messages.Session, _ error) {
-	for heads = []store.Head{top}; len(summaries) < len(heads); {
-		head := heads[len(summaries)]
-		summary, err := actors.SummaryOf(head)
-		if err != nil {
-			return nil, nil, err
-		}
-		if summaries = append(summaries, summary); summary.Children == 0 {
-			continue
-		}
-		children, err := db.Children(ctx, head.Key)
-		if err != nil {
-			return nil, nil, err
-		}
-		heads = append(heads, children...)
-	}
-	return heads, summaries, nil
 }

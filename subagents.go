@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"troupe/internal/routing"
 	"troupe/messages"
 )
 
@@ -29,10 +30,11 @@ func (t *Tenant) StartSubagent(ctx context.Context, id string, request messages.
 
 // Subagents lists a session's direct children, first started first.
 func (t *Tenant) Subagents(ctx context.Context, id string) ([]messages.Session, error) {
-	if _, err := t.head(ctx, id); err != nil {
+	parent, err := t.resolve(ctx, id, withHead)
+	if err != nil {
 		return nil, err
 	}
-	heads, err := t.tree.Store.Children(ctx, t.key(id))
+	heads, err := t.host.store.Children(ctx, parent.Key)
 	if err != nil {
 		return nil, t.refuse(id, err)
 	}
@@ -42,10 +44,10 @@ func (t *Tenant) Subagents(ctx context.Context, id string) ([]messages.Session, 
 
 // PromptSubagent is [Tenant.Prompt] for a direct child of the session. It does not wake the parent.
 func (t *Tenant) PromptSubagent(ctx context.Context, id, childID string, request messages.PromptRequest) (messages.Accepted, error) {
-	if _, err := t.head(ctx, id); err != nil {
+	if _, err := t.resolve(ctx, id, withHead); err != nil {
 		return messages.Accepted{}, err
 	}
-	child, err := t.head(ctx, childID)
+	child, err := t.resolve(ctx, childID, withHead)
 	if err != nil && messages.CodeOf(err) != messages.SessionNotFound {
 		return messages.Accepted{}, err
 	}
@@ -69,7 +71,7 @@ func forChild(err error) error {
 // within returns nil if id is ancestor or lies below it. Any other session is not found.
 func (t *Tenant) within(ctx context.Context, id, ancestor string) error {
 	for id != ancestor || id == "" {
-		head, err := t.head(ctx, id)
+		head, err := t.resolve(ctx, id, withHead)
 		if err != nil {
 			return err
 		}
@@ -80,8 +82,12 @@ func (t *Tenant) within(ctx context.Context, id, ancestor string) error {
 
 // settled waits until a session's mail has been applied, and returns its refusal if it was not.
 func (t *Tenant) settled(ctx context.Context, id string, seq uint64) error {
+	sender, err := t.resolve(ctx, id, keyOnly)
+	if err != nil {
+		return err
+	}
 	// Another caller may have logged the mail and crashed, leaving the session cold.
-	if _, err := t.tree.Inspect(ctx, t.key(id)); err != nil {
+	if _, err := routing.Inspect(ctx, t.host.node.Router, sender.Key); err != nil {
 		return err
 	}
 	for event, err := range t.follow(ctx, id, seq, &messages.MailSettled{}) {

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"troupe/actors"
+	"troupe/internal/refusal"
+	"troupe/internal/routing"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -25,29 +26,33 @@ type submission struct {
 // submit is the path of every message: reserve a place, admit the images beside
 // the session, then deliver text and references. Bytes never enter a mailbox.
 func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
+	var none T
 	if err := t.checkParts(s.parts); err != nil {
-		var none T
+		return none, err
+	}
+	target, err := t.resolve(ctx, s.id, keyOnly)
+	if err != nil {
 		return none, err
 	}
 	return exchange[T](ctx, s.call, func(rpc *messages.RPC) messages.Reply {
-		key, ticket := t.key(s.id), t.tree.NewTicket()
+		key, ticket := target.Key, routing.NewTicket()
 		send := func(request messages.Request) messages.Reply {
-			return t.tree.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request})
+			return t.host.node.Router.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request})
 		}
 		if !slices.ContainsFunc(s.parts, func(part messages.Part) bool { return part.Type != messages.BlockText }) {
 			return send(s.request(textBlocks(s.parts)))
 		}
 
-		defer t.tree.Withdraw(key, ticket)
+		defer t.host.node.Router.Withdraw(key, ticket)
 		reply := send(&s.reserve)
 		if reply.Refusal == nil && reply.JSON == nil {
 			admitting, done := context.WithCancel(ctx)
 			defer done()
-			content, err := t.tree.Admit(admitting, s.parts)
+			content, err := t.host.tree.Attachments.AdmitPromptContent(admitting, s.parts)
 			if err == nil {
 				return send(s.request(content))
 			}
-			reply.Refusal = t.tree.Refusal(key, err)
+			reply.Refusal = refusal.For(err, key.ID, &t.host.log)
 		}
 		if s.refused != nil && reply.Refusal != nil && reply.Refusal.Reason != "" {
 			return send(s.refused(reply.Refusal))
@@ -58,18 +63,18 @@ func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
 
 // checkParts refuses, before any work is done, content of which some would be ignored.
 func (t *Tenant) checkParts(parts []messages.Part) error {
-	if len(parts) > actors.MaxParts {
-		return messages.Errorf(messages.RequestTooLarge, "content has %d parts; the limit is %d", len(parts), actors.MaxParts)
+	if len(parts) > messages.MaxParts {
+		return messages.Errorf(messages.RequestTooLarge, "content has %d parts; the limit is %d", len(parts), messages.MaxParts)
 	}
 	size := 0
 	for i, part := range parts {
 		size += len(part.Text)
 		if err := part.Check(); err != nil {
-			return invalid("content[%d] %v", i, err)
+			return messages.Invalid("content[%d] %v", i, err)
 		}
 	}
-	if refusal := t.tree.Limits.CheckText(size); refusal != nil {
-		return refusal
+	if refused := t.host.limits.CheckText(size); refused != nil {
+		return refused
 	}
 	return nil
 }
@@ -87,7 +92,7 @@ func textBlocks(parts []messages.Part) []messages.Block {
 
 func checkMode(mode messages.Mode) error {
 	if mode != "" && mode != messages.Queue && mode != messages.Steer {
-		return invalid(`mode is %.40q; it must be "queue" or "steer"`, mode)
+		return messages.Invalid(`mode is %.40q; it must be "queue" or "steer"`, mode)
 	}
 	return nil
 }
@@ -112,7 +117,7 @@ func (t *Tenant) prompt(ctx context.Context, id, route string, request messages.
 		},
 	})
 	if err == nil {
-		t.tree.Metrics.AcceptSeconds.Observe(time.Since(start).Seconds())
+		t.host.metrics.AcceptSeconds.Observe(time.Since(start).Seconds())
 	}
 	return accepted, err
 }
@@ -152,8 +157,8 @@ func (t *Tenant) Command(ctx context.Context, id string, request messages.Comman
 	if !ok {
 		return messages.CommandDone{}, messages.Errorf(messages.CommandUnknown, "%.80q is not a command: one is a slash and a name, as in /goal", request.Line)
 	}
-	if refusal := t.tree.Limits.CheckText(len(args)); refusal != nil {
-		return messages.CommandDone{}, refusal
+	if refused := t.host.limits.CheckText(len(args)); refused != nil {
+		return messages.CommandDone{}, refused
 	}
 	var parts []messages.Part
 	for _, image := range request.Images {
@@ -166,8 +171,8 @@ func (t *Tenant) Command(ctx context.Context, id string, request messages.Comman
 		request: func(images []messages.Block) messages.Request {
 			return &messages.RunCommand{RPCID: request.RPCID, Name: name, Args: args, Images: images}
 		},
-		refused: func(refusal *messages.Error) messages.Request {
-			return &messages.RunCommand{RPCID: request.RPCID, Name: name, Args: args, Refusal: refusal}
+		refused: func(why *messages.Error) messages.Request {
+			return &messages.RunCommand{RPCID: request.RPCID, Name: name, Args: args, Refusal: why}
 		},
 	})
 }

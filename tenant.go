@@ -5,9 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 
-	"troupe/actors"
+	"troupe/internal/refusal"
+	"troupe/internal/routing"
+	"troupe/internal/store"
 	"troupe/messages"
-	"troupe/supervision"
 )
 
 const maxRPCID = 256
@@ -16,7 +17,7 @@ const maxRPCID = 256
 // found. Every error is a *[messages.Error] or the context's own.
 type Tenant struct {
 	name string
-	tree *supervision.Tree
+	host *Host
 }
 
 // Name returns the tenant's name.
@@ -24,30 +25,53 @@ func (t *Tenant) Name() string { return t.name }
 
 // Models lists the tenant's models, and names the default.
 func (t *Tenant) Models() (models []messages.ModelInfo, defaultModel string) {
-	offer := t.tree.Registry.Offer(t.name)
+	offer := t.host.registry.Offer(t.name)
 	return offer.Models(), offer.DefaultModel()
 }
 
 // Commands lists the commands.
-func (t *Tenant) Commands() []messages.CommandInfo { return t.tree.Registry.Offer(t.name).Commands() }
+func (t *Tenant) Commands() []messages.CommandInfo { return t.host.registry.Offer(t.name).Commands() }
 
 // Limits returns what a message may hold.
 func (t *Tenant) Limits() messages.Limits {
-	limits := messages.Limits{MaxTextBytes: t.tree.Limits.MaxTextBytes, MaxInboxMessages: t.tree.Limits.MaxInbox}
-	if t.tree.Attachments != nil {
-		limits.Images = new(t.tree.Attachments.Limits())
+	limits := messages.Limits{MaxTextBytes: t.host.limits.MaxTextBytes, MaxInboxMessages: t.host.limits.MaxInbox}
+	if t.host.tree.Attachments != nil {
+		limits.Images = new(t.host.tree.Attachments.Limits())
 	}
 	return limits
 }
 
-func (t *Tenant) key(id string) messages.Key { return messages.Key{Tenant: t.name, ID: id} }
+// lookup says whether resolve must read the session's head.
+type lookup bool
+
+const (
+	// keyOnly is for a call that goes on to the session's actor or to the hub. Those
+	// find out by themselves if the session is missing, so a prompt costs no extra read.
+	keyOnly  lookup = false
+	withHead lookup = true
+)
+
+// resolve finds the session that a caller names, and decides whether the caller
+// may use it. Every call on a session takes its key from here. A session that the
+// caller may not use is not found. With keyOnly, only the head's Key is set.
+func (t *Tenant) resolve(ctx context.Context, id string, need lookup) (store.Head, error) {
+	if !messages.IsSessionID(id) {
+		return store.Head{}, refusal.NotFound(id)
+	}
+	key := messages.Key{Tenant: t.name, ID: id}
+	if need == keyOnly {
+		return store.Head{Key: key}, nil
+	}
+	head, err := t.host.store.Head(ctx, key)
+	return head, t.refuse(id, err)
+}
 
 // refuse turns any error but the context's into a refusal.
 func (t *Tenant) refuse(id string, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	return t.tree.Refusal(t.key(id), err)
+	return refusal.For(err, id, &t.host.log)
 }
 
 // call is a caller's request on its way to a session.
@@ -64,23 +88,28 @@ func (c call) rpc() (*messages.RPC, error) {
 		return nil, nil
 	}
 	if len(c.rpcID) > maxRPCID {
-		return nil, invalid("rpcId has %d bytes; the limit is %d", len(c.rpcID), maxRPCID)
+		return nil, messages.Invalid("rpcId has %d bytes; the limit is %d", len(c.rpcID), maxRPCID)
 	}
 	digest := sha256.New()
 	if err := messages.MarshalTo(digest, c.body); err != nil {
-		return nil, invalid("the request is not valid JSON: %v", err)
+		return nil, messages.Invalid("the request is not valid JSON: %v", err)
 	}
 	return &messages.RPC{Route: c.route, ID: c.rpcID, Digest: digest.Sum(nil)}, nil
 }
 
 // ask sends a request that has no images, and returns the reply's value.
 func ask[T any](ctx context.Context, t *Tenant, c call, request messages.Request) (T, error) {
+	target, err := t.resolve(ctx, c.id, keyOnly)
+	if err != nil {
+		var none T
+		return none, err
+	}
 	return exchange[T](ctx, c, func(rpc *messages.RPC) messages.Reply {
-		return t.tree.Ask(ctx, t.key(c.id), messages.Envelope{Ticket: t.tree.NewTicket(), RPC: rpc, Request: request})
+		return t.host.node.Router.Ask(ctx, target.Key, messages.Envelope{Ticket: routing.NewTicket(), RPC: rpc, Request: request})
 	})
 }
 
-// exchange is what all writes have in common.
+// exchange makes a call's rpc, sends the call, and unwraps its reply.
 func exchange[T any](ctx context.Context, c call, send func(*messages.RPC) messages.Reply) (T, error) {
 	var none T
 	rpc, err := c.rpc()
@@ -90,13 +119,9 @@ func exchange[T any](ctx context.Context, c call, send func(*messages.RPC) messa
 	if ctx.Err() != nil {
 		return none, ctx.Err()
 	}
-	value, err := actors.Value[T](send(rpc))
+	value, err := routing.Value[T](send(rpc))
 	if err != nil && ctx.Err() != nil {
 		return none, ctx.Err()
 	}
 	return value, err
-}
-
-func invalid(format string, args ...any) error {
-	return messages.Errorf(messages.RequestInvalid, format, args...)
 }

@@ -5,16 +5,17 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime/debug"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"troupe/actors/session"
+	"troupe/internal/history"
+	"troupe/internal/refusal"
 	"troupe/internal/store"
 	"troupe/messages"
 )
 
-// Messages from the directory.
+// Messages from the table.
 type (
 	withdrawal messages.Ticket
 	// deleted says that the session is no longer in the store.
@@ -23,6 +24,8 @@ type (
 	drain struct{}
 	halt  struct{}
 )
+
+var errRestarted = messages.Errorf(messages.HostUnavailable, "the session is restarting; try again with the same rpcId")
 
 // Crash is the reason with which a session's actor fails.
 type Crash struct {
@@ -33,18 +36,20 @@ type Crash struct {
 	Stack []byte
 }
 
-// sessionActor is one life of a session's actor. It loads its machine at the
-// first request, so a session that can't be loaded refuses each one at once.
+// sessionActor runs one session, from a spawn or a restart to the next stop. It loads
+// its machine at the first request, so a session that can't be loaded refuses each at once.
 type sessionActor struct {
-	dir   *Directory
+	node  *Node
 	entry *entry
 	self  *actor.PID
 
 	machine  *session.Machine
-	log      journal
+	journal  journal
 	callers  callers
 	drivers  map[session.Job]*driver
 	observer observer
+	// running says that the session counts towards its tenant's quota of turns.
+	running bool
 	// draining and halted are the two stages of a shutdown or a handover.
 	draining, halted bool
 }
@@ -56,19 +61,19 @@ func (a *sessionActor) Receive(ctx actor.Context) {
 	message, deliveries := ctx.Message(), 0
 	switch m := message.(type) {
 	case *actor.Started:
-		// After a crash, nothing may be waiting for this new life.
+		// An actor that restarted after a crash stops again unless a delivery waits for it.
 		a.self = ctx.Self()
-		a.dir.handled(a.entry, 0, toStop)
+		a.node.table.handled(a.entry, 0, finished)
 		return
 	case *actor.Stopping, *actor.Restarting:
 		return
 	case *actor.Stopped:
 		handedOver := a.draining && a.machine != nil
-		a.unload(errClosing)
+		a.unload(refusal.Closing)
 		if handedOver {
-			a.dir.Supervisor.Wake(a.key())
+			a.node.config.Supervisor.Wake(a.key())
 		}
-		a.dir.actors.Done()
+		a.node.table.actors.Done()
 		return
 	case delivery:
 		deliveries = 1
@@ -82,7 +87,7 @@ func (a *sessionActor) Receive(ctx actor.Context) {
 		}
 	}()
 	a.handle(message)
-	a.dir.handled(a.entry, deliveries, a.need())
+	a.node.table.handled(a.entry, deliveries, a.state())
 }
 
 func (a *sessionActor) handle(message any) {
@@ -96,7 +101,7 @@ func (a *sessionActor) handle(message any) {
 	case *batch:
 		a.committed(message)
 	case deleted:
-		a.unload(notFound(a.key().ID))
+		a.unload(refusal.NotFound(a.key().ID))
 	case drain:
 		a.draining = true
 	case halt:
@@ -105,77 +110,75 @@ func (a *sessionActor) handle(message any) {
 	}
 }
 
-func (a *sessionActor) need() need {
+func (a *sessionActor) state() actorState {
 	switch {
 	case a.machine == nil:
-		return toStop
-	case a.log.busy():
-		return toStay
+		return finished
+	case a.journal.busy():
+		return busy
 	case a.draining && !a.driving():
-		return toStop
+		return finished
 	case a.machine.Quiet():
-		return toRest
+		return quiet
 	default:
-		return toStay
+		return busy
 	}
 }
 
 // crash answers everyone who waits, and leaves the rest to the supervisor.
 // Proto.Actor would drop the current message unanswered and log no stack.
 func (a *sessionActor) crash(reason any, deliveries int) {
-	crash, refusal := &Crash{Key: a.key(), Panic: reason, Stack: debug.Stack()}, errRestarted
+	crash, refused := &Crash{Key: a.key(), Panic: reason, Stack: debug.Stack()}, errRestarted
 	if failed, ok := reason.(commitFailed); ok {
 		crash = &Crash{Key: a.key(), Err: failed.err}
 		if errors.Is(failed.err, store.ErrFull) {
-			refusal = errFull
+			refused = refusal.Full
 		}
 	}
-	a.unload(refusal)
-	a.dir.handled(a.entry, deliveries, toStay)
+	a.unload(refused)
+	a.node.table.handled(a.entry, deliveries, busy)
 	panic(crash)
 }
 
 // load reads the session from the store, and takes up its unfinished work.
 func (a *sessionActor) load() *messages.Error {
-	if refusal := a.dir.Supervisor.Hold(a.key()); refusal != nil {
-		return refusal
+	if refused := a.node.config.Supervisor.Hold(a.key()); refused != nil {
+		return refused
 	}
-	loaded, err := a.dir.read(context.Background(), a.key())
+	loaded, epoch, err := history.Load(context.Background(), a.node.config.Store, a.key())
 	if err != nil {
-		return a.dir.Refusal(a.key(), err)
+		return a.node.refusal(a.key(), err)
 	}
-	a.machine = session.New(a.key().Tenant, loaded.state)
-	a.log = journal{epoch: loaded.epoch + 1, snapshots: loaded.snapshots}
+	a.machine = session.New(a.key().Tenant, loaded.State)
+	a.journal = journal{epoch: epoch + 1, snapshots: loaded.Snapshots}
 	a.observer.start(a)
-	a.dir.Hub.reached(a.key(), a.machine.Seq)
+	a.node.hub.Reached(a.key(), a.machine.Seq)
 	a.record(a.machine.Resume(a.env()))
 	return nil
 }
 
 // unload throws the machine away. Only a commit that is already with the store still counts.
-func (a *sessionActor) unload(refusal *messages.Error) {
+func (a *sessionActor) unload(refused *messages.Error) {
 	a.stopDrivers()
-	if last := a.log.abandon(); last != nil && last.err == nil {
-		a.dir.Hub.publish(a.key(), last.commit.Events)
+	if last := a.journal.abandon(); last != nil && last.err == nil {
+		a.node.hub.Publish(a.key(), last.builder.Commit.Events)
 		a.answer(last.replies)
 	}
-	a.refuseAll(refusal)
+	a.refuseAll(refused)
 	if a.machine != nil {
 		a.observer.stop(a)
+		a.setRunning(false)
 		a.machine = nil
 	}
 }
 
 func (a *sessionActor) env() session.Env {
 	return session.Env{
-		Now:      now(),
-		Offer:    a.dir.Registry.Offer(a.key().Tenant),
-		Limits:   &a.dir.Limits,
+		Now:      history.Now(),
+		Offer:    a.node.config.Registry.Offer(a.key().Tenant),
+		Limits:   &a.node.config.Limits,
 		Jitter:   rand.Float64(),
 		Draining: a.draining,
 		Draft:    a.draft,
 	}
 }
-
-// now is a time that is the same after a trip through the log.
-func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

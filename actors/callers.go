@@ -1,17 +1,18 @@
 package actors
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"troupe/internal/history"
 	"troupe/internal/store"
 	"troupe/messages"
 )
+
+var errStillOpen = messages.Errorf(messages.HostUnavailable, "an earlier try of the request is under way; try again with the same rpcId")
 
 // callers holds the requests that have not been answered.
 type callers struct {
@@ -27,46 +28,18 @@ type caller struct {
 	repeats []*caller
 }
 
-func receiptKey(key messages.Key, rpc *messages.RPC) store.ReceiptKey {
-	return store.ReceiptKey{Session: key, Route: rpc.Route, RPCID: rpc.ID}
-}
-
-// Recall returns the reply to a request that was committed before, if it was.
-func (d *Directory) Recall(ctx context.Context, key messages.Key, rpc *messages.RPC) (messages.Reply, bool) {
-	if rpc == nil {
-		return messages.Reply{}, false
-	}
-	receipt, err := d.Store.Receipt(ctx, receiptKey(key, rpc))
-	switch {
-	case errors.Is(err, store.ErrNotFound):
-		return messages.Reply{}, false
-	case err != nil:
-		return messages.Reply{Refusal: d.Refusal(key, err)}, true
-	case !bytes.Equal(receipt.Digest, rpc.Digest):
-		return messages.Reply{Refusal: messages.Errorf(messages.RequestConflict,
-			"the rpcId %q was already used for a different request; use a new one", rpc.ID)}, true
-	default:
-		return messages.Reply{JSON: receipt.Answer}, true
-	}
-}
-
-func newReceipt(key messages.Key, rpc *messages.RPC, value any) (store.Receipt, error) {
-	answer, err := messages.Marshal(value)
-	return store.Receipt{Key: receiptKey(key, rpc), Digest: rpc.Digest, Answer: answer}, err
-}
-
 func (c *caller) reserves() bool {
 	_, reserves := c.Request.(*messages.Reserve)
 	return reserves
 }
 
-// guarded reports whether the request leaves a receipt. A reservation only looks for one.
-func (c *caller) guarded() bool { return c.RPC != nil && !c.reserves() }
+// leavesReceipt is false for a reservation, which only looks for a receipt.
+func (c *caller) leavesReceipt() bool { return c.RPC != nil && !c.reserves() }
 
 func (a *sessionActor) request(envelope messages.Envelope, replyTo *actor.PID) {
 	if a.callers.open[envelope.Ticket] != nil {
 		// Another node lost its call and tries again. The first try is about to be withdrawn.
-		a.dir.System.Root.Send(replyTo, messages.Reply{Refusal: errStillOpen, Untaken: true})
+		a.node.config.System.Root.Send(replyTo, messages.Reply{Refusal: errStillOpen, Untaken: true})
 		return
 	}
 	c := &caller{Envelope: envelope, replyTo: replyTo}
@@ -80,21 +53,21 @@ func (a *sessionActor) request(envelope messages.Envelope, replyTo *actor.PID) {
 			return
 		}
 	}
-	a.take(c)
+	a.decide(c)
 }
 
-// take decides on a request unless it is a repeat. The receipt is looked up here,
-// a read of one key, because only in the mailbox can that not race the first try.
-func (a *sessionActor) take(c *caller) {
+// decide hands a request to the machine unless it is a repeat. The actor looks the rpcId up
+// itself, so a retry can't overtake the original request.
+func (a *sessionActor) decide(c *caller) {
 	if c.RPC != nil {
-		if first := a.callers.byRPC[receiptKey(a.key(), c.RPC)]; first != nil {
+		if first := a.callers.byRPC[history.ReceiptKey(a.key(), c.RPC)]; first != nil {
 			first.repeats = append(first.repeats, c)
 			// The first may be in line behind this repeat's own reservation.
 			a.withdraw(c.Ticket)
 			return
 		}
 	}
-	if reply, known := a.dir.Recall(context.Background(), a.key(), c.RPC); known {
+	if reply, known := a.node.Catalog.Recall(context.Background(), a.key(), c.RPC); known {
 		a.respond(c, reply)
 		return
 	}
@@ -103,37 +76,19 @@ func (a *sessionActor) take(c *caller) {
 		a.respond(c, messages.Reply{Refusal: refusal})
 		return
 	}
-	if c.guarded() {
+	if c.leavesReceipt() {
 		if a.callers.byRPC == nil {
 			a.callers.byRPC = map[store.ReceiptKey]*caller{}
 		}
-		a.callers.byRPC[receiptKey(a.key(), c.RPC)] = c
+		a.callers.byRPC[history.ReceiptKey(a.key(), c.RPC)] = c
 	}
 	a.record(a.machine.Request(env, c.Ticket, c.Request))
-}
-
-// overQuota refuses a caller a further running session. What was accepted, and
-// what agents start, always runs.
-func (a *sessionActor) overQuota(request messages.Request, limit int) *messages.Error {
-	switch request.(type) {
-	case *messages.Prompt, *messages.RunCommand:
-		if a.machine.Status() != messages.Idle {
-			return nil
-		}
-	case *messages.StartChild:
-	default:
-		return nil
-	}
-	if limit == 0 || a.dir.running.of(a.key().Tenant) < limit {
-		return nil
-	}
-	return messages.Errorf(messages.TenantLimit, "this tenant has reached its limit of %d running turns; try again when one has ended", limit)
 }
 
 // callerLeft withdraws a request, or lets go of a repeat, which the machine has not seen.
 func (a *sessionActor) callerLeft(ticket messages.Ticket) {
 	if c := a.callers.open[ticket]; c != nil && c.RPC != nil {
-		if first := a.callers.byRPC[receiptKey(a.key(), c.RPC)]; first != nil {
+		if first := a.callers.byRPC[history.ReceiptKey(a.key(), c.RPC)]; first != nil {
 			if i := slices.Index(first.repeats, c); i >= 0 {
 				first.repeats = slices.Delete(first.repeats, i, i+1)
 				a.respond(c, messages.Reply{Refusal: errStillOpen})
@@ -150,10 +105,11 @@ func (a *sessionActor) withdraw(ticket messages.Ticket) {
 }
 
 func (a *sessionActor) respond(c *caller, reply messages.Reply) {
-	if delete(a.callers.open, c.Ticket); len(a.callers.open) == 0 {
+	delete(a.callers.open, c.Ticket)
+	if len(a.callers.open) == 0 {
 		a.callers.open = nil
 	}
-	a.dir.System.Root.Send(c.replyTo, reply)
+	a.node.config.System.Root.Send(c.replyTo, reply)
 }
 
 // answered is a reply that waits for its commit.
@@ -165,8 +121,8 @@ type answered struct {
 // answer gives replies, and returns the repeats that were waiting for them.
 func (a *sessionActor) answer(replies []answered) (repeats []*caller) {
 	for _, r := range replies {
-		if r.guarded() {
-			delete(a.callers.byRPC, receiptKey(a.key(), r.RPC))
+		if r.leavesReceipt() {
+			delete(a.callers.byRPC, history.ReceiptKey(a.key(), r.RPC))
 		}
 		a.respond(r.caller, r.reply)
 		repeats = append(repeats, r.repeats...)

@@ -7,55 +7,43 @@ import (
 	"troupe/messages"
 )
 
-// Close refuses further requests and starts nothing new. Model calls and tools
-// that are under way may finish until ctx ends; a call that waits to begin is not
-// waited for. Whatever is left is in the log.
-func (d *Directory) Close(ctx context.Context) {
-	d.closeAll(drain{})
-	defer context.AfterFunc(ctx, func() { d.closeAll(halt{}) })()
-	d.actors.Wait()
-	d.drivers.Wait()
-	d.sweeper.Stop()
+// close drains every actor, halts those that are left when ctx ends, and waits for them all to stop.
+func (t *table) close(ctx context.Context) {
+	t.closeAll(drain{})
+	defer context.AfterFunc(ctx, func() { t.closeAll(halt{}) })()
+	t.actors.Wait()
+	t.sweeper.Stop()
 }
 
-func (d *Directory) closeAll(message any) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.closed = true
-	for _, e := range d.live {
-		d.post(e, delivery{message: message})
+func (t *table) closeAll(message any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closed = true
+	for _, e := range t.live {
+		t.send(e, delivery{message: message})
 	}
 }
 
-// HandOver drains the actors of sessions that now belong on other nodes, and
-// cuts them short after grace. Each that had work then wakes its successor.
-func (d *Directory) HandOver(grace time.Duration) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for key, e := range d.live {
+// handOver drains the actors of the sessions that this node no longer owns, and halts them after grace.
+func (t *table) handOver(owns func(messages.Key) bool, grace time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, e := range t.live {
 		switch {
-		case d.Owns(key):
-		case e.rest != nil:
-			d.retire(e)
+		case owns(key):
+		case e.quiet != nil:
+			t.stop(e)
 		default:
-			d.post(e, delivery{message: drain{}})
-			time.AfterFunc(grace, func() { d.cutShort(e) })
+			t.send(e, delivery{message: drain{}})
+			time.AfterFunc(grace, func() { t.haltIfLive(e) })
 		}
 	}
 }
 
-func (d *Directory) cutShort(e *entry) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.live[e.key] == e {
-		d.post(e, delivery{message: halt{}})
+func (t *table) haltIfLive(e *entry) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.live[e.key] == e {
+		t.send(e, delivery{message: halt{}})
 	}
-}
-
-// Busy reports whether the session has an actor on this node that is at work.
-func (d *Directory) Busy(key messages.Key) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	e := d.live[key]
-	return e != nil && e.rest == nil
 }

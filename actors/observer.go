@@ -2,21 +2,20 @@ package actors
 
 import (
 	"cmp"
-	"sync"
 
 	"troupe/messages"
 )
 
-// observer shows a session to metrics, the log and its tenant's feed.
+// observer reports a session to metrics, the log and its tenant's feed.
 type observer struct {
 	// status and inbox are what the gauges count for this session.
-	status messages.Status
-	inbox  int
-	shown  face
+	status    messages.Status
+	inbox     int
+	announced feedFields
 }
 
-// face is the part of a session whose changes the feed carries.
-type face struct {
+// feedFields are the fields of a session whose changes are announced to feeds.
+type feedFields struct {
 	status       messages.Status
 	title, model string
 	goal         *messages.Goal
@@ -31,8 +30,8 @@ type questionSet struct {
 	last  string
 }
 
-func faceOf(s *messages.Session) face {
-	f := face{status: s.Status, title: s.Title, model: s.Model, goal: s.Goal, plan: s.Plan, children: s.Children}
+func feedFieldsOf(s *messages.Session) feedFields {
+	f := feedFields{status: s.Status, title: s.Title, model: s.Model, goal: s.Goal, plan: s.Plan, children: s.Children}
 	if n := len(s.Questions); n > 0 {
 		f.questions = questionSet{n, s.Questions[n-1].QuestionID}
 	}
@@ -40,18 +39,18 @@ func faceOf(s *messages.Session) face {
 }
 
 func (o *observer) start(a *sessionActor) {
-	a.dir.Metrics.SessionsLive.Inc()
+	a.node.config.Metrics.SessionsLive.Inc()
 	summary := a.machine.Summary()
-	*o = observer{shown: faceOf(&summary)}
-	if a.dir.Supervisor.Crashed(a.key()) {
-		// The last commit may have been written, and never shown.
-		o.shown = face{}
-		o.show(a, summary)
+	*o = observer{announced: feedFieldsOf(&summary)}
+	if a.node.config.Supervisor.Crashed(a.key()) {
+		// The last commit may have been written, and never announced.
+		o.announced = feedFields{}
+		o.announce(a, summary)
 	}
 }
 
 func (o *observer) stop(a *sessionActor) {
-	a.dir.Metrics.SessionsLive.Dec()
+	a.node.config.Metrics.SessionsLive.Dec()
 	o.count(a, "", 0)
 	a.entry.waitingSince.Store(0)
 }
@@ -67,7 +66,7 @@ func (o *observer) decided(a *sessionActor) {
 
 func (o *observer) count(a *sessionActor, status messages.Status, inbox int) {
 	if inbox != o.inbox {
-		a.dir.Metrics.InboxMessages.Add(float64(inbox - o.inbox))
+		a.node.config.Metrics.InboxMessages.Add(float64(inbox - o.inbox))
 	}
 	if status != o.status {
 		a.countStatus(o.status, -1)
@@ -78,10 +77,7 @@ func (o *observer) count(a *sessionActor, status messages.Status, inbox int) {
 
 func (a *sessionActor) countStatus(status messages.Status, delta int) {
 	if status != "" {
-		a.dir.Metrics.Sessions.WithLabelValues(string(status)).Add(float64(delta))
-	}
-	if status == messages.Running {
-		a.dir.running.add(a.key().Tenant, delta)
+		a.node.config.Metrics.Sessions.WithLabelValues(string(status)).Add(float64(delta))
 	}
 }
 
@@ -89,23 +85,23 @@ func (o *observer) synced(a *sessionActor, b *batch) {
 	for _, event := range b.events {
 		a.countEvent(event, b.summary.Model)
 	}
-	o.show(a, b.summary)
+	o.announce(a, b.summary)
 }
 
-func (o *observer) show(a *sessionActor, summary messages.Session) {
-	now := faceOf(&summary)
-	if now != o.shown {
-		a.dir.Hub.announce(a.key().Tenant, messages.ChangeStatus, summary)
+func (o *observer) announce(a *sessionActor, summary messages.Session) {
+	fields := feedFieldsOf(&summary)
+	if fields != o.announced {
+		a.node.announce(a.key().Tenant, summary)
 	}
-	if now.questions != o.shown.questions && summary.RootID != "" {
+	if fields.questions != o.announced.questions && summary.RootID != "" {
 		event := messages.NewEvent(0, summary.UpdatedAt, &messages.SubagentQuestions{SessionID: summary.ID, Questions: summary.Questions})
-		a.dir.Publish(a.key().Sibling(summary.RootID), must(event.Record()))
+		a.node.Router.Publish(a.key().Sibling(summary.RootID), must(event.Record()))
 	}
-	o.shown = now
+	o.announced = fields
 }
 
 func (a *sessionActor) countEvent(event messages.Event, model string) {
-	m := a.dir.Metrics
+	m := a.node.config.Metrics
 	switch data := event.Data.(type) {
 	case *messages.InboxAdded:
 		m.Messages.WithLabelValues(string(data.Source)).Inc()
@@ -123,34 +119,13 @@ func (a *sessionActor) countEvent(event messages.Event, model string) {
 		m.Compactions.WithLabelValues(outcome).Inc()
 	case *messages.TurnEnded:
 		m.Turns.WithLabelValues(string(data.Reason)).Inc()
-		line := a.dir.Log.Debug()
+		line := a.node.config.Log.Debug()
 		if data.Error != nil {
-			line = a.dir.Log.Warn().Str("kind", string(data.Error.Kind))
+			line = a.node.config.Log.Warn().Str("kind", string(data.Error.Kind))
 		}
 		line.Str("tenant", a.key().Tenant).Str("session", a.key().ID).Int("turn", data.Turn).
 			Str("reason", string(data.Reason)).Msg("a turn ended")
 	default:
 		// Other events are neither counted nor logged.
 	}
-}
-
-// tally counts by tenant.
-type tally struct {
-	mu     sync.Mutex
-	counts map[string]int
-}
-
-func (t *tally) add(tenant string, delta int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.counts == nil {
-		t.counts = map[string]int{}
-	}
-	t.counts[tenant] += delta
-}
-
-func (t *tally) of(tenant string) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.counts[tenant]
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// MaxParts bounds the parts of one message.
+const MaxParts = 4096
+
 // Part is a piece of a message as a caller sends it. It has no way to cite a
 // stored image: only admission makes a [Ref]. An image has the fields of an [Upload].
 type Part struct {

@@ -46,14 +46,6 @@ func (*DeleteChild) request() {}
 func (*Mail) request()        {}
 func (*Inspect) request()     {}
 
-// Requests lists one request of each type, for decoding.
-func Requests() []Request {
-	return []Request{
-		&Reserve{}, &Withdraw{}, &Prompt{}, &Edit{}, &Remove{}, &Cancel{}, &Update{},
-		&RunCommand{}, &Respond{}, &StartChild{}, &DeleteChild{}, &Mail{}, &Inspect{},
-	}
-}
-
 // Purpose says what a reservation is for.
 type Purpose string
 

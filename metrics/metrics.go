@@ -3,6 +3,8 @@
 package metrics
 
 import (
+	"sync/atomic"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
@@ -50,16 +52,19 @@ type Metrics struct {
 
 	Requests *prometheus.CounterVec
 
-	mail underWay
+	own           *prometheus.Registry
+	mail          underWay
+	oldestMessage atomic.Pointer[func() float64]
+	ready         atomic.Pointer[func() bool]
 }
 
 // New returns the collectors, with Go's and the process's own.
 func New() *Metrics {
 	r := registrar{prometheus.NewRegistry()}
-	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	seconds := prometheus.ExponentialBuckets(0.0005, 2, 18)
 	m := &Metrics{
-		Registry: r.Registry,
+		Registry: prometheus.NewRegistry(),
+		own:      r.Registry,
 
 		SessionsLive:   r.gauge("sessions_live", "Sessions whose actor is in memory."),
 		Sessions:       r.gauges("sessions", "Live sessions by status.", "status"),
@@ -100,6 +105,9 @@ func New() *Metrics {
 		Requests: r.counters("http_requests_total", "HTTP requests answered.", "operation", "status"),
 	}
 	r.watch("outbox_oldest_message_seconds", "Age of the oldest mail that has not settled.", m.mail.oldest)
+	r.watch("inbox_oldest_message_seconds", "Age of the oldest message that waits in a running session.", m.oldestMessageSeconds)
+	r.watch("ready", "1 if the host takes new work; 0 while its disk is full or it stops.", m.readiness)
+	m.Registry.MustRegister(m.own, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	// Prometheus sees no increase in a series that first appears at 1.
 	for _, cause := range []string{"panic", "store", "fenced"} {
 		m.Restarts.WithLabelValues(cause)
@@ -112,19 +120,27 @@ func New() *Metrics {
 	return m
 }
 
+// Collector returns Troupe's own collectors as one, without Go's and the process's.
+func (m *Metrics) Collector() prometheus.Collector { return m.own }
+
 // WatchOldestMessage exports what age returns at each scrape.
-func (m *Metrics) WatchOldestMessage(age func() float64) {
-	registrar{m.Registry}.watch("inbox_oldest_message_seconds", "Age of the oldest message that waits in a running session.", age)
-}
+func (m *Metrics) WatchOldestMessage(age func() float64) { m.oldestMessage.Store(&age) }
 
 // WatchReady exports what ready returns at each scrape.
-func (m *Metrics) WatchReady(ready func() bool) {
-	registrar{m.Registry}.watch("ready", "1 if the host takes new work; 0 while its disk is full or it stops.", func() float64 {
-		if ready() {
-			return 1
-		}
-		return 0
-	})
+func (m *Metrics) WatchReady(ready func() bool) { m.ready.Store(&ready) }
+
+func (m *Metrics) oldestMessageSeconds() float64 {
+	if age := m.oldestMessage.Load(); age != nil {
+		return (*age)()
+	}
+	return 0
+}
+
+func (m *Metrics) readiness() float64 {
+	if ready := m.ready.Load(); ready != nil && (*ready)() {
+		return 1
+	}
+	return 0
 }
 
 type registrar struct{ *prometheus.Registry }

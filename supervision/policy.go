@@ -6,9 +6,12 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
 
 	"troupe/actors"
+	"troupe/internal/panics"
+	"troupe/internal/retry"
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/metrics"
@@ -39,10 +42,11 @@ type policy struct {
 
 // record is a session's recent crashes.
 type record struct {
-	crashes, faults int
-	heldUntil       time.Time
-	refusal         *messages.Error
-	forgiveness     *time.Timer
+	holds       backoff.BackOff
+	faults      int
+	heldUntil   time.Time
+	refusal     *messages.Error
+	forgiveness *time.Timer
 }
 
 func (r *record) aside() bool { return r.faults >= maxFaults }
@@ -67,18 +71,18 @@ func (p *policy) note(crash *actors.Crash) (hold time.Duration) {
 	defer p.mu.Unlock()
 	r := p.records[crash.Key]
 	if r == nil {
-		r = &record{forgiveness: time.AfterFunc(forgiveAfter, func() { p.forget(crash.Key) })}
+		r = &record{holds: retry.Doubling(firstHold, maxHold), forgiveness: time.AfterFunc(forgiveAfter, func() { p.forget(crash.Key) })}
 		p.records[crash.Key] = r
 	} else {
-		hold = min(firstHold<<min(r.crashes-1, 16), maxHold)
+		hold = r.holds.NextBackOff()
 	}
-	r.crashes++
 	r.refusal = messages.Errorf(messages.HostUnavailable, "the session is restarting; try again shortly")
 	if errors.Is(crash.Err, store.ErrFull) {
 		r.refusal = messages.Errorf(messages.HostStorageFull, "the session is paused because the host's disk is full")
 	}
 	if crash.Err == nil || errors.Is(crash.Err, store.ErrInvalid) {
-		if r.faults++; r.faults == maxFaults {
+		r.faults++
+		if r.faults == maxFaults {
 			p.metrics.SessionsAside.Inc()
 		}
 	}
@@ -98,7 +102,7 @@ func (p *policy) report(crash *actors.Crash, hold time.Duration) {
 		cause, line = "fenced", p.log.Info().Str("tenant", crash.Key.Tenant).Str("session", crash.Key.ID)
 	}
 	if crash.Err == nil {
-		cause, line = "panic", line.Str("panic", actors.PanicText(crash.Panic)).Bytes("stack", crash.Stack)
+		cause, line = "panic", line.Str("panic", panics.Text(crash.Panic)).Bytes("stack", crash.Stack)
 	}
 	p.metrics.Restarts.WithLabelValues(cause).Inc()
 	line.Err(crash.Err).Str("cause", cause).Stringer("hold", hold).Msg("a session restarts from its log")
@@ -124,7 +128,7 @@ func (p *policy) Crashed(key messages.Key) bool {
 // Wake implements [actors.Supervisor].
 func (p *policy) Wake(key messages.Key) { p.wake(key, 0) }
 
-func (p *policy) trouble(key messages.Key) string {
+func (p *policy) setAsideReason(key messages.Key) string {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if r := p.records[key]; r != nil && r.aside() && time.Now().Before(r.heldUntil) {

@@ -50,10 +50,10 @@ func TestOnlyASessionsOwnFaultsSetItAside(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			p := newPolicy(metrics.New(), zerolog.Nop(), nil)
 			for range maxFaults {
-				require.Empty(t, p.trouble(key))
+				require.Empty(t, p.setAsideReason(key))
 				p.note(&actors.Crash{Key: key, Err: err})
 			}
-			require.Equal(t, own, p.trouble(key) != "", err)
+			require.Equal(t, own, p.setAsideReason(key) != "", err)
 			require.Equal(t, own, testutil.ToFloat64(p.metrics.SessionsAside) == 1, err)
 
 			time.Sleep(asideFor + forgiveAfter)

@@ -6,7 +6,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"troupe/actors"
+	"troupe/internal/retry"
+	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
 )
@@ -17,15 +18,15 @@ const (
 	resumesPerSecond = 200
 	resumeBurst      = 100
 	retryWake        = time.Second
-	// adoptEvery is how often a node looks for work that was left by no departure
-	// that it saw, such as the last commit of a node that had been evicted.
+	// adoptEvery is how often a node looks for unfinished work although no member has
+	// left. An evicted node's last commit can leave such work behind.
 	adoptEvery = 10 * time.Second
 )
 
 // resume wakes the sessions that were unfinished when the host last stopped.
 func (t *Tree) resume(ctx context.Context) {
 	for !t.wakeUnfinished(ctx) {
-		if !actors.Sleep(ctx, retryWake) {
+		if !retry.Sleep(ctx, retryWake) {
 			return
 		}
 	}
@@ -35,7 +36,7 @@ func (t *Tree) resume(ctx context.Context) {
 func (t *Tree) adopt(ctx context.Context) {
 	for {
 		select {
-		case <-t.cluster.Vacated():
+		case <-t.config.Cluster.MemberLeft():
 		case <-time.After(adoptEvery):
 		case <-ctx.Done():
 			return
@@ -48,20 +49,20 @@ func (t *Tree) adopt(ctx context.Context) {
 // without being their session's owner, and so published to nobody.
 func (t *Tree) catchUp(ctx context.Context) {
 	pace := rate.NewLimiter(resumesPerSecond, resumeBurst)
-	for actors.Sleep(ctx, adoptEvery) {
-		for _, key := range t.Hub.Followed() {
-			if !t.Busy(key) && pace.Wait(ctx) == nil {
-				t.Local().CatchUp(ctx, key)
+	for retry.Sleep(ctx, adoptEvery) {
+		for _, key := range t.Node.Local.Followed() {
+			if !t.Node.Local.Busy(key) && pace.Wait(ctx) == nil {
+				t.Node.Local.CatchUp(ctx, key)
 			}
 		}
 	}
 }
 
-// wakeUnfinished wakes no other session, and reports whether it got through them all.
+// wakeUnfinished wakes this node's unfinished sessions, and reports whether it got through the list.
 func (t *Tree) wakeUnfinished(ctx context.Context) bool {
 	pace, woken := rate.NewLimiter(resumesPerSecond, resumeBurst), 0
-	for head, err := range t.Store.Active(ctx, "") {
-		if err == nil && (head.Activity != store.Unfinished || !t.Owns(head.Key) || t.Busy(head.Key) || t.policy.Hold(head.Key) != nil) {
+	for head, err := range t.config.Store.Active(ctx, "") {
+		if err == nil && (head.Activity != store.Unfinished || !t.Node.Router.Owns(head.Key) || t.Node.Local.Busy(head.Key) || t.policy.Hold(head.Key) != nil) {
 			continue
 		}
 		if err == nil {
@@ -69,12 +70,12 @@ func (t *Tree) wakeUnfinished(ctx context.Context) bool {
 		}
 		if err != nil {
 			if ctx.Err() == nil {
-				t.Log.Error().Err(err).Msg("listing unfinished sessions failed")
+				t.config.Log.Error().Err(err).Msg("listing unfinished sessions failed")
 			}
 			return false
 		}
 		if _, trying := t.resuming.LoadOrStore(head.Key, nil); !trying {
-			t.Go(func(ctx context.Context) {
+			t.spawn(func(ctx context.Context) {
 				defer t.resuming.Delete(head.Key)
 				t.wake(ctx, head.Key, 0)
 			})
@@ -82,19 +83,20 @@ func (t *Tree) wakeUnfinished(ctx context.Context) bool {
 		}
 	}
 	if woken > 0 {
-		t.Log.Info().Int("sessions", woken).Msg("resumed unfinished work")
+		t.config.Log.Info().Int("sessions", woken).Msg("resumed unfinished work")
 	}
 	return true
 }
 
 func (t *Tree) wakeAfter(key messages.Key, delay time.Duration) {
-	t.Go(func(ctx context.Context) { t.wake(ctx, key, delay) })
+	t.spawn(func(ctx context.Context) { t.wake(ctx, key, delay) })
 }
 
 // wake wakes a session after a delay, and keeps trying while it can't be loaded.
 func (t *Tree) wake(ctx context.Context, key messages.Key, delay time.Duration) {
-	for ; actors.Sleep(ctx, delay); delay = min(max(2*delay, retryWake), maxHold) {
-		_, err := t.Inspect(ctx, key)
+	delays := retry.Doubling(min(max(2*delay, retryWake), maxHold), maxHold)
+	for ; retry.Sleep(ctx, delay); delay = delays.NextBackOff() {
+		_, err := routing.Inspect(ctx, t.Node.Router, key)
 		if messages.CodeOf(err) == messages.SessionNotFound {
 			t.policy.forget(key)
 		}

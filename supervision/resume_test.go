@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe/actors"
+	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/metrics"
@@ -39,18 +40,19 @@ func (s *unreadable) Snapshot(context.Context, messages.Key) ([]byte, error) {
 }
 
 // alone is a cluster of one node.
-type alone struct{ actors.Router }
+type alone struct{ routing.Router }
 
-func (c *alone) Enter(local actors.Local) error { c.Router = local; return nil }
-func (*alone) Vacated() <-chan struct{}         { return nil }
+func (c *alone) Join(local routing.Local) error { c.Router = local; return nil }
+func (*alone) MemberLeft() <-chan struct{}      { return nil }
+func (*alone) Evicted() <-chan error            { return nil }
 func (*alone) Leave()                           {}
 
-func start(t *testing.T, cluster Cluster, count int, activity store.Activity) (*Tree, *unreadable) {
+func start(t *testing.T, cluster routing.Cluster, count int, activity store.Activity) (*Tree, *unreadable) {
 	db, m := &unreadable{}, metrics.New()
 	for range count {
 		db.heads = append(db.heads, store.Head{Key: key.Sibling(messages.NewSessionID()), Activity: activity})
 	}
-	tree, err := Start(actors.Config{Store: db, Metrics: m, Hub: actors.NewHub(db, m, 1), MaxLive: count}, nil, cluster)
+	tree, err := Start(actors.Config{Store: db, Metrics: m, Cluster: cluster, MaxLive: count}, nil, 0)
 	require.NoError(t, err)
 	return tree, db
 }

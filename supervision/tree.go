@@ -3,6 +3,7 @@ package supervision
 import (
 	"context"
 	"sync"
+	"time"
 
 	"troupe/actors"
 	"troupe/attachment"
@@ -10,11 +11,14 @@ import (
 	"troupe/messages"
 )
 
-// Tree is a host's actors.
+// Tree is a host's actors and its background tasks.
 type Tree struct {
-	*actors.Directory
-	policy  *policy
-	cluster Cluster
+	Node *actors.Node
+	// Attachments is nil on a host that stores no images.
+	Attachments *attachment.Service
+
+	config actors.Config
+	policy *policy
 
 	// ctx ends when the tree begins to close, and tasks counts what runs under it.
 	ctx    context.Context
@@ -25,48 +29,43 @@ type Tree struct {
 	resuming sync.Map
 }
 
-// Cluster is this node's part in a set of nodes that share one store.
-type Cluster interface {
-	actors.Router
-	// Enter makes the node a member, and returns when it is one.
-	Enter(local actors.Local) error
-	// Vacated signals that sessions may have lost their node.
-	Vacated() <-chan struct{}
-	Leave()
-}
-
 // Start builds the tree, and begins to resume the sessions that have unfinished
-// work. It fills in the System, Supervisor, Attachments and Cluster of config.
-// With images nil the host stores none, and with cluster nil it is alone.
-func Start(config actors.Config, images *attachment.Config, cluster Cluster) (*Tree, error) {
-	t := &Tree{cluster: cluster}
+// work. It fills in the System, Supervisor and Attachments of config. With images
+// nil the host stores none, and with retention 0 it keeps sessions for ever.
+func Start(config actors.Config, images *attachment.Config, retention time.Duration) (*Tree, error) {
+	t := &Tree{}
 	t.policy = newPolicy(config.Metrics, config.Log, t.wakeAfter)
-	config.System, config.Supervisor, config.Cluster = actors.NewSystem(config.Log), t.policy, cluster
+	config.System, config.Supervisor = actors.NewSystem(config.Log), t.policy
 	if images != nil {
 		var err error
-		if config.Attachments, err = attachment.New(config.System.Root, *images); err != nil {
+		config.Attachments, err = attachment.New(config.System.Root, *images)
+		if err != nil {
 			config.System.Shutdown()
 			return nil, err
 		}
 	}
-	t.Directory = actors.NewDirectory(config)
+	t.config, t.Attachments, t.Node = config, config.Attachments, actors.New(config)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
-	if cluster == nil {
-		t.Go(t.resume)
-		return t, nil
+	if config.Cluster == nil {
+		t.spawn(t.resume)
+	} else {
+		if err := config.Cluster.Join(t.Node.Local); err != nil {
+			// A node that never joined has nothing to leave.
+			t.config.Cluster = nil
+			t.Close(context.Background())
+			return nil, err
+		}
+		t.spawn(t.adopt)
+		t.spawn(t.catchUp)
 	}
-	if err := cluster.Enter(t.Local()); err != nil {
-		t.cluster = nil
-		t.Close(context.Background())
-		return nil, err
+	if retention > 0 {
+		t.spawn(func(ctx context.Context) { t.retain(ctx, retention) })
 	}
-	t.Go(t.adopt)
-	t.Go(t.catchUp)
 	return t, nil
 }
 
-// Go runs a background task, whose context ends when the tree begins to close.
-func (t *Tree) Go(task func(context.Context)) {
+// spawn runs a background task, whose context ends when the tree begins to close.
+func (t *Tree) spawn(task func(context.Context)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.ctx.Err() == nil {
@@ -74,12 +73,12 @@ func (t *Tree) Go(task func(context.Context)) {
 	}
 }
 
-// Trouble says why a session is set aside, or returns "".
-func (t *Tree) Trouble(key messages.Key) string { return t.policy.trouble(key) }
+// SetAsideReason says why a session is set aside, or returns "".
+func (t *Tree) SetAsideReason(key messages.Key) string { return t.policy.setAsideReason(key) }
 
-// Delete removes a top-level session and its descendants.
+// Delete removes a top-level session and its descendants, and forgets its crashes.
 func (t *Tree) Delete(ctx context.Context, key messages.Key, unchanged ...store.Head) error {
-	err := t.Directory.Delete(ctx, key, unchanged...)
+	err := t.Node.Catalog.Delete(ctx, key, unchanged...)
 	if err == nil {
 		t.policy.forget(key)
 	}
@@ -92,15 +91,14 @@ func (t *Tree) Close(ctx context.Context) {
 	t.mu.Lock()
 	t.cancel()
 	t.mu.Unlock()
-	t.Directory.Close(ctx)
-	t.Hub.Close()
-	if t.cluster != nil {
-		t.cluster.Leave()
+	t.Node.Close(ctx)
+	if t.config.Cluster != nil {
+		t.config.Cluster.Leave()
 	}
 	t.tasks.Wait()
 	t.policy.close()
 	if t.Attachments != nil {
 		t.Attachments.Close()
 	}
-	t.System.Shutdown()
+	t.config.System.Shutdown()
 }

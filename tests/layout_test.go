@@ -26,10 +26,19 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/internal/web", "is the page"},
 	{"troupe/provider", "makes models for any program"},
 	{"troupe/internal/provider", "speaks one model API"},
+	{"troupe/cluster", "puts a host on PostgreSQL and etcd"},
 	{"troupe", "is the host as Go programs see it"},
 	{"troupe/supervision", "keeps actors running"},
 	{"troupe/internal/cluster", "routes between nodes"},
 	{"troupe/actors", "carries out decisions"},
+	{"troupe/actors/internal/runner", "calls models and tools, and delivers mail"},
+	{"troupe/actors/internal/hub", "passes events to those who watch"},
+	{"troupe/internal/export", "writes a tree of sessions as an archive"},
+	{"troupe/internal/verify", "checks a store against its logs"},
+	{"troupe/internal/history", "loads, creates, forks and deletes stored sessions"},
+	{"troupe/internal/backend", "says what a host runs on"},
+	{"troupe/internal/routing", "is the contract by which requests reach sessions"},
+	{"troupe/internal/refusal", "words errors for callers"},
 	{"troupe/actors/session", "decides"},
 	{"troupe/registry", "lists what is on offer"},
 	{"troupe/attachment", "admits images"},
@@ -37,6 +46,8 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/metrics", "names the collectors"},
 	{"troupe/client", "calls a host over HTTP, without linking one"},
 	{"troupe/messages", "is the vocabulary"},
+	{"troupe/internal/retry", "paces retries"},
+	{"troupe/internal/panics", "describes panics"},
 	{"troupe/internal/testenv", "finds what tests need"},
 }
 
@@ -70,6 +81,20 @@ func TestImportsPointDown(t *testing.T) {
 			if (strings.HasPrefix(pkg, "troupe/actors/session") || pkg == "troupe/messages") && slices.Contains(impure, imported) {
 				t.Errorf("%s is pure, so it can't import %s", pkg, imported)
 			}
+		}
+	}
+}
+
+// A program that embeds one node should not pay for a cluster's clients in build time and size.
+func TestOnlyPackageClusterLinksPostgreSQLAndEtcd(t *testing.T) {
+	t.Parallel()
+	for pkg, links := range map[string]bool{"troupe": false, "troupe/server": false, "troupe/troupetest": false, "troupe/cluster": true} {
+		list := exec.Command("go", "list", "-deps", pkg)
+		list.Dir = testenv.Root()
+		output, err := list.Output()
+		require.NoError(t, err)
+		for _, client := range []string{"go.etcd.io/", "github.com/jackc/pgx", "google.golang.org/grpc"} {
+			require.Equal(t, links, strings.Contains(string(output), client), "does %s link %s?", pkg, client)
 		}
 	}
 }

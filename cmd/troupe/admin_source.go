@@ -38,7 +38,7 @@ func (f databaseFlags) storeOptions(dir string) (troupe.Options, error) {
 	if err != nil {
 		return troupe.Options{}, err
 	}
-	return troupe.Options{Dir: dir, PostgresURL: settings.Host.PostgresURL}, nil
+	return troupe.Options{Dir: dir, Backend: settings.Host.Backend}, nil
 }
 
 type sourceFlags struct {
@@ -64,7 +64,7 @@ func (f sourceFlags) open() (source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if options.PostgresURL == "" {
+	if options.Backend == nil {
 		if config.AddressIsCurrent(f.Data) {
 			return f.connect()
 		}

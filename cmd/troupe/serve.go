@@ -122,9 +122,9 @@ func (s *service) newServer() (*server.Server, error) {
 	api := s.settings.HTTP
 	api.Token, api.Accounts, api.AllowShortTokens = token, s.settings.Accounts, !s.listeners.public
 	api.Log, api.Instance, api.Version = s.log, s.Data, version()
-	if s.settings.Host.Cluster != nil {
+	if s.settings.Cluster != nil {
 		// A browser that one node signs in is signed in on all.
-		api.Instance = "cluster " + s.settings.Host.Cluster.Name
+		api.Instance = "cluster " + s.settings.Cluster.Name
 	}
 	api.Profiles = http.DefaultServeMux
 	api.AllowedHosts = append(api.AllowedHosts, s.listeners.name)

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// patience covers a node's eviction, or its drain, so that callers see a pause and no error.
-	patience   = 20 * time.Second
-	retryEvery = 100 * time.Millisecond
-	tellWithin = 2 * time.Second
+	// retryFor is long enough for a node's eviction, or its drain, so that callers see a pause and no error.
+	retryFor     = 20 * time.Second
+	retryEvery   = 100 * time.Millisecond
+	notifyWithin = 2 * time.Second
 )
 
 // pause waits before another try, and reports false if there should be none.
@@ -26,10 +26,10 @@ func (n *Node) pause(ctx context.Context, v *view) bool {
 	return ctx.Err() == nil && n.life.Err() == nil
 }
 
-// Ask implements [actors.Router]. It tries again for as long as that can't make
+// Ask implements [routing.Router]. It tries again for as long as that can't make
 // the request take effect twice.
 func (n *Node) Ask(ctx context.Context, key messages.Key, envelope messages.Envelope) messages.Reply {
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(retryFor); ; {
 		v := n.view.Load()
 		owner := v.owner(key)
 		if owner == v.self {
@@ -54,7 +54,8 @@ func (n *Node) askPeer(ctx context.Context, v *view, owner string, key messages.
 		return messages.Reply{Refusal: errUnreachable, Untaken: true}
 	}
 	var reply messages.Reply
-	if err = stream.SendMsg(request); err == nil {
+	err = stream.SendMsg(request)
+	if err == nil {
 		stop := context.AfterFunc(ctx, func() { _ = stream.CloseSend() })
 		err = stream.RecvMsg(&reply)
 		stop()
@@ -62,7 +63,7 @@ func (n *Node) askPeer(ctx context.Context, v *view, owner string, key messages.
 	if err != nil {
 		reply = messages.Reply{Refusal: errUnreachable, Untaken: repeatable(envelope)}
 	}
-	if holdsPlace(envelope, reply) {
+	if holdsReservation(envelope, reply) {
 		n.reservations.Store(envelope.Ticket, hangUp)
 	} else {
 		hangUp()
@@ -80,12 +81,12 @@ func repeatable(envelope messages.Envelope) bool {
 	}
 }
 
-func holdsPlace(envelope messages.Envelope, reply messages.Reply) bool {
+func holdsReservation(envelope messages.Envelope, reply messages.Reply) bool {
 	_, reserves := envelope.Request.(*messages.Reserve)
 	return reserves && reply.Refusal == nil
 }
 
-// Withdraw implements [actors.Router].
+// Withdraw implements [routing.Router].
 func (n *Node) Withdraw(key messages.Key, ticket messages.Ticket) {
 	if hangUp, elsewhere := n.reservations.LoadAndDelete(ticket); elsewhere {
 		hangUp.(context.CancelFunc)()
@@ -93,23 +94,23 @@ func (n *Node) Withdraw(key messages.Key, ticket messages.Ticket) {
 	n.local.Withdraw(key, ticket)
 }
 
-// Gone implements [actors.Router]. A node that misses the news finds out at its next commit.
-func (n *Node) Gone(tenant string, ids []string) {
-	n.local.Gone(tenant, ids)
+// Deleted implements [routing.Router]. A node that misses the notice finds out at its next commit.
+func (n *Node) Deleted(tenant string, ids []string) {
+	n.local.Deleted(tenant, ids)
 	v, byOwner := n.view.Load(), map[string][]string{}
 	for _, id := range ids {
 		if owner := v.owner(messages.Key{Tenant: tenant, ID: id}); owner != v.self {
 			byOwner[owner] = append(byOwner[owner], id)
 		}
 	}
-	var telling sync.WaitGroup
+	var notifying sync.WaitGroup
 	for owner, ids := range byOwner {
-		telling.Go(func() { n.tell(v, owner, &news{Tenant: tenant, IDs: ids}) })
+		notifying.Go(func() { n.notify(v, owner, &notice{Tenant: tenant, IDs: ids}) })
 	}
-	telling.Wait()
+	notifying.Wait()
 }
 
-// Publish implements [actors.Router].
+// Publish implements [routing.Router].
 func (n *Node) Publish(key messages.Key, record messages.Record) {
 	v := n.view.Load()
 	owner := v.owner(key)
@@ -117,22 +118,22 @@ func (n *Node) Publish(key messages.Key, record messages.Record) {
 		n.local.Publish(key, record)
 		return
 	}
-	told := make(chan struct{})
-	earlier, waits := n.publishing.Swap(key, told)
+	sent := make(chan struct{})
+	earlier, waits := n.publishing.Swap(key, sent)
 	go func() {
 		if waits {
 			<-earlier.(chan struct{})
 		}
-		n.tell(v, owner, &news{Tenant: key.Tenant, IDs: []string{key.ID}, Record: &record})
-		close(told)
-		n.publishing.CompareAndDelete(key, told)
+		n.notify(v, owner, &notice{Tenant: key.Tenant, IDs: []string{key.ID}, Record: &record})
+		close(sent)
+		n.publishing.CompareAndDelete(key, sent)
 	}()
 }
 
-func (n *Node) tell(v *view, address string, what *news) {
-	ctx, cancel := context.WithTimeout(n.life, tellWithin)
+func (n *Node) notify(v *view, address string, what *notice) {
+	ctx, cancel := context.WithTimeout(n.life, notifyWithin)
 	defer cancel()
-	if stream, err := v.dial(ctx, address, callTell); err == nil && stream.SendMsg(what) == nil {
+	if stream, err := v.dial(ctx, address, callNotify); err == nil && stream.SendMsg(what) == nil {
 		// This returns when the other node has acted.
 		_ = stream.RecvMsg(&struct{}{})
 	}

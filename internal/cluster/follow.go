@@ -4,12 +4,13 @@ import (
 	"context"
 	"time"
 
-	"troupe/actors"
+	"troupe/internal/refusal"
+	"troupe/internal/routing"
 	"troupe/messages"
 )
 
-// attachment is a subscription on the node that a session lives on, this one or another.
-type attachment struct {
+// upstream is a subscription on the node that a session lives on, this one or another.
+type upstream struct {
 	key   messages.Key
 	owner string
 	next  func() ([]messages.Record, error)
@@ -20,18 +21,18 @@ type attachment struct {
 // follower is a subscription that goes wherever its session does. It asks each
 // node for what follows the last event that it has, so a move leaves no gap.
 type follower struct {
-	node     *Node
-	interest actors.Interest
-	life     context.Context
-	close    context.CancelFunc
+	node    *Node
+	request routing.SubscribeRequest
+	life    context.Context
+	close   context.CancelFunc
 	// records is closed after err is set.
 	records chan []messages.Record
 	err     error
 }
 
-// Subscribe implements [actors.Router].
-func (n *Node) Subscribe(ctx context.Context, interest actors.Interest) (actors.Subscription, error) {
-	f := &follower{node: n, interest: interest, records: make(chan []messages.Record)}
+// Subscribe implements [routing.Router].
+func (n *Node) Subscribe(ctx context.Context, request routing.SubscribeRequest) (routing.Stream[messages.Record], error) {
+	f := &follower{node: n, request: request, records: make(chan []messages.Record)}
 	f.life, f.close = context.WithCancel(n.life)
 	stop := context.AfterFunc(ctx, f.close)
 	a, err := f.attach()
@@ -47,11 +48,11 @@ func (n *Node) Subscribe(ctx context.Context, interest actors.Interest) (actors.
 }
 
 // attach keeps trying while the session is between nodes.
-func (f *follower) attach() (*attachment, error) {
-	for deadline := time.Now().Add(patience); ; {
+func (f *follower) attach() (*upstream, error) {
+	for deadline := time.Now().Add(retryFor); ; {
 		v := f.node.view.Load()
-		a, err := f.node.attach(f.life, v, f.interest)
-		if err == nil || !f.passing(err) || time.Now().After(deadline) {
+		a, err := f.node.attach(f.life, v, f.request)
+		if err == nil || !f.temporary(err) || time.Now().After(deadline) {
 			return a, err
 		}
 		if !f.node.pause(f.life, v) {
@@ -60,24 +61,25 @@ func (f *follower) attach() (*attachment, error) {
 	}
 }
 
-func (f *follower) passing(err error) bool {
-	return f.node.local.Refusal(f.interest.Key, err).Code == messages.HostUnavailable
+func (f *follower) temporary(err error) bool {
+	return refusal.For(err, f.request.Key.ID, &f.node.log).Code == messages.HostUnavailable
 }
 
-func (n *Node) attach(life context.Context, v *view, interest actors.Interest) (*attachment, error) {
+func (n *Node) attach(life context.Context, v *view, request routing.SubscribeRequest) (*upstream, error) {
 	ctx, detach := context.WithCancel(life)
-	a := &attachment{key: interest.Key, owner: v.owner(interest.Key), detach: detach}
-	n.attachments.Store(a, nil)
-	context.AfterFunc(ctx, func() { n.attachments.Delete(a) })
+	a := &upstream{key: request.Key, owner: v.owner(request.Key), detach: detach}
+	n.upstreams.Store(a, nil)
+	context.AfterFunc(ctx, func() { n.upstreams.Delete(a) })
 	var err error
 	switch {
 	case n.view.Load() != v:
 		err = errMoved
 	case a.owner != v.self:
-		a.next, err = openPages[messages.Record](ctx, v, a.owner, callSubscribe, interest)
+		a.next, err = openPages[messages.Record](ctx, v, a.owner, callSubscribe, request)
 	default:
-		var local actors.Subscription
-		if local, err = n.local.Subscribe(ctx, interest); err == nil {
+		var local routing.Stream[messages.Record]
+		local, err = n.local.Subscribe(ctx, request)
+		if err == nil {
 			a.next = func() ([]messages.Record, error) { return local.Next(ctx) }
 			context.AfterFunc(ctx, local.Close)
 		}
@@ -88,40 +90,40 @@ func (n *Node) attach(life context.Context, v *view, interest actors.Interest) (
 	return a, err
 }
 
-// breakMoved detaches the subscriptions whose sessions now live elsewhere.
-func (n *Node) breakMoved() {
+// detachMoved detaches the subscriptions whose sessions now live elsewhere.
+func (n *Node) detachMoved() {
 	v := n.view.Load()
-	for key := range n.attachments.Range {
-		if a := key.(*attachment); v.owner(a.key) != a.owner {
+	for key := range n.upstreams.Range {
+		if a := key.(*upstream); v.owner(a.key) != a.owner {
 			a.detach()
 		}
 	}
 }
 
-func (f *follower) pump(a *attachment) {
+func (f *follower) pump(a *upstream) {
 	defer close(f.records)
 	// It has its place, and must not lose it to the limit when it moves.
-	f.interest.Unlimited = true
+	f.request.Unlimited = true
 	for f.err == nil {
 		f.err = f.forward(a)
 		a.detach()
 		switch {
 		case f.life.Err() != nil:
 			f.err = errLeft
-		case f.passing(f.err) && f.node.pause(f.life, f.node.view.Load()):
+		case f.temporary(f.err) && f.node.pause(f.life, f.node.view.Load()):
 			a, f.err = f.attach()
 		}
 	}
 }
 
-func (f *follower) forward(a *attachment) error {
+func (f *follower) forward(a *upstream) error {
 	for {
 		records, err := a.next()
 		if err != nil {
 			return err
 		}
 		for _, record := range records {
-			f.interest.After = max(f.interest.After, record.Seq)
+			f.request.After = max(f.request.After, record.Seq)
 		}
 		select {
 		case f.records <- records:
@@ -145,9 +147,9 @@ func (f *follower) Next(ctx context.Context) ([]messages.Record, error) {
 
 func (f *follower) Close() { f.close() }
 
-// Join implements [actors.Router]. When the members change, the feed breaks: a
+// WatchPeers implements [routing.Router]. When the members change, the feed breaks: a
 // new one opens with all that is not idle, and so makes up for what was missed.
-func (n *Node) Join(life context.Context, tenant string, feed *actors.Feed) error {
+func (n *Node) WatchPeers(life context.Context, tenant string, feed routing.Feed) error {
 	v := n.view.Load()
 	for address := range v.peers {
 		next, err := openPages[messages.Change](life, v, address, callWatch, tenant)

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"troupe/actors"
+	"troupe/internal/retry"
 )
 
 const (
@@ -58,7 +58,8 @@ func connect(life context.Context, config Config, trust *tls.Config) (*membershi
 		members map[string]registration
 		err     error
 	)
-	if m.client, err = clientv3.New(client); err == nil {
+	m.client, err = clientv3.New(client)
+	if err == nil {
 		context.AfterFunc(life, func() { _ = m.client.Close() })
 		members, err = m.registered(life)
 	}
@@ -107,7 +108,7 @@ func (m *membership) resign() {
 	}
 }
 
-// watchMembership finds out what the provider never says. A member whose lease
+// watchMembership detects two faults that the provider does not report. A member whose lease
 // has lapsed registers again and carries on, though the others have blocked it
 // for good; and a watch that falls behind etcd's compaction misses changes.
 func (n *Node) watchMembership(self string) {
@@ -116,18 +117,20 @@ func (n *Node) watchMembership(self string) {
 		stale     int
 		reachable = true
 	)
-	for ; n.life.Err() == nil; actors.Sleep(n.life, checkEvery) {
+	for ; n.life.Err() == nil; retry.Sleep(n.life, checkEvery) {
 		members, err := n.membership.registered(n.life)
 		if reachable && err != nil && n.life.Err() == nil {
 			n.log.Warn().Err(err).Msg("etcd can't be reached; sessions stay where they are until it is back")
 		}
-		if reachable = err == nil; !reachable {
+		reachable = err == nil
+		if !reachable {
 			continue
 		}
 		if created == 0 {
 			created = members[self].created
 		}
-		if stale++; slices.Equal(slices.Sorted(maps.Keys(members)), n.view.Load().ids) {
+		stale++
+		if slices.Equal(slices.Sorted(maps.Keys(members)), n.view.Load().ids) {
 			stale = 0
 		}
 		switch {

@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"troupe/actors"
+	"troupe/internal/routing"
 )
 
 // Config says how a node finds and trusts the others.
@@ -67,23 +68,23 @@ type Node struct {
 	life  context.Context
 	leave context.CancelFunc
 
-	local      actors.Local
+	local      routing.Local
 	cluster    *proto.Cluster
 	membership *membership
 	view       atomic.Pointer[view]
-	vacated    chan struct{}
+	memberLeft chan struct{}
 	evicted    chan error
 
 	// reservations holds, by ticket, the function that ends the call which keeps one.
 	reservations sync.Map
-	// attachments holds each subscription's *attachment, to be broken if its session moves.
-	attachments sync.Map
+	// upstreams holds each subscription's *upstream, to be detached if its session moves.
+	upstreams sync.Map
 	// publishing holds, by session, a channel that closes when its last live event has
 	// been sent on. The next waits for that, so as not to overtake it.
 	publishing sync.Map
 }
 
-// New checks a config. The node is no member until [Node.Enter].
+// New checks a config. The node is no member until [Node.Join].
 func New(config Config, log zerolog.Logger) (*Node, error) {
 	config.Name = cmp.Or(config.Name, "troupe")
 	if len(config.Etcd) == 0 {
@@ -93,8 +94,9 @@ func New(config Config, log zerolog.Logger) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, log: log, trust: trust, vacated: make(chan struct{}, 1), evicted: make(chan error, 1)}
-	if n.remote, err = n.remoteConfig(); err != nil {
+	n := &Node{config: config, log: log, trust: trust, memberLeft: make(chan struct{}, 1), evicted: make(chan error, 1)}
+	n.remote, err = n.remoteConfig()
+	if err != nil {
 		return nil, err
 	}
 	n.life, n.leave = context.WithCancel(context.Background())
@@ -131,8 +133,8 @@ func (n *Node) remoteConfig() (*remote.Config, error) {
 	return config, nil
 }
 
-// Enter makes the node a member.
-func (n *Node) Enter(local actors.Local) (err error) {
+// Join implements [routing.Cluster].
+func (n *Node) Join(local routing.Local) (err error) {
 	defer func() {
 		// Proto.Actor panics where it can't listen or register.
 		if reason := recover(); reason != nil {
@@ -143,7 +145,8 @@ func (n *Node) Enter(local actors.Local) (err error) {
 		}
 	}()
 	n.local = local
-	if n.membership, err = connect(n.life, n.config, n.trust); err != nil {
+	n.membership, err = connect(n.life, n.config, n.trust)
+	if err != nil {
 		return err
 	}
 	// Its own logs are about gossip and endpoints, which a departure makes noisy.
@@ -158,7 +161,7 @@ func (n *Node) Enter(local actors.Local) (err error) {
 		}
 	})
 	config := proto.Configure(n.config.Name, n.membership.provider, disthash.New(), n.remote,
-		// The directory activates sessions; the kind tells the hash who can host them.
+		// Package actors activates sessions; the kind tells the hash who can host them.
 		proto.WithKinds(proto.NewKind(sessionKind, actor.PropsFromFunc(func(actor.Context) {}))),
 		// Only etcd evicts. A member that gossip blocked would never be told.
 		proto.WithHeartbeatExpiration(100*365*24*time.Hour))
@@ -170,13 +173,13 @@ func (n *Node) Enter(local actors.Local) (err error) {
 	return nil
 }
 
-// Vacated signals that sessions may have lost their node.
-func (n *Node) Vacated() <-chan struct{} { return n.vacated }
+// MemberLeft implements [routing.Cluster].
+func (n *Node) MemberLeft() <-chan struct{} { return n.memberLeft }
 
-// Evicted delivers an error if the cluster has gone on without this node.
+// Evicted implements [routing.Cluster].
 func (n *Node) Evicted() <-chan error { return n.evicted }
 
-// Leave gives up the membership, so that the others need not wait for it to lapse.
+// Leave implements [routing.Cluster].
 func (n *Node) Leave() {
 	n.membership.resign()
 	n.leave()

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"troupe/actors"
+	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/metrics"
@@ -27,8 +28,7 @@ func newNode(t *testing.T) *Node {
 	n, err := New(Config{Etcd: []string{"never dialled"}, Listen: "127.0.0.1:0", Secret: "a secret of some length"}, zerolog.Nop())
 	require.NoError(t, err)
 	t.Cleanup(n.leave)
-	m := metrics.New()
-	n.local = actors.NewDirectory(actors.Config{Hub: actors.NewHub(emptyLogs{}, m, 1), Metrics: m}).Local()
+	n.local = actors.New(actors.Config{Store: emptyLogs{}, Metrics: metrics.New(), MaxSubscribers: 1}).Local
 	return n
 }
 
@@ -50,13 +50,13 @@ func forwarder(t *testing.T) *Node {
 // relay publishes a live event for each text, and returns those that a subscriber gets.
 func relay(t *testing.T, texts ...string) (heard []string) {
 	n, key := forwarder(t), messages.Key{Tenant: messages.Operator, ID: messages.NewSessionID()}
-	subscription, err := n.Subscribe(t.Context(), actors.Interest{Key: key})
+	subscription, err := n.Subscribe(t.Context(), routing.SubscribeRequest{Key: key})
 	require.NoError(t, err)
 	defer subscription.Close()
 	for _, text := range texts {
 		n.Publish(key, messages.Record{JSON: []byte(text)})
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), retryFor)
 	defer cancel()
 	for len(heard) < len(texts) {
 		records, err := subscription.Next(ctx)

@@ -7,7 +7,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"troupe/actors"
+	"troupe/internal/refusal"
+	"troupe/internal/routing"
 	"troupe/messages"
 )
 
@@ -20,8 +21,8 @@ func (n *Node) serve(_ any, stream grpc.ServerStream) error {
 		return receive(stream, n.serveSubscribe)
 	case callWatch:
 		return receive(stream, n.serveWatch)
-	case callTell:
-		return receive(stream, n.serveTell)
+	case callNotify:
+		return receive(stream, n.serveNotify)
 	default:
 		return status.Errorf(codes.Unimplemented, "this node does not know the call %s", method)
 	}
@@ -50,31 +51,32 @@ func (n *Node) serveAsk(stream grpc.ServerStream, request *ask) error {
 	}()
 	reply := n.local.Ask(wanted, request.Key, envelope)
 	if reply.Value != nil {
-		if reply.JSON, err = messages.Marshal(reply.Value); err != nil {
+		reply.JSON, err = messages.Marshal(reply.Value)
+		if err != nil {
 			return err
 		}
 	}
 	err = stream.SendMsg(reply)
-	if holdsPlace(envelope, reply) {
+	if holdsReservation(envelope, reply) {
 		<-wanted.Done()
 		n.local.Withdraw(request.Key, request.Ticket)
 	}
 	return err
 }
 
-func (n *Node) serveSubscribe(stream grpc.ServerStream, interest *actors.Interest) error {
-	subscription, err := n.local.Subscribe(stream.Context(), *interest)
+func (n *Node) serveSubscribe(stream grpc.ServerStream, request *routing.SubscribeRequest) error {
+	subscription, err := n.local.Subscribe(stream.Context(), *request)
 	if err != nil {
-		return stream.SendMsg(page[messages.Record]{Refusal: n.local.Refusal(interest.Key, err)})
+		return stream.SendMsg(page[messages.Record]{Refusal: refusal.For(err, request.Key.ID, &n.log)})
 	}
 	defer subscription.Close()
-	return sendPages(n, stream, interest.Key, subscription.Next)
+	return sendPages(n, stream, request.Key, subscription.Next)
 }
 
 func (n *Node) serveWatch(stream grpc.ServerStream, tenant *string) error {
-	feed, err := n.local.Hub.NewFeed(*tenant)
+	feed, err := n.local.Watch(*tenant)
 	if err != nil {
-		return stream.SendMsg(page[messages.Change]{Refusal: n.local.Refusal(messages.Key{}, err)})
+		return stream.SendMsg(page[messages.Change]{Refusal: refusal.For(err, "", &n.log)})
 	}
 	defer feed.Close()
 	return sendPages(n, stream, messages.Key{}, feed.Next)
@@ -86,15 +88,16 @@ func sendPages[T any](n *Node, stream grpc.ServerStream, key messages.Key, next 
 			return err
 		}
 		var err error
-		if p.Items, err = next(stream.Context()); err != nil {
-			p.Refusal = n.local.Refusal(key, err)
+		p.Items, err = next(stream.Context())
+		if err != nil {
+			p.Refusal = refusal.For(err, key.ID, &n.log)
 		}
 	}
 }
 
-func (n *Node) serveTell(_ grpc.ServerStream, what *news) error {
+func (n *Node) serveNotify(_ grpc.ServerStream, what *notice) error {
 	if what.Record == nil {
-		n.local.Gone(what.Tenant, what.IDs)
+		n.local.Deleted(what.Tenant, what.IDs)
 		return nil
 	}
 	for _, id := range what.IDs {

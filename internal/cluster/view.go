@@ -55,7 +55,7 @@ func (v *view) closePeers(next map[string]*grpc.ClientConn) {
 	}
 }
 
-// Owns implements [actors.Router].
+// Owns implements [routing.Router].
 func (n *Node) Owns(key messages.Key) bool {
 	v := n.view.Load()
 	return v.self != "" && v.owner(key) == v.self
@@ -86,11 +86,11 @@ func (n *Node) membersChanged(self string, topology *proto.ClusterTopology) {
 		Msg("the cluster's members changed")
 
 	n.local.HandOver(handOverGrace)
-	n.breakMoved()
+	n.detachMoved()
 	// A node that joins others is woken by each session's old node, when that is done with it.
 	if len(topology.Left) > 0 || len(peers) == 0 {
 		select {
-		case n.vacated <- struct{}{}:
+		case n.memberLeft <- struct{}{}:
 		default:
 		}
 	}

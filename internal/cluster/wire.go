@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"reflect"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/grpc"
@@ -17,31 +16,68 @@ const (
 	// callAsk takes an ask and gives a [messages.Reply]. The caller withdraws the
 	// request by closing its side, and keeps a reservation by keeping the call open.
 	callAsk = "/troupe.Node/Ask"
-	// callSubscribe takes an [actors.Interest], and callWatch a tenant. Each gives
+	// callSubscribe takes a [routing.SubscribeRequest], and callWatch a tenant. Each gives
 	// an empty page at once, and then pages of events or changes.
 	callSubscribe = "/troupe.Node/Subscribe"
 	callWatch     = "/troupe.Node/Watch"
-	// callTell takes news and gives nothing.
-	callTell = "/troupe.Node/Tell"
+	// callNotify takes a notice and gives nothing.
+	callNotify = "/troupe.Node/Tell"
 )
+
+// requestTypes gives each request its name on the wire. Nodes of different
+// versions meet during an upgrade, so no name or JSON tag in this file may change.
+var requestTypes = []requestType{
+	named[messages.Reserve]("Reserve"),
+	named[messages.Withdraw]("Withdraw"),
+	named[messages.Prompt]("Prompt"),
+	named[messages.Edit]("Edit"),
+	named[messages.Remove]("Remove"),
+	named[messages.Cancel]("Cancel"),
+	named[messages.Update]("Update"),
+	named[messages.RunCommand]("RunCommand"),
+	named[messages.Respond]("Respond"),
+	named[messages.StartChild]("StartChild"),
+	named[messages.DeleteChild]("DeleteChild"),
+	named[messages.Mail]("Mail"),
+	named[messages.Inspect]("Inspect"),
+}
+
+type requestType struct {
+	name    string
+	empty   func() messages.Request
+	matches func(messages.Request) bool
+}
+
+func named[T any, P interface {
+	*T
+	messages.Request
+}](name string) requestType {
+	return requestType{name, func() messages.Request { return P(new(T)) }, func(r messages.Request) bool { _, ok := r.(P); return ok }}
+}
 
 // ask is an envelope on its way to another node.
 type ask struct {
-	Key     messages.Key
-	Ticket  messages.Ticket
-	RPC     *messages.RPC `json:",omitempty"`
-	Type    string
-	Request jsontext.Value
+	Key     messages.Key    `json:"Key"`
+	Ticket  messages.Ticket `json:"Ticket"`
+	RPC     *messages.RPC   `json:"RPC,omitempty"`
+	Type    string          `json:"Type"`
+	Request jsontext.Value  `json:"Request"`
 }
 
 func newAsk(key messages.Key, envelope messages.Envelope) (*ask, error) {
-	request, err := messages.Marshal(envelope.Request)
-	return &ask{key, envelope.Ticket, envelope.RPC, reflect.TypeOf(envelope.Request).Elem().Name(), request}, err
+	for _, t := range requestTypes {
+		if t.matches(envelope.Request) {
+			request, err := messages.Marshal(envelope.Request)
+			return &ask{key, envelope.Ticket, envelope.RPC, t.name, request}, err
+		}
+	}
+	return nil, fmt.Errorf("%T has no name on the wire", envelope.Request)
 }
 
 func (a *ask) envelope() (messages.Envelope, error) {
-	for _, request := range messages.Requests() {
-		if reflect.TypeOf(request).Elem().Name() == a.Type {
+	for _, t := range requestTypes {
+		if t.name == a.Type {
+			request := t.empty()
 			return messages.Envelope{Ticket: a.Ticket, RPC: a.RPC, Request: request}, messages.Unmarshal(a.Request, request)
 		}
 	}
@@ -50,16 +86,16 @@ func (a *ask) envelope() (messages.Envelope, error) {
 
 // page is a piece of a stream. One with a refusal is the last.
 type page[T any] struct {
-	Items   []T             `json:",omitempty"`
-	Refusal *messages.Error `json:",omitempty"`
+	Items   []T             `json:"Items,omitempty"`
+	Refusal *messages.Error `json:"Refusal,omitempty"`
 }
 
-// news is for the node of a tenant's sessions: they were deleted or, with a
+// notice is for the node of a tenant's sessions: they were deleted or, with a
 // Record, their subscribers should get it.
-type news struct {
-	Tenant string
-	IDs    []string
-	Record *messages.Record `json:",omitempty"`
+type notice struct {
+	Tenant string           `json:"Tenant"`
+	IDs    []string         `json:"IDs"`
+	Record *messages.Record `json:"Record,omitempty"`
 }
 
 // codec lets plain data travel beside Proto.Actor's protobuf, on the same server.

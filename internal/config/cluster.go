@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"troupe"
+	"troupe/cluster"
 )
 
 type clusterTable struct {
@@ -33,8 +33,9 @@ func (l *loader) cluster() {
 	if strings.TrimSpace(table.PostgresURLEnv) == "" {
 		l.fail(k, "needs postgres_url_env")
 	}
-	l.config.Host.PostgresURL = strings.TrimSpace(l.secret(k.at("postgres_url_env"), table.PostgresURLEnv))
-	options := &troupe.ClusterOptions{
+	url := strings.TrimSpace(l.secret(k.at("postgres_url_env"), table.PostgresURLEnv))
+	l.config.Host.Backend = cluster.Postgres(url)
+	options := cluster.Config{
 		Name:      strings.TrimSpace(table.Name),
 		Listen:    l.address(k.at("listen"), table.Listen),
 		Advertise: l.address(k.at("advertise"), table.Advertise),
@@ -58,7 +59,7 @@ func (l *loader) cluster() {
 	if options.Name != "" && !bareKey.MatchString(options.Name) {
 		l.fail(k.at("name"), "has %.80q; use letters, digits, _ and -", options.Name)
 	}
-	l.config.Host.Cluster = options
+	l.config.Host.Backend, l.config.Cluster = cluster.Node(url, options), &options
 }
 
 // mutualTLS reads the three files whose keys have a prefix, or returns nil if none is named.

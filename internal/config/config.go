@@ -21,6 +21,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"troupe"
+	"troupe/cluster"
 	"troupe/mcp"
 	"troupe/registry"
 	"troupe/server"
@@ -36,7 +37,9 @@ const (
 type Config struct {
 	// Host lacks its Dir, Log and Setup. It has the echo model if the file has none.
 	Host troupe.Options
-	MCP  map[string]mcp.Config
+	// Cluster is what Host.Backend joins, or nil for a host that is alone.
+	Cluster *cluster.Config
+	MCP     map[string]mcp.Config
 	// HTTP holds only what the config file sets: no tokens and no log.
 	HTTP server.Config
 	// Accounts and Grants are those of the tenants, without the operator.

@@ -4,20 +4,19 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"regexp"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"time"
 
 	"troupe"
+	"troupe/internal/panics"
 	"troupe/messages"
 )
+
 
 const (
 	// writePiece is how much a client must read within the write time-out.
@@ -140,7 +139,7 @@ func (c *Call) finish() {
 	cut := value != nil && c.status != 0
 	if value != nil {
 		c.gate.config.Log.Error().Str("request", c.id).Str("operation", c.operation).
-			Str("panic", describePanic(value)).Bytes("stack", debug.Stack()).Msg("a request panicked")
+			Str("panic", panics.Text(value)).Bytes("stack", debug.Stack()).Msg("a request panicked")
 		if !cut {
 			c.refuse(c.internal())
 		}
@@ -150,15 +149,6 @@ func (c *Call) finish() {
 		panic(http.ErrAbortHandler)
 	}
 	c.discardBody()
-}
-
-// describePanic leaves out any value but the runtime's own, since it may hold content.
-func describePanic(value any) string {
-	err, _ := value.(error)
-	if fault, ok := errors.AsType[runtime.Error](err); ok {
-		return fault.Error()
-	}
-	return fmt.Sprintf("%T", value)
 }
 
 func (c *Call) record() {

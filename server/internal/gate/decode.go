@@ -12,12 +12,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"troupe/actors"
 	"troupe/messages"
 )
 
 // maxItems bounds each list in a body.
-const maxItems = actors.MaxParts
+const maxItems = messages.MaxParts
 
 var decoding = json.JoinOptions(
 	json.RejectUnknownMembers(true),

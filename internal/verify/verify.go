@@ -1,4 +1,5 @@
-package troupe
+// Package verify checks that a store agrees with its own logs.
+package verify
 
 import (
 	"context"
@@ -7,41 +8,31 @@ import (
 	"fmt"
 	"maps"
 
-	"troupe/actors"
 	"troupe/actors/session"
+	"troupe/internal/history"
+	"troupe/internal/panics"
 	"troupe/internal/store"
 	"troupe/messages"
 )
 
-// maxFindings bounds what a [Report] lists.
+// maxFindings bounds what a [messages.Report] lists.
 const maxFindings = 1000
 
-// Report is the result of a verification.
-type Report = messages.Report
-
-// Finding is one thing that is wrong with a session.
-type Finding = messages.Finding
-
-// Verify is [Storage.Verify] while the host goes on serving.
-func (h *Host) Verify(ctx context.Context) (Report, error) { return h.storage().Verify(ctx) }
-
-// Verify replays every log, and holds all that is derived from it against the
-// result: head, snapshot, citations and place in its tree. It also hashes every
-// cited image. It changes nothing. An error means that it could not finish.
-func (s *Storage) Verify(ctx context.Context) (Report, error) {
-	v := &verification{db: s.db, report: Report{Findings: []Finding{}}, byKey: map[messages.Key]*claims{}, images: map[string]error{}}
+// Store checks every session and image. An error means that it could not finish.
+func Store(ctx context.Context, db store.Store) (messages.Report, error) {
+	v := &verification{db: db, report: messages.Report{Findings: []messages.Finding{}}, byKey: map[messages.Key]*claims{}, images: map[string]error{}}
 	// The export is one moment's view. It has events in no set order, so they are
 	// read again below: up to that moment's heads, they can't have changed.
-	for item, err := range s.db.Export(ctx) {
+	for item, err := range db.Export(ctx) {
 		if err != nil {
-			return Report{}, err
+			return messages.Report{}, err
 		}
 		v.gather(item)
 	}
 	v.countDescendants()
 	for _, c := range v.sessions {
 		if err := v.check(ctx, c); err != nil {
-			return Report{}, err
+			return messages.Report{}, err
 		}
 	}
 	return v.report, nil
@@ -49,7 +40,7 @@ func (s *Storage) Verify(ctx context.Context) (Report, error) {
 
 type verification struct {
 	db       store.Store
-	report   Report
+	report   messages.Report
 	sessions []*claims
 	byKey    map[messages.Key]*claims
 	// images holds what is wrong with each one that is stored, or nil.
@@ -69,7 +60,7 @@ type claims struct {
 
 func (v *verification) find(key messages.Key, format string, args ...any) {
 	if v.report.Damaged++; v.report.Damaged <= maxFindings {
-		v.report.Findings = append(v.report.Findings, Finding{Tenant: key.Tenant, SessionID: key.ID, Text: fmt.Sprintf(format, args...)})
+		v.report.Findings = append(v.report.Findings, messages.Finding{Tenant: key.Tenant, SessionID: key.ID, Text: fmt.Sprintf(format, args...)})
 	}
 }
 
@@ -78,7 +69,7 @@ func (v *verification) gather(item store.Item) {
 	case store.Totals:
 		v.report.Sessions, v.report.Events, v.report.Images = item.Sessions, item.Events, item.Objects
 	case store.Object:
-		v.images[item.ID] = checkImage(item.ID, item.Data)
+		v.images[item.ID] = Image(item.ID, item.Data)
 	case store.Session:
 		c := &claims{Session: item}
 		v.sessions, v.byKey[item.Key] = append(v.sessions, c), c
@@ -95,7 +86,8 @@ func (v *verification) gather(item store.Item) {
 	}
 }
 
-func checkImage(id string, data []byte) error {
+// Image says what is wrong with the stored bytes of an image, or returns nil.
+func Image(id string, data []byte) error {
 	switch {
 	case len(data) == 0:
 		return fmt.Errorf("the image %s is missing", id)
@@ -107,19 +99,16 @@ func checkImage(id string, data []byte) error {
 }
 
 func (v *verification) gatherSnapshot(c *claims, encoded []byte) {
-	var snapshot struct {
-		Version int
-		State   session.State
-	}
-	err := messages.Unmarshal(encoded, &snapshot)
+	var state session.State
+	err := history.DecodeSnapshot(encoded, &state)
 	switch {
-	case snapshot.Version != 0 && snapshot.Version != session.SnapshotVersion:
+	case errors.Is(err, history.ErrSnapshotVersion):
 	case err != nil:
 		v.find(c.Key, "its snapshot can't be read")
-	case snapshot.State.Seq > c.Seq:
-		v.find(c.Key, "its snapshot is of event %d, past its last, %d", snapshot.State.Seq, c.Seq)
+	case state.Seq > c.Seq:
+		v.find(c.Key, "its snapshot is of event %d, past its last, %d", state.Seq, c.Seq)
 	default:
-		c.snapshotSeq, c.snapshot = snapshot.State.Seq, digestOf(&snapshot.State)
+		c.snapshotSeq, c.snapshot = state.Seq, digestOf(&state)
 	}
 }
 
@@ -151,75 +140,58 @@ func (v *verification) check(ctx context.Context, c *claims) error {
 		v.find(c.Key, "its log should have %d events, and has %d", c.Seq, c.events)
 		return nil
 	}
-	r := replay{claims: c, cited: citations{}}
-	for page, err := range actors.Pages(ctx, v.db, c.Key, 0, c.Seq) {
-		if errors.Is(err, store.ErrNotFound) {
-			// It has been deleted since the export.
-			return nil
-		}
-		if err != nil {
-			// Only a store that still answers has shown the log to be at fault.
-			if _, failure := v.db.Head(ctx, c.Key); failure != nil {
-				return failure
-			}
-		} else {
-			err = r.fold(page)
-		}
-		if err != nil {
-			v.find(c.Key, "its log can't be replayed: %v", err)
-			return nil
-		}
+	r := replay{claims: c, fold: history.Fold{Citations: new(history.Citations)}}
+	damage := history.Walk(ctx, v.db, c.Key, 0, c.Seq, r.apply)
+	if damage == nil {
+		v.compare(&r)
+		return nil
 	}
-	v.compare(&r)
+	// The log is at fault only if the store still answers, and still has the session.
+	_, err := v.db.Head(ctx, c.Key)
+	if err == nil {
+		v.find(c.Key, "its log can't be replayed: %v", damage)
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
 	return nil
 }
 
 // replay is what a session's events alone say of it.
 type replay struct {
 	claims          *claims
-	state           session.State
-	cited           citations
+	fold            history.Fold
 	snapshotDiffers bool
 }
 
-func (r *replay) fold(page []messages.Record) (err error) {
+func (r *replay) apply(record messages.Record) (err error) {
+	state := &r.fold.State
 	defer func() {
 		if value := recover(); value != nil {
-			err = fmt.Errorf("event %d does not follow from those before it: %s", r.state.Seq, actors.PanicText(value))
+			err = fmt.Errorf("event %d does not follow from those before it: %s", state.Seq, panics.Text(value))
 		}
 	}()
-	for _, record := range page {
-		event, err := record.Event()
-		if err != nil {
-			return err
-		}
-		if event.Seq != r.state.Seq+1 {
-			return fmt.Errorf("event %d stands where %d belongs", event.Seq, r.state.Seq+1)
-		}
-		r.state.Apply(event)
-		r.cited.add(event.Data)
-		if event.Seq == r.claims.snapshotSeq {
-			r.snapshotDiffers = digestOf(&r.state) != r.claims.snapshot
-		}
+	err = r.fold.Apply(record)
+	if err == nil && state.Seq == r.claims.snapshotSeq {
+		r.snapshotDiffers = digestOf(state) != r.claims.snapshot
 	}
-	return nil
+	return err
 }
 
 func (v *verification) compare(r *replay) {
-	c, summary := r.claims, r.state.Summary()
+	c, summary := r.claims, r.fold.State.Summary()
 	if r.snapshotDiffers {
 		v.find(c.Key, "its snapshot disagrees with its log")
 	}
-	if !headAgrees(c, &summary) || c.Activity != actors.ActivityOf(&r.state) {
+	if !headAgrees(c, &summary) || c.Activity != history.Activity(&r.fold.State) {
 		v.find(c.Key, "its head disagrees with its log")
 	}
-	if !maps.EqualFunc(c.cited, r.cited, func(count int, logged store.Citation) bool { return count == logged.Delta }) {
+	if !maps.EqualFunc(c.cited, *r.fold.Citations, func(count int, logged store.Citation) bool { return count == logged.Delta }) {
 		v.find(c.Key, "its citations disagree with its log")
 	}
-	for _, ref := range r.cited.refs() {
-		err, stored := v.images[ref.AttachmentID]
+	for _, cited := range r.fold.Citations.List() {
+		err, stored := v.images[cited.Ref.AttachmentID]
 		if !stored {
-			err = checkImage(ref.AttachmentID, nil)
+			err = Image(cited.Ref.AttachmentID, nil)
 		}
 		if err != nil {
 			v.find(c.Key, "%v", err)
@@ -228,7 +200,7 @@ func (v *verification) compare(r *replay) {
 }
 
 func headAgrees(c *claims, summary *messages.Session) bool {
-	stored, err := actors.SummaryOf(c.Head)
+	stored, err := history.Summary(c.Head)
 	return err == nil && digestOf(&stored) == digestOf(summary) &&
 		c.Key.ID == summary.ID && c.ParentID == summary.ParentID && c.RootID == summary.RootID && c.ExternalID == summary.ExternalID
 }

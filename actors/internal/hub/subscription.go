@@ -1,4 +1,4 @@
-package actors
+package hub
 
 import (
 	"context"
@@ -6,74 +6,15 @@ import (
 	"strings"
 	"sync"
 
+	"troupe/internal/history"
+	"troupe/internal/refusal"
+	"troupe/internal/routing"
 	"troupe/messages"
 )
 
-const (
-	// maxQueuedBytes is how much a subscriber's queue holds of events. Beyond it,
-	// the queue only notes how far the store must be read.
-	maxQueuedBytes = 1 << 20
-	// maxQueued is how many items a watcher may fall behind before it is dropped.
-	maxQueued = 16 << 10
-)
-
-var errSlow = messages.Errorf(messages.HostUnavailable, "the subscriber fell too far behind; subscribe again from the last seq")
-
-// backlog is a watcher's queue, and the way to wait for it. Its owner's lock guards it.
-type backlog[T any] struct {
-	queue []T
-	ended *messages.Error
-	wake  chan struct{}
-}
-
-func newBacklog[T any]() backlog[T] { return backlog[T]{wake: make(chan struct{}, 1)} }
-
-func (b *backlog[T]) push(value T) {
-	switch {
-	case b.ended != nil:
-	case len(b.queue) >= maxQueued:
-		b.queue = nil
-		b.end(errSlow)
-	default:
-		b.queue = append(b.queue, value)
-		b.signal()
-	}
-}
-
-func (b *backlog[T]) end(why *messages.Error) {
-	if b.ended == nil {
-		b.ended = why
-	}
-	b.signal()
-}
-
-func (b *backlog[T]) signal() {
-	select {
-	case b.wake <- struct{}{}:
-	default:
-	}
-}
-
-// take waits for the queue to hold something, and empties it.
-func (b *backlog[T]) take(ctx context.Context, lock sync.Locker) ([]T, error) {
-	for {
-		lock.Lock()
-		queue, ended := b.queue, b.ended
-		b.queue = nil
-		lock.Unlock()
-		if len(queue) > 0 {
-			return queue, nil
-		}
-		if ended != nil {
-			return nil, ended
-		}
-		select {
-		case <-b.wake:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
+// maxQueuedBytes is how much a subscriber's queue holds of events. Beyond it,
+// the queue only notes how far the store must be read.
+const maxQueuedBytes = 1 << 20
 
 // item is a record, a piece of a draft or, if neither, only a mark. Whichever it
 // is, the events up to after come before it.
@@ -81,13 +22,13 @@ type item struct {
 	after  uint64
 	record messages.Record
 
-	draft  *draft
+	draft  *Draft
 	part   *strings.Builder
 	offset int
 	text   string
 }
 
-// subscription is a [Subscription] on this node. Deltas that pile up are joined.
+// subscription follows one session on this node. Deltas that pile up are joined.
 type subscription struct {
 	hub   *Hub
 	key   messages.Key
@@ -101,18 +42,20 @@ type subscription struct {
 	once   sync.Once
 }
 
-func (h *Hub) subscribe(ctx context.Context, key messages.Key, after uint64, limit int) (Subscription, error) {
+// Subscribe follows a session from the event after request.After.
+func (h *Hub) Subscribe(ctx context.Context, request routing.SubscribeRequest) (routing.Stream[messages.Record], error) {
+	key, after := request.Key, request.After
 	s := &subscription{hub: h, key: key, topic: h.acquire(key), backlog: newBacklog[item](), cursor: after}
 	h.metrics.Subscribers.Inc()
-	if refusal := s.join(limit); refusal != nil {
+	if refused := s.join(request.Unlimited); refused != nil {
 		s.Close()
-		return nil, refusal
+		return nil, refused
 	}
 	// What was published before the join is in the store by now.
 	head, err := h.store.Head(ctx, key)
 	if err == nil && after > head.Seq {
-		// It would miss the events up to there without a word, as after a restore.
-		err = pastTheEnd(after, head.Seq)
+		// This happens after a restore. The subscriber would silently miss the events up to there.
+		err = refusal.PastTheEnd(after, head.Seq)
 	}
 	if err != nil {
 		s.Close()
@@ -124,7 +67,7 @@ func (h *Hub) subscribe(ctx context.Context, key messages.Key, after uint64, lim
 	return s, nil
 }
 
-func (s *subscription) join(limit int) *messages.Error {
+func (s *subscription) join(unlimited bool) *messages.Error {
 	s.hub.mu.RLock()
 	defer s.hub.mu.RUnlock()
 	t := s.topic
@@ -132,8 +75,8 @@ func (s *subscription) join(limit int) *messages.Error {
 	defer t.mu.Unlock()
 	switch {
 	case s.hub.closed:
-		return errClosing
-	case len(t.subscribers) >= limit:
+		return refusal.Closing
+	case !unlimited && len(t.subscribers) >= s.hub.maxSubscribers:
 		return messages.Errorf(messages.TenantLimit, "the session already has %d subscribers; close one first", len(t.subscribers))
 	}
 	t.subscribers = append(t.subscribers, s)
@@ -167,7 +110,8 @@ func (s *subscription) pushEvents(records []messages.Record) {
 		s.queuedBytes = 0
 	}
 	for _, record := range records {
-		if s.queuedBytes += len(record.JSON); s.queuedBytes > maxQueuedBytes {
+		s.queuedBytes += len(record.JSON)
+		if s.queuedBytes > maxQueuedBytes {
 			s.pushMark(records[len(records)-1].Seq)
 			return
 		}
@@ -184,7 +128,7 @@ func (s *subscription) pushMark(seq uint64) {
 }
 
 // pushText queues part of a draft from offset to its present end.
-func (s *subscription) pushText(d *draft, part *strings.Builder, offset int) {
+func (s *subscription) pushText(d *Draft, part *strings.Builder, offset int) {
 	switch last := s.last(); {
 	case offset == part.Len():
 	case last != nil && last.part == part:
@@ -202,7 +146,7 @@ func (s *subscription) Next(ctx context.Context) ([]messages.Record, error) {
 		case len(s.taken) == 0:
 			s.taken, err = s.take(ctx, &s.topic.mu)
 		case s.taken[0].after > s.cursor:
-			records, err = readPage(ctx, s.hub.store, s.key, s.cursor, s.taken[0].after)
+			records, err = history.Page(ctx, s.hub.store, s.key, s.cursor, s.taken[0].after)
 			s.cursor += uint64(len(records))
 		default:
 			records, err = s.ready()
@@ -239,10 +183,11 @@ func (s *subscription) ready() ([]messages.Record, error) {
 
 func (i *item) delta() (messages.Record, error) {
 	delta := i.draft.place
-	if delta.Offset = i.offset; i.part == &i.draft.text {
+	delta.Offset = i.offset
+	if i.part == &i.draft.text {
 		delta.Text = i.text
 	} else {
 		delta.Reasoning = i.text
 	}
-	return messages.NewEvent(0, now(), &delta).Record()
+	return messages.NewEvent(0, history.Now(), &delta).Record()
 }

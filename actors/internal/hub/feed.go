@@ -1,15 +1,17 @@
-package actors
+package hub
 
 import (
 	"context"
 	"slices"
 	"sync"
 
+	"troupe/internal/history"
+	"troupe/internal/refusal"
+	"troupe/internal/routing"
 	"troupe/messages"
 )
 
-// Feed follows all of a tenant's sessions. It opens with those that are not idle.
-// It is only live: after a break, open a new one. It is for one goroutine at a time.
+// Feed follows all of a tenant's sessions. Only one goroutine at a time may read it.
 type Feed struct {
 	hub     *Hub
 	tenant  string
@@ -27,19 +29,20 @@ type Feed struct {
 func (h *Hub) NewFeed(tenant string) (*Feed, error) {
 	f := &Feed{hub: h, tenant: tenant, backlog: newBacklog[messages.Change]()}
 	f.life, f.stop = context.WithCancel(context.Background())
-	if refusal := h.addFeed(f); refusal != nil {
-		return nil, refusal
+	if refused := h.addFeed(f); refused != nil {
+		return nil, refused
 	}
 	return f, nil
 }
 
-// Watch opens a tenant's feed.
-func (d *Directory) Watch(ctx context.Context, tenant string) (*Feed, error) {
-	f, err := d.Hub.NewFeed(tenant)
+// Watch returns a feed of the changes on all nodes, which opens with the sessions that are not idle.
+func (h *Hub) Watch(ctx context.Context, tenant string, router routing.Router) (routing.Stream[messages.Change], error) {
+	f, err := h.NewFeed(tenant)
 	if err != nil {
 		return nil, err
 	}
-	if err = d.Join(f.life, tenant, f); err == nil {
+	err = router.WatchPeers(f.life, tenant, f)
+	if err == nil {
 		err = f.open(ctx)
 	}
 	if err != nil {
@@ -54,7 +57,7 @@ func (f *Feed) open(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		summary, err := SummaryOf(head)
+		summary, err := history.Summary(head)
 		if err != nil {
 			return err
 		}
@@ -85,7 +88,7 @@ func (h *Hub) addFeed(f *Feed) *messages.Error {
 	defer h.mu.Unlock()
 	switch {
 	case h.closed:
-		return errClosing
+		return refusal.Closing
 	case len(h.feeds[f.tenant]) >= h.maxSubscribers:
 		return messages.Errorf(messages.TenantLimit, "this tenant already has %d feeds open; close one first", h.maxSubscribers)
 	}
@@ -94,11 +97,12 @@ func (h *Hub) addFeed(f *Feed) *messages.Error {
 	return nil
 }
 
-func (h *Hub) announce(tenant, changeType string, session messages.Session) {
+// Announce passes a change of a session to its tenant's feeds.
+func (h *Hub) Announce(tenant, changeType string, session messages.Session) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	for _, f := range h.feeds[tenant] {
-		f.Add(messages.Change{Time: now(), Type: changeType, Data: session})
+		f.Add(messages.Change{Time: history.Now(), Type: changeType, Data: session})
 	}
 }
 

@@ -1,0 +1,57 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"troupe/actors/session"
+	"troupe/internal/refusal"
+	"troupe/internal/retry"
+	"troupe/internal/routing"
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+const (
+	firstMailDelay = 20 * time.Millisecond
+	maxMailDelay   = 5 * time.Second
+)
+
+// DeliverMail sends mail until its receiver has given an answer that will not change.
+func (r *Runner) DeliverMail(ctx context.Context, tenant string, mail messages.Mail) session.Result {
+	defer r.config.Metrics.MailPosted()()
+	start, delays := time.Now(), retry.Doubling(firstMailDelay, maxMailDelay)
+	for {
+		var refused *messages.Error
+		if err := r.tryMail(ctx, messages.Key{Tenant: tenant, ID: mail.To}, &mail); err != nil {
+			refused = refusal.For(err, mail.To, &r.config.Log)
+		}
+		if refused == nil || refused.Code != messages.HostUnavailable && refused.Code != messages.HostStorageFull {
+			r.config.Metrics.MailSeconds.Observe(time.Since(start).Seconds())
+			return session.MailDelivered{Refusal: refused}
+		}
+		if !retry.Sleep(ctx, delays.NextBackOff()) {
+			return nil
+		}
+	}
+}
+
+func (r *Runner) tryMail(ctx context.Context, to messages.Key, mail *messages.Mail) error {
+	switch mail.Kind {
+	case messages.MailDelete:
+		if err := r.config.Catalog.Delete(ctx, to); !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		return nil
+	case messages.MailStart:
+		// Deliveries from before and after a restart of the sender must not stage the same fork at once.
+		_, err, _ := r.creations.Do(to.ID, func() (any, error) { return nil, r.config.Catalog.CreateChild(ctx, to.Tenant, mail) })
+		if err != nil {
+			return err
+		}
+	default:
+	}
+	_, err := routing.Value[any](r.config.Router.Ask(ctx, to, messages.Envelope{Ticket: routing.NewTicket(), Request: mail}))
+	return err
+}

@@ -1,0 +1,48 @@
+// Package runner does the slow work that sessions ask for: it calls models, runs
+// tools and command handlers, and delivers mail.
+//
+// Each method blocks until its work is done or its context ends, and returns the
+// result for the session's state machine. The result means nothing once the
+// context has ended. The runner knows no actor, and keeps nothing per session.
+package runner
+
+import (
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/singleflight"
+
+	"troupe/attachment"
+	"troupe/internal/history"
+	"troupe/internal/routing"
+	"troupe/metrics"
+	"troupe/registry"
+)
+
+// Config is what the work needs. Attachments is nil on a host that stores no images.
+type Config struct {
+	Router      routing.Router
+	Catalog     *history.Catalog
+	Attachments *attachment.Service
+	Metrics     *metrics.Metrics
+	Log         zerolog.Logger
+	// Hooks wrap model and tool calls, the first outermost.
+	Hooks       []registry.Hook
+	TokenBudget int64
+	// MaxModelCalls bounds the calls to one model at once.
+	MaxModelCalls int
+}
+
+// Runner serves all the sessions of one node.
+type Runner struct {
+	config Config
+	meter  meter
+	gates  gates
+	// creations holds the children that are being created, by id.
+	creations singleflight.Group
+}
+
+// New returns a runner.
+func New(config Config) *Runner {
+	r := &Runner{config: config, meter: meter{config.Metrics}, gates: gates{limit: config.MaxModelCalls}}
+	r.config.Hooks = append([]registry.Hook{{Model: r.meter.model}}, config.Hooks...)
+	return r
+}

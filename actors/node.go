@@ -1,0 +1,118 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+
+	"troupe/actors/internal/hub"
+	"troupe/actors/internal/runner"
+	"troupe/actors/session"
+	"troupe/attachment"
+	"troupe/internal/history"
+	"troupe/internal/refusal"
+	"troupe/internal/routing"
+	"troupe/internal/store"
+	"troupe/messages"
+	"troupe/metrics"
+	"troupe/registry"
+)
+
+// Config is what sessions run on. Only Cluster, Attachments and Hooks may be left out.
+type Config struct {
+	// Cluster routes between the nodes that share the store.
+	Cluster     routing.Cluster
+	System      *actor.ActorSystem
+	Supervisor  Supervisor
+	Store       store.Store
+	Registry    *registry.Registry
+	Attachments *attachment.Service
+	Hooks       []registry.Hook
+	Metrics     *metrics.Metrics
+	Log         zerolog.Logger
+
+	Limits session.Limits
+	// PassivateAfter is how long an actor with nothing to do stays in memory.
+	PassivateAfter time.Duration
+	// MaxLive bounds the actors, MaxModelCalls the calls to one model at once, and
+	// MaxSubscribers both a session's subscribers and a tenant's feeds.
+	MaxLive, MaxModelCalls, MaxSubscribers int
+}
+
+// Supervisor decides what follows a [Crash].
+type Supervisor interface {
+	actor.SupervisorStrategy
+	// Hold says why a session may not be loaded now, or returns nil.
+	Hold(key messages.Key) *messages.Error
+	// Crashed reports whether the session has crashed recently.
+	Crashed(key messages.Key) bool
+	// Wake has a session take up its unfinished work, wherever it now lives.
+	Wake(key messages.Key)
+}
+
+// Node joins the parts that the session actors of one process share.
+type Node struct {
+	// Router reaches a session wherever it lives, and Local only on this node.
+	Router  routing.Router
+	Local   routing.Local
+	Catalog *history.Catalog
+
+	config Config
+	table  *table
+	hub    *hub.Hub
+	runner *runner.Runner
+	turns  runningTurns
+	// drivers counts their goroutines.
+	drivers sync.WaitGroup
+}
+
+// New returns a node on which every session is cold.
+func New(config Config) *Node {
+	n := &Node{config: config, hub: hub.New(config.Store, config.Metrics, config.MaxSubscribers)}
+	n.table = newTable(&n.config, func(e *entry) actor.Actor { return &sessionActor{node: n, entry: e} })
+	n.Local = local{n}
+	n.Router = cmp.Or[routing.Router](config.Cluster, n.Local)
+	n.Catalog = &history.Catalog{
+		Store: config.Store, Registry: config.Registry, MaxChildren: config.Limits.MaxChildren, Log: config.Log,
+		OnCreated: n.announce, OnDeleted: n.deleted,
+	}
+	n.runner = runner.New(runner.Config{
+		Router: n.Router, Catalog: n.Catalog, Attachments: config.Attachments, Metrics: config.Metrics, Log: config.Log,
+		Hooks: config.Hooks, TokenBudget: config.Limits.TokenBudget, MaxModelCalls: config.MaxModelCalls,
+	})
+	config.Metrics.WatchOldestMessage(n.table.oldestMessage)
+	return n
+}
+
+func (n *Node) announce(tenant string, summary messages.Session) {
+	n.hub.Announce(tenant, messages.ChangeStatus, summary)
+}
+
+func (n *Node) deleted(tenant string, ids []string) {
+	n.Router.Deleted(tenant, ids)
+	for _, id := range ids {
+		n.hub.Announce(tenant, messages.ChangeDeleted, messages.Session{ID: id})
+	}
+}
+
+func (n *Node) refusal(key messages.Key, err error) *messages.Error {
+	return refusal.For(err, key.ID, &n.config.Log)
+}
+
+// Watch follows a tenant's changes on all nodes. It opens with the sessions that are not idle.
+func (n *Node) Watch(ctx context.Context, tenant string) (routing.Stream[messages.Change], error) {
+	return n.hub.Watch(ctx, tenant, n.Router)
+}
+
+// Close refuses further requests and starts nothing new. Model calls and tools
+// that are under way may finish until ctx ends; a call that waits to begin is not
+// waited for. Whatever is left is in the log. Subscriptions and feeds end last.
+func (n *Node) Close(ctx context.Context) {
+	n.table.close(ctx)
+	n.drivers.Wait()
+	n.hub.Close()
+}

@@ -1,0 +1,40 @@
+// Package cluster runs a host on PostgreSQL, alone or as one of several nodes.
+// Only programs that import it link the clients of PostgreSQL, etcd and gRPC.
+//
+//	host, err := troupe.Open(troupe.Options{Backend: cluster.Postgres(url), Models: models})
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rs/zerolog"
+
+	"troupe"
+	"troupe/internal/cluster"
+	"troupe/internal/routing"
+	"troupe/internal/store"
+	"troupe/internal/store/postgres"
+	"troupe/metrics"
+)
+
+// Config says how a node finds and trusts the others; docs/cluster.md lists its fields.
+type Config = cluster.Config
+
+// Postgres keeps the data of one host, which needs no etcd, in the database at url.
+func Postgres(url string) *troupe.Backend {
+	return &troupe.Backend{OpenStore: func(log zerolog.Logger, m *metrics.Metrics) (store.Store, error) {
+		if url == "" {
+			// The driver would fall back on its environment, and open some other database.
+			return nil, errors.New("cluster: the URL of the PostgreSQL database is empty")
+		}
+		return postgres.Open(context.Background(), postgres.Config{URL: url, Log: log, Metrics: m})
+	}}
+}
+
+// Node makes a host one of several nodes that share the database at url.
+func Node(url string, config Config) *troupe.Backend {
+	backend := Postgres(url)
+	backend.NewCluster = func(log zerolog.Logger) (routing.Cluster, error) { return cluster.New(config, log) }
+	return backend
+}

@@ -1,0 +1,182 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"troupe/actors/session"
+	"troupe/internal/refusal"
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// citationsPerChunk bounds one write of a fork's citations.
+const citationsPerChunk = 1000
+
+// blueprint is a session to be made.
+type blueprint struct {
+	tenant   string
+	settings *messages.SessionCreated
+	// through is how much of the log of settings.ForkedFrom it begins with.
+	through uint64
+	// rpc, unless nil, leaves a receipt with the session scope.
+	rpc   *messages.RPC
+	scope messages.Key
+}
+
+// Create makes a top-level session, which starts out cold. The reply is its [messages.Session].
+func (c *Catalog) Create(ctx context.Context, tenant string, request messages.CreateRequest, rpc *messages.RPC) messages.Reply {
+	scope := messages.Key{Tenant: tenant}
+	if reply, known := c.Recall(ctx, scope, rpc); known {
+		return reply
+	}
+	settings, refused := session.Configure(messages.NewSessionID(), request, c.Registry.Offer(tenant))
+	if refused != nil {
+		return messages.Reply{Refusal: refused}
+	}
+	return c.createForCaller(ctx, blueprint{tenant: tenant, settings: settings, rpc: rpc, scope: scope})
+}
+
+// Fork makes a top-level session with the settings that source has now, and its
+// history up to the last turn that ended at or before seq; 0 means the latest.
+func (c *Catalog) Fork(ctx context.Context, source messages.Key, seq uint64, rpc *messages.RPC) messages.Reply {
+	if reply, known := c.Recall(ctx, source, rpc); known {
+		return reply
+	}
+	f, _, err := Load(ctx, c.Store, source)
+	if err != nil {
+		return c.refuse(source, err)
+	}
+	through, err := c.forkPoint(ctx, source, &f.State, seq)
+	if err != nil {
+		return c.refuse(source, err)
+	}
+	settings := f.State.Settings
+	settings.SessionID, settings.ForkedFrom = messages.NewSessionID(), source.ID
+	settings.Ancestors, settings.FollowsParent, settings.ExternalID = nil, false, ""
+	return c.createForCaller(ctx, blueprint{tenant: source.Tenant, settings: &settings, through: through, rpc: rpc, scope: source})
+}
+
+var turnEnded = messages.TypeOf(&messages.TurnEnded{})
+
+func (c *Catalog) forkPoint(ctx context.Context, source messages.Key, state *session.State, seq uint64) (uint64, error) {
+	if seq > state.Seq {
+		return 0, refusal.PastTheEnd(seq, state.Seq)
+	}
+	if seq == 0 || seq >= state.Last.End {
+		return state.Last.End, nil
+	}
+	var point uint64
+	err := Walk(ctx, c.Store, source, 0, seq, func(record messages.Record) error {
+		if record.Type == turnEnded {
+			point = record.Seq
+		}
+		return nil
+	})
+	return point, err
+}
+
+// CreateChild makes the child that a start mail is for, unless it exists.
+func (c *Catalog) CreateChild(ctx context.Context, tenant string, start *messages.Mail) error {
+	settings := *start.Child
+	if start.ForkSeq > 0 {
+		settings.ForkedFrom = start.From
+	}
+	_, err := c.create(ctx, blueprint{tenant: tenant, settings: &settings, through: start.ForkSeq})
+	switch {
+	case errors.Is(err, store.ErrExists):
+		return nil
+	case errors.Is(err, store.ErrTreeFull):
+		return messages.Errorf(messages.SubagentLimit,
+			"this tree already has its %d subagents; continue one of them, or delete some", c.MaxChildren)
+	default:
+		return err
+	}
+}
+
+func (c *Catalog) createForCaller(ctx context.Context, plan blueprint) messages.Reply {
+	view, err := c.create(ctx, plan)
+	if err == nil {
+		return messages.Reply{Value: view}
+	}
+	if reply, known := c.Recall(ctx, plan.scope, plan.rpc); known {
+		return reply
+	}
+	if errors.Is(err, store.ErrExternalID) {
+		err = messages.Errorf(messages.RequestConflict, "there is already a session with the externalId %q", plan.settings.ExternalID)
+	}
+	return c.refuse(plan.scope, err)
+}
+
+// create makes a session, or leaves nothing of it.
+func (c *Catalog) create(ctx context.Context, plan blueprint) (messages.Session, error) {
+	key := messages.Key{Tenant: plan.tenant, ID: plan.settings.SessionID}
+	view, err := c.build(ctx, key, plan)
+	switch {
+	case err == nil:
+		c.OnCreated(plan.tenant, view)
+	case plan.through == 0, errors.Is(err, store.ErrExists), errors.Is(err, store.ErrFenced):
+		// Nothing is staged, or it is another writer's.
+	default:
+		if err := c.Store.Stage(context.WithoutCancel(ctx), key, 0, nil, nil); err != nil {
+			c.Log.Warn().Err(err).Str("session", key.ID).Msg("an unfinished fork stays on disk until the next start")
+		}
+	}
+	return view, err
+}
+
+// build copies a fork's history in chunks, and publishes the session last.
+func (c *Catalog) build(ctx context.Context, key messages.Key, plan blueprint) (messages.Session, error) {
+	var b Builder
+	f := &Fold{Citations: &b.citations}
+	if err := c.copyHistory(ctx, key, plan, f); err != nil {
+		return messages.Session{}, err
+	}
+	b.Commit = store.Commit{Key: key, After: f.State.Seq}
+	for _, event := range f.State.Begin(Now(), plan.settings) {
+		if _, err := b.Add(event); err != nil {
+			return messages.Session{}, err
+		}
+	}
+	// Citations are staged only now, because those of a message that never left the
+	// inbox cancel out, and its images may have been collected.
+	for chunk := range slices.Chunk(b.citations.List(), citationsPerChunk) {
+		if err := c.Store.Stage(ctx, key, b.Commit.After, nil, chunk); err != nil {
+			return messages.Session{}, err
+		}
+	}
+	clear(b.citations)
+	view, err := b.Finish(&f.State, &f.Snapshots)
+	if err == nil && plan.rpc != nil {
+		err = b.AddReceipt(plan.scope, plan.rpc, view)
+	}
+	if err != nil {
+		return messages.Session{}, err
+	}
+	return view, c.Store.Create(ctx, store.Creation{
+		Commit: b.Commit, ParentID: view.ParentID, RootID: view.RootID, MaxChildren: c.MaxChildren,
+		ExternalID: view.ExternalID, CreatedAt: view.CreatedAt,
+	})
+}
+
+func (c *Catalog) copyHistory(ctx context.Context, key messages.Key, plan blueprint, into *Fold) error {
+	for page, err := range Pages(ctx, c.Store, key.Sibling(plan.settings.ForkedFrom), 0, plan.through) {
+		if err == nil {
+			err = c.Store.Stage(ctx, key, into.State.Seq, page, nil)
+		}
+		if err != nil {
+			return err
+		}
+		for _, record := range page {
+			if err := into.Apply(record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Now returns the time at the precision that the log keeps.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

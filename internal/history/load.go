@@ -1,0 +1,54 @@
+package history
+
+import (
+	"context"
+	"fmt"
+
+	"troupe/actors/session"
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// Fold is a session as the events that have been applied to it leave it.
+type Fold struct {
+	State     session.State
+	Snapshots Snapshots
+	// Citations, unless nil, sums up what those events cite.
+	Citations *Citations
+}
+
+// Apply folds in the next event.
+func (f *Fold) Apply(record messages.Record) error {
+	event, err := record.Event()
+	if err != nil {
+		return err
+	}
+	if event.Seq != f.State.Seq+1 {
+		return fmt.Errorf("event %d stands where %d belongs", event.Seq, f.State.Seq+1)
+	}
+	f.State.Apply(event)
+	f.Snapshots.Logged(record)
+	if f.Citations != nil {
+		f.Citations.Add(event.Data)
+	}
+	return nil
+}
+
+// Load folds the events since the last snapshot, and returns the epoch of the
+// session's last writer too. It writes nothing.
+func Load(ctx context.Context, db store.Store, key messages.Key) (_ *Fold, epoch uint64, _ error) {
+	encoded, err := db.Snapshot(ctx, key)
+	if err != nil {
+		return nil, 0, err
+	}
+	head, err := db.Head(ctx, key)
+	if err != nil {
+		return nil, 0, err
+	}
+	f := &Fold{Snapshots: Snapshots{size: len(encoded)}}
+	if encoded == nil || DecodeSnapshot(encoded, &f.State) != nil {
+		// A snapshot is only a short cut, so the whole log can take its place.
+		*f = Fold{}
+	}
+	return f, head.Epoch, Walk(ctx, db, key, f.State.Seq, head.Seq, f.Apply)
+}

@@ -1,0 +1,63 @@
+package history
+
+import (
+	"errors"
+
+	"troupe/actors/session"
+	"troupe/messages"
+)
+
+const (
+	// A log below minSnapshotGap is as quick to replay as a snapshot is to read.
+	minSnapshotGap = 16 << 10
+	maxSnapshot    = 24 << 20
+)
+
+// ErrSnapshotVersion is for a snapshot that another version of the fold wrote. That is no damage.
+var ErrSnapshotVersion = errors.New("the snapshot is of another version")
+
+// snapshot is the stored form of a state.
+type snapshot struct {
+	Version int
+	State   *session.State
+}
+
+// DecodeSnapshot reads a snapshot into state, which is of no use after an error.
+func DecodeSnapshot(encoded []byte, state *session.State) error {
+	decoded := snapshot{State: state}
+	err := messages.Unmarshal(encoded, &decoded)
+	if decoded.Version != session.SnapshotVersion && (decoded.Version != 0 || err == nil) {
+		return ErrSnapshotVersion
+	}
+	return err
+}
+
+// Snapshots decides when to take one: when the log has grown by the size of the
+// last. So they add a constant share to what is written, and waking reads about
+// twice the state, however long the log is.
+type Snapshots struct {
+	size, since int
+}
+
+var compactionEnded = messages.TypeOf(&messages.CompactionEnded{})
+
+// Logged counts an event that was added to the log.
+func (s *Snapshots) Logged(record messages.Record) {
+	s.since += len(record.JSON)
+	if record.Type == compactionEnded {
+		s.size = 0
+	}
+}
+
+// take returns nil if no snapshot is due, or if it would be too large to store.
+func (s *Snapshots) take(state *session.State) ([]byte, error) {
+	if s.since < max(s.size, minSnapshotGap) {
+		return nil, nil
+	}
+	encoded, err := messages.Marshal(snapshot{session.SnapshotVersion, state})
+	*s = Snapshots{size: len(encoded)}
+	if len(encoded) > maxSnapshot {
+		return nil, err
+	}
+	return encoded, err
+}

@@ -1,0 +1,48 @@
+// Package refusal turns the host's own errors into what a caller is told.
+package refusal
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rs/zerolog"
+
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// Refusals that don't depend on the request.
+var (
+	Closing = messages.Errorf(messages.HostUnavailable, "the host is shutting down; try again shortly")
+	Full    = messages.Errorf(messages.HostStorageFull, "the host's disk is full; try again when there is room")
+)
+
+// NotFound refuses a session that does not exist, or that the caller may not see.
+func NotFound(id string) *messages.Error {
+	return messages.Errorf(messages.SessionNotFound, "there is no session %.80q", id)
+}
+
+// PastTheEnd refuses a seq that the session's log has not reached.
+func PastTheEnd(seq, last uint64) *messages.Error {
+	return messages.Errorf(messages.RequestInvalid, "there is no event %d: the session's last is %d", seq, last)
+}
+
+// For returns the refusal for an error that a request on the session id met.
+// Details that a caller must not see, such as a path, go to the log instead.
+func For(err error, id string, log *zerolog.Logger) *messages.Error {
+	if refusal, ok := errors.AsType[*messages.Error](err); ok {
+		return refusal
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return NotFound(id)
+	case errors.Is(err, store.ErrFull):
+		return Full
+	case errors.Is(err, store.ErrClosed):
+		return Closing
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return messages.Errorf(messages.HostUnavailable, "the request ended early: %v", err)
+	}
+	log.Error().Err(err).Str("session", id).Msg("the store failed")
+	return messages.Errorf(messages.HostUnavailable, "the host's store failed; try again with the same rpcId")
+}
