@@ -1,4 +1,4 @@
-package troupe
+package troupe_test
 
 import (
 	"archive/zip"
@@ -15,35 +15,37 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
+	"troupe/tests/rig"
 )
 
 // newFamily returns a rig whose session is idle, with an image, a snapshot, and a child with another image.
-func newFamily(t *testing.T) (r *rig, child string) {
-	r = newRig(t, nil, Options{Models: []registry.Model{instantModel(0)}})
-	r.await(r.send(textPart(strings.Repeat("long ", 4000)), imagePart(mock.PNG(1))))
-	return r, r.startChild(r.id, imagePart(mock.PNG(2)))
+func newFamily(t *testing.T) (r *rig.Rig, child string) {
+	r = rig.New(t, nil, troupe.Options{Models: []registry.Model{rig.InstantModel(0)}})
+	r.Wait(r.Send(rig.TextPart(strings.Repeat("long ", 4000)), rig.ImagePart(mock.PNG(1))))
+	return r, startChild(r, r.ID, rig.ImagePart(mock.PNG(2)))
 }
 
 // startChild returns once the child has finished, and all have heard of that.
-func (r *rig) startChild(parent string, content ...messages.Part) string {
-	child, err := r.StartSubagent(r.ctx, parent, messages.SubagentRequest{Content: content})
-	require.NoError(r.t, err)
-	r.awaitRest()
+func startChild(r *rig.Rig, parent string, content ...messages.Part) string {
+	child, err := r.StartSubagent(r.Ctx, parent, messages.SubagentRequest{Content: content})
+	require.NoError(r.T, err)
+	awaitIdle(r)
 	return child.ID
 }
 
-// awaitRest returns when no session has work.
-func (r *rig) awaitRest() {
+// awaitIdle returns when no session has work.
+func awaitIdle(r *rig.Rig) {
 	for moved := true; moved; {
 		moved = false
-		for head, err := range r.store.Active(r.ctx, "") {
-			require.NoError(r.t, err)
-			for _, err := range r.Follow(r.ctx, head.Key.ID, head.Seq) {
-				require.NoError(r.t, err)
+		for head, err := range r.Store.Active(r.Ctx, "") {
+			require.NoError(r.T, err)
+			for _, err := range r.Follow(r.Ctx, head.Key.ID, head.Seq) {
+				require.NoError(r.T, err)
 				moved = true
 				break
 			}
@@ -51,8 +53,8 @@ func (r *rig) awaitRest() {
 	}
 }
 
-func newStorage(t *testing.T) *Storage {
-	storage, err := OpenStorage(Options{Dir: t.TempDir()})
+func newStorage(t *testing.T) *troupe.Storage {
+	storage, err := troupe.OpenStorage(troupe.Options{Dir: t.TempDir()})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, storage.Close()) })
 	return storage
@@ -60,19 +62,19 @@ func newStorage(t *testing.T) *Storage {
 
 func TestABackupRestoresOnlyWholeAndOnlyOnce(t *testing.T) {
 	r, _ := newFamily(t)
-	want, err := r.Verify(r.ctx)
+	want, err := r.Verify(r.Ctx)
 	require.NoError(t, err)
-	require.Equal(t, Report{Sessions: 2, Events: want.Events, Images: 2, Findings: []Finding{}}, want)
+	require.Equal(t, troupe.Report{Sessions: 2, Events: want.Events, Images: 2, Findings: []troupe.Finding{}}, want)
 	var backup bytes.Buffer
-	var last Progress
-	require.NoError(t, r.Backup(r.ctx, &backup, func(p Progress) { last = p }))
+	var last troupe.Progress
+	require.NoError(t, r.Backup(r.Ctx, &backup, func(p troupe.Progress) { last = p }))
 	require.EqualValues(t, backup.Len(), last.Bytes)
 
 	storage := newStorage(t)
-	require.ErrorContains(t, storage.Restore(r.ctx, bytes.NewReader(backup.Bytes()[:backup.Len()-1]), nil), "cut short")
-	require.NoError(t, storage.Restore(r.ctx, bytes.NewReader(backup.Bytes()), nil))
-	require.ErrorIs(t, storage.Restore(r.ctx, &backup, nil), store.ErrNotEmpty)
-	got, err := storage.Verify(r.ctx)
+	require.ErrorContains(t, storage.Restore(r.Ctx, bytes.NewReader(backup.Bytes()[:backup.Len()-1]), nil), "cut short")
+	require.NoError(t, storage.Restore(r.Ctx, bytes.NewReader(backup.Bytes()), nil))
+	require.ErrorIs(t, storage.Restore(r.Ctx, &backup, nil), store.ErrNotEmpty)
+	got, err := storage.Verify(r.Ctx)
 	require.NoError(t, err)
 	require.Equal(t, want, got)
 }
@@ -123,11 +125,11 @@ func (m misexported) Export(ctx context.Context) iter.Seq2[store.Item, error] {
 
 func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 	r, _ := newFamily(t)
-	verify := func(t *testing.T, storage *Storage, want string) {
-		report, err := storage.Verify(r.ctx)
+	verify := func(t *testing.T, storage *troupe.Storage, want string) {
+		report, err := storage.Verify(r.Ctx)
 		require.NoError(t, err)
 		require.Len(t, report.Findings, report.Damaged)
-		require.True(t, slices.ContainsFunc(report.Findings, func(f Finding) bool { return strings.Contains(f.Text, want) }), "%v", report.Findings)
+		require.True(t, slices.ContainsFunc(report.Findings, func(f troupe.Finding) bool { return strings.Contains(f.Text, want) }), "%v", report.Findings)
 	}
 	for want, damage := range map[string]damage{
 		"its log should have":          damageEach(func(e *store.Events) bool { return e.Records[0].Seq != 2 }),
@@ -137,7 +139,7 @@ func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			storage := newStorage(t)
-			require.NoError(t, storage.db.Import(r.ctx, damage.apply(r.store.Export(r.ctx))))
+			require.NoError(t, troupe.StoreOf(storage).Import(r.Ctx, damage.apply(r.Store.Export(r.Ctx))))
 			verify(t, storage, want)
 		})
 	}
@@ -151,14 +153,14 @@ func TestVerifyFindsEachKindOfDamage(t *testing.T) {
 		"its parent":              damageEach(func(s *store.Session) bool { s.ParentID = strings.ToUpper(s.ParentID); return true }),
 		"tree is counted as 2":    damageEach(func(s *store.Session) bool { s.Descendants++; return true }),
 	} {
-		t.Run(want, func(t *testing.T) { verify(t, &Storage{misexported{r.store, damage}}, want) })
+		t.Run(want, func(t *testing.T) { verify(t, troupe.StorageOn(misexported{r.Store, damage}), want) })
 	}
 }
 
 func TestVerifyPassesOverASessionThatIsDeletedMeanwhile(t *testing.T) {
 	r, _ := newFamily(t)
-	deleting := damageEach(func(*store.Totals) bool { return r.Delete(r.ctx, r.id) == nil })
-	report, err := (&Storage{misexported{r.store, deleting}}).Verify(r.ctx)
+	deleting := damageEach(func(*store.Totals) bool { return r.Delete(r.Ctx, r.ID) == nil })
+	report, err := troupe.StorageOn(misexported{r.Store, deleting}).Verify(r.Ctx)
 	require.NoError(t, err)
 	require.EqualValues(t, 2, report.Sessions)
 	require.Empty(t, report.Findings)
@@ -167,7 +169,7 @@ func TestVerifyPassesOverASessionThatIsDeletedMeanwhile(t *testing.T) {
 func TestExport(t *testing.T) {
 	r, child := newFamily(t)
 	var exported bytes.Buffer
-	require.NoError(t, r.Export(r.ctx, &exported, r.id))
+	require.NoError(t, r.Export(r.Ctx, &exported, r.ID))
 	archive, err := zip.NewReader(bytes.NewReader(exported.Bytes()), int64(exported.Len()))
 	require.NoError(t, err)
 	read := func(format string, args ...any) []byte {
@@ -176,8 +178,8 @@ func TestExport(t *testing.T) {
 		return data
 	}
 	require.Len(t, archive.File, 6)
-	for i, id := range []string{r.id, child} {
-		records, _, err := r.Events(r.ctx, id, messages.EventsRequest{})
+	for i, id := range []string{r.ID, child} {
+		records, _, err := r.Events(r.Ctx, id, messages.EventsRequest{})
 		require.NoError(t, err)
 		var want strings.Builder
 		for _, record := range records {
@@ -190,9 +192,9 @@ func TestExport(t *testing.T) {
 		require.Equal(t, mock.PNG(i+1), read("images/%x.png", sha256.Sum256(mock.PNG(i+1))))
 	}
 
-	require.Equal(t, messages.SessionNotFound, messages.CodeOf(r.As("other").Export(r.ctx, io.Discard, r.id)))
+	require.Equal(t, messages.SessionNotFound, messages.CodeOf(r.As("other").Export(r.Ctx, io.Discard, r.ID)))
 	exported.Reset()
-	r.store.onObject.set(func(data []byte) { data[40]++ })
-	require.ErrorContains(t, r.Export(r.ctx, &exported, r.id), "does not match its hash")
+	r.Store.OnObject.Set(func(data []byte) { data[40]++ })
+	require.ErrorContains(t, r.Export(r.Ctx, &exported, r.ID), "does not match its hash")
 	require.Zero(t, exported.Len())
 }

@@ -1,4 +1,4 @@
-package troupe
+package troupe_test
 
 import (
 	"context"
@@ -11,10 +11,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/internal/testenv"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
+	"troupe/tests/rig"
 )
 
 // commandForm is one way to write a command.
@@ -92,7 +94,7 @@ func ownCommands(ran *atomic.Int64) []registry.Command {
 
 // commandTable is a host on which cells run one after another, each in a session of its own.
 type commandTable struct {
-	rig
+	rig.Rig
 	server *mock.Server
 	// blind is why the host refuses every image, if it does.
 	blind messages.Reason
@@ -122,11 +124,11 @@ func newCommandTable(t *testing.T, blind messages.Reason) commandTable {
 	}})
 	main := table.server.Model("main", mock.OpenAI)
 	main.Images = new(blind != messages.ModelDoesNotSupportImages)
-	table.rig = *newRig(t, nil, Options{
+	table.Rig = *rig.New(t, nil, troupe.Options{
 		Models:   []registry.Model{main, table.server.Model("other", mock.OpenAI)},
 		Commands: ownCommands(table.ran), NoAttachments: blind == messages.AttachmentsDisabled,
 	})
-	table.store.onPut.set(func(context.Context) error {
+	table.Store.OnPut.Set(func(context.Context) error {
 		table.puts.Add(1)
 		return nil
 	})
@@ -151,7 +153,7 @@ func TestCommandTakesItsWholeEnvelopeOrChangesNothing(t *testing.T) {
 					for _, running := range []bool{false, true} {
 						t.Run(fmt.Sprintf("%s,%s,running=%t", form.line[1:], batch, running), func(t *testing.T) {
 							cell := table
-							cell.t = t
+							cell.T = t
 							cell.check(form, images, batch == "bad", running)
 						})
 					}
@@ -163,18 +165,18 @@ func TestCommandTakesItsWholeEnvelopeOrChangesNothing(t *testing.T) {
 
 func (c *commandTable) check(form commandForm, images [][]byte, bad, running bool) {
 	c.prepare(form, running)
-	before, puts, ran, requests := c.view(), c.puts.Load(), c.ran.Load(), c.server.Count()
+	before, puts, ran, requests := c.View(), c.puts.Load(), c.ran.Load(), c.server.Count()
 	done, err := c.run(form.line, images)
 	succeeds := !form.refused && (images == nil || form.carries && !bad && c.blind == "")
-	require.Equal(c.t, succeeds, err == nil && done.Kind == messages.CommandSuccess, "%v %v", done, err)
+	require.Equal(c.T, succeeds, err == nil && done.Kind == messages.CommandSuccess, "%v %v", done, err)
 
 	if !succeeds {
 		c.checkUnchanged(before, done, err)
 	}
 	if reason := c.refusalBeforeHandler(form, bad); images != nil && reason != "" {
-		require.Equal(c.t, puts, c.puts.Load(), "an object was stored")
-		require.Equal(c.t, ran, c.ran.Load(), "the handler ran")
-		require.True(c.t, err != nil || done.Reason == reason, "%v", done)
+		require.Equal(c.T, puts, c.puts.Load(), "an object was stored")
+		require.Equal(c.T, ran, c.ran.Load(), "the handler ran")
+		require.True(c.T, err != nil || done.Reason == reason, "%v", done)
 	}
 
 	if running {
@@ -182,31 +184,31 @@ func (c *commandTable) check(form commandForm, images [][]byte, bad, running boo
 	}
 	after := c.rest()
 	if succeeds && form.changed != nil {
-		require.True(c.t, form.changed(after), "%+v", after)
+		require.True(c.T, form.changed(after), "%+v", after)
 	}
 	// One more turn shows all that the session has come to hold.
-	c.await(c.send(textPart("and now?")))
+	c.Wait(c.Send(rig.TextPart("and now?")))
 	if !succeeds {
 		images = nil
 	}
 	c.checkDelivered(c.server.Requests()[requests:], images, form.sends)
 	if succeeds && images != nil {
-		require.EqualValues(c.t, len(images), c.puts.Load()-puts)
+		require.EqualValues(c.T, len(images), c.puts.Load()-puts)
 	}
 }
 
 // prepare gives a new session some history, and the state that the form needs.
 func (c *commandTable) prepare(form commandForm, running bool) {
-	c.id = c.create()
-	c.await(c.send(textPart("some history")))
+	c.ID = c.NewSession()
+	c.Wait(c.Send(rig.TextPart("some history")))
 	if running {
-		c.send(textPart("hold"))
+		c.Send(rig.TextPart("hold"))
 		<-c.held
 	}
 	if form.given != "" {
 		done, err := c.run(form.given, nil)
-		require.NoError(c.t, err)
-		require.Equal(c.t, messages.CommandSuccess, done.Kind)
+		require.NoError(c.T, err)
+		require.Equal(c.T, messages.CommandSuccess, done.Kind)
 	}
 	if !running {
 		c.rest()
@@ -216,20 +218,20 @@ func (c *commandTable) prepare(form commandForm, running bool) {
 func (c *commandTable) run(line string, images [][]byte) (messages.CommandDone, error) {
 	request := messages.CommandRequest{Line: line}
 	for _, image := range images {
-		request.Images = append(request.Images, messages.Upload{MediaType: "image/png", Data: imagePart(image).Data})
+		request.Images = append(request.Images, messages.Upload{MediaType: "image/png", Data: rig.ImagePart(image).Data})
 	}
-	return c.Command(c.ctx, c.id, request)
+	return c.Command(c.Ctx, c.ID, request)
 }
 
 // rest waits until the session is idle.
 func (c *commandTable) rest() messages.Session {
-	view := c.view()
+	view := c.View()
 	if view.Status == messages.Idle {
 		return view
 	}
-	for _, err := range c.Follow(c.ctx, c.id, view.Seq) {
-		require.NoError(c.t, err)
-		if view = c.view(); view.Status == messages.Idle {
+	for _, err := range c.Follow(c.Ctx, c.ID, view.Seq) {
+		require.NoError(c.T, err)
+		if view = c.View(); view.Status == messages.Idle {
 			break
 		}
 	}
@@ -253,15 +255,15 @@ func (c *commandTable) refusalBeforeHandler(form commandForm, bad bool) messages
 
 // checkUnchanged allows a refusal its two events, and an unknown name none.
 func (c *commandTable) checkUnchanged(before messages.Session, done messages.CommandDone, err error) {
-	after := c.view()
+	after := c.View()
 	if err != nil {
-		require.Equal(c.t, messages.CommandUnknown, messages.CodeOf(err))
+		require.Equal(c.T, messages.CommandUnknown, messages.CodeOf(err))
 	} else {
-		require.NotEmpty(c.t, done.Text)
-		require.Contains(c.t, logged[*messages.CommandDone](&c.rig, c.id), &done)
+		require.NotEmpty(c.T, done.Text)
+		require.Contains(c.T, rig.Logged[*messages.CommandDone](&c.Rig, c.ID), &done)
 		before.Seq, before.UpdatedAt = before.Seq+2, after.UpdatedAt
 	}
-	require.Equal(c.t, before, after)
+	require.Equal(c.T, before, after)
 }
 
 // checkDelivered requires every request to hold all of the images or none, and the
@@ -273,13 +275,13 @@ func (c *commandTable) checkDelivered(requests []*mock.Request, images [][]byte,
 			got = append(got, image.Data)
 		}
 		if got != nil || i == len(requests)-1 {
-			require.Equal(c.t, images, got)
+			require.Equal(c.T, images, got)
 		}
 	}
 	for _, message := range requests[len(requests)-1].Messages {
 		if len(message.Images()) > 0 {
-			require.Equal(c.t, text, message.Text())
-			require.NotNil(c.t, message.Parts[len(images)-1].Image)
+			require.Equal(c.T, text, message.Text())
+			require.NotNil(c.T, message.Parts[len(images)-1].Image)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package troupe
+package troupe_test
 
 import (
 	"context"
@@ -7,25 +7,27 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
+	"troupe/tests/rig"
 )
 
 // textUntil reads a subscription until its deltas add up to want.
-func textUntil(r *rig, subscription *Subscription, have, want string) {
-	r.t.Helper()
+func textUntil(r *rig.Rig, subscription *troupe.Subscription, have, want string) {
+	r.T.Helper()
 	for have != want {
-		records, err := subscription.Next(r.ctx)
-		require.NoError(r.t, err)
+		records, err := subscription.Next(r.Ctx)
+		require.NoError(r.T, err)
 		for _, record := range records {
 			event, err := record.Event()
-			require.NoError(r.t, err)
+			require.NoError(r.T, err)
 			if delta, ok := event.Data.(*messages.AssistantDelta); ok {
-				require.Len(r.t, have, delta.Offset)
+				require.Len(r.T, have, delta.Offset)
 				have += delta.Text
 			} else {
-				require.Empty(r.t, have, "stored events come before the text so far")
+				require.Empty(r.T, have, "stored events come before the text so far")
 			}
 		}
 	}
@@ -33,40 +35,40 @@ func textUntil(r *rig, subscription *Subscription, have, want string) {
 
 func TestASubscriberWhoJoinsDuringAStepGetsTheTextSoFar(t *testing.T) {
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{})
-	early, err := r.Subscribe(r.ctx, r.id, 0)
+	r := rig.New(t, server, troupe.Options{})
+	early, err := r.Subscribe(r.Ctx, r.ID, 0)
 	require.NoError(t, err)
 	defer early.Close()
-	accepted := r.send(textPart("hi"))
+	accepted := r.Send(rig.TextPart("hi"))
 	call := server.Next()
 	call.Text("Hé", "llo")
 	textUntil(r, early, "", "Héllo")
 
-	late, err := r.Subscribe(r.ctx, r.id, 0)
+	late, err := r.Subscribe(r.Ctx, r.ID, 0)
 	require.NoError(t, err)
 	defer late.Close()
 	textUntil(r, late, "", "Héllo")
 	call.Text(" there")
 	textUntil(r, late, "Héllo", "Héllo there")
 
-	_, err = r.Cancel(r.ctx, r.id, messages.CancelRequest{})
+	_, err = r.Cancel(r.Ctx, r.ID, messages.CancelRequest{})
 	require.NoError(t, err)
 	call.WaitClosed()
-	answer := r.await(accepted)
+	answer := r.Wait(accepted)
 	require.Equal(t, messages.EndAborted, answer.Reason)
 	require.Equal(t, "Héllo there", answer.Text)
 }
 
 func TestASubscriberWhoFallsBehindMissesNothing(t *testing.T) {
-	r := newRig(t, nil, Options{Models: []registry.Model{instantModel(0)}})
-	subscription, err := r.Subscribe(r.ctx, r.id, 0)
+	r := rig.New(t, nil, troupe.Options{Models: []registry.Model{rig.InstantModel(0)}})
+	subscription, err := r.Subscribe(r.Ctx, r.ID, 0)
 	require.NoError(t, err)
 	defer subscription.Close()
 	for range 20 {
-		r.await(r.send(textPart(strings.Repeat("x", 100<<10))))
+		r.Wait(r.Send(rig.TextPart(strings.Repeat("x", 100<<10))))
 	}
-	for seq, last := uint64(0), r.view().Seq; seq < last; {
-		records, err := subscription.Next(r.ctx)
+	for seq, last := uint64(0), r.View().Seq; seq < last; {
+		records, err := subscription.Next(r.Ctx)
 		require.NoError(t, err)
 		for _, record := range records {
 			seq++
@@ -74,29 +76,29 @@ func TestASubscriberWhoFallsBehindMissesNothing(t *testing.T) {
 		}
 	}
 
-	require.NoError(t, r.Delete(r.ctx, r.id))
-	_, err = subscription.Next(r.ctx)
+	require.NoError(t, r.Delete(r.Ctx, r.ID))
+	_, err = subscription.Next(r.Ctx)
 	require.Equal(t, messages.SessionNotFound, messages.CodeOf(err))
 }
 
 func TestSubscribersAreLimitedButACallerCanAlwaysWait(t *testing.T) {
-	r := newRig(t, echoing(t), Options{MaxSubscribers: 1})
-	only, err := r.Subscribe(r.ctx, r.id, 0)
+	r := rig.New(t, rig.Echoing(t), troupe.Options{MaxSubscribers: 1})
+	only, err := r.Subscribe(r.Ctx, r.ID, 0)
 	require.NoError(t, err)
-	_, err = r.Subscribe(r.ctx, r.id, 0)
+	_, err = r.Subscribe(r.Ctx, r.ID, 0)
 	require.Equal(t, messages.TenantLimit, messages.CodeOf(err))
-	require.Equal(t, "re: hi", r.await(r.send(textPart("hi"))).Text)
+	require.Equal(t, "re: hi", r.Wait(r.Send(rig.TextPart("hi"))).Text)
 
 	only.Close()
-	next, err := r.Subscribe(r.ctx, r.id, 0)
+	next, err := r.Subscribe(r.Ctx, r.ID, 0)
 	require.NoError(t, err)
 	next.Close()
 }
 
 func TestPagesOfEvents(t *testing.T) {
-	r := newRig(t, echoing(t), Options{})
-	r.await(r.send(textPart("hi")))
-	require.EqualValues(t, 6, r.view().Seq)
+	r := rig.New(t, rig.Echoing(t), troupe.Options{})
+	r.Wait(r.Send(rig.TextPart("hi")))
+	require.EqualValues(t, 6, r.View().Seq)
 	for _, c := range []struct {
 		request messages.EventsRequest
 		seqs    []uint64
@@ -112,7 +114,7 @@ func TestPagesOfEvents(t *testing.T) {
 		{messages.EventsRequest{After: 99}, nil, false},
 		{messages.EventsRequest{Before: 1}, nil, false},
 	} {
-		records, more, err := r.Events(r.ctx, r.id, c.request)
+		records, more, err := r.Events(r.Ctx, r.ID, c.request)
 		require.NoError(t, err)
 		var seqs []uint64
 		for _, record := range records {
@@ -125,47 +127,47 @@ func TestPagesOfEvents(t *testing.T) {
 
 func TestTheFeedOpensWithBusySessionsAndStaysInItsTenant(t *testing.T) {
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{})
-	r.create()
-	r.send(textPart("hi"))
+	r := rig.New(t, server, troupe.Options{})
+	r.NewSession()
+	r.Send(rig.TextPart("hi"))
 	call := server.Next()
 
-	feed, err := r.Watch(r.ctx)
+	feed, err := r.Watch(r.Ctx)
 	require.NoError(t, err)
 	defer feed.Close()
 	next := func() messages.Change {
-		changes, err := feed.Next(r.ctx)
+		changes, err := feed.Next(r.Ctx)
 		require.NoError(t, err)
 		require.Len(t, changes, 1)
-		require.Equal(t, r.id, changes[0].Data.ID)
+		require.Equal(t, r.ID, changes[0].Data.ID)
 		return changes[0]
 	}
 	require.Equal(t, messages.Running, next().Data.Status)
 
-	_, err = r.As("acme").Create(r.ctx, messages.CreateRequest{})
+	_, err = r.As("acme").Create(r.Ctx, messages.CreateRequest{})
 	require.NoError(t, err)
 	call.Tool("ask_user_question", `{"question":"Which one?"}`)
 	call.Finish()
 	require.Equal(t, "Which one?", next().Data.Questions[0].Question)
 
-	require.NoError(t, r.Delete(r.ctx, r.id))
+	require.NoError(t, r.Delete(r.Ctx, r.ID))
 	require.Equal(t, messages.ChangeDeleted, next().Type)
 }
 
 func TestATenantWithoutANameSeesNoOthersSessions(t *testing.T) {
-	r := newRig(t, mock.New(t, mock.Options{}), Options{})
-	r.send(textPart("busy"))
-	feed, err := r.As("").Watch(r.ctx)
+	r := rig.New(t, mock.New(t, mock.Options{}), troupe.Options{})
+	r.Send(rig.TextPart("busy"))
+	feed, err := r.As("").Watch(r.Ctx)
 	require.NoError(t, err)
 	defer feed.Close()
-	ended, cancel := context.WithCancel(r.ctx)
+	ended, cancel := context.WithCancel(r.Ctx)
 	cancel()
 	changes, _ := feed.Next(ended)
 	require.Empty(t, changes)
 }
 
 func TestASubscriberCannotStartPastTheEndOfTheLog(t *testing.T) {
-	r := newRig(t, echoing(t), Options{})
-	_, err := r.Subscribe(r.ctx, r.id, r.view().Seq+1)
+	r := rig.New(t, rig.Echoing(t), troupe.Options{})
+	_, err := r.Subscribe(r.Ctx, r.ID, r.View().Seq+1)
 	require.Equal(t, messages.RequestInvalid, messages.CodeOf(err))
 }

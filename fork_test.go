@@ -1,4 +1,4 @@
-package troupe
+package troupe_test
 
 import (
 	"strings"
@@ -7,110 +7,112 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
+	"troupe/tests/rig"
 )
 
 func TestAForkHasFinishedTurnsAndTheirImagesOnly(t *testing.T) {
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{})
-	r.send(imagePart(mock.PNG(1)), textPart("one"))
+	r := rig.New(t, server, troupe.Options{})
+	r.Send(rig.ImagePart(mock.PNG(1)), rig.TextPart("one"))
 	call := server.Next()
-	r.send(imagePart(mock.PNG(2)), textPart("two"))
+	r.Send(rig.ImagePart(mock.PNG(2)), rig.TextPart("two"))
 	call.Reply("first answer")
 	server.Next()
-	added := logged[*messages.InboxAdded](r, r.id)
+	added := rig.Logged[*messages.InboxAdded](r, r.ID)
 
-	fork, err := r.Fork(r.ctx, r.id, messages.ForkRequest{})
+	fork, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{})
 	require.NoError(t, err)
 	require.Equal(t, messages.Idle, fork.Status)
 	require.Empty(t, fork.Inbox)
-	require.NoError(t, r.Delete(r.ctx, r.id))
-	r.restart()
+	require.NoError(t, r.Delete(r.Ctx, r.ID))
+	r.Restart()
 
-	r.id = fork.ID
-	_, data, err := r.Attachment(r.ctx, r.id, added[0].Content[0].Attachment.AttachmentID)
+	r.ID = fork.ID
+	_, data, err := r.Attachment(r.Ctx, r.ID, added[0].Content[0].Attachment.AttachmentID)
 	require.NoError(t, err)
 	require.Equal(t, mock.PNG(1), data)
-	_, _, err = r.Attachment(r.ctx, r.id, added[1].Content[0].Attachment.AttachmentID)
+	_, _, err = r.Attachment(r.Ctx, r.ID, added[1].Content[0].Attachment.AttachmentID)
 	require.Equal(t, messages.AttachmentNotReferenced, messages.ReasonOf(err))
 
-	r.send(textPart("three"))
+	r.Send(rig.TextPart("three"))
 	call = server.Next()
 	require.Equal(t, []string{"one", "three"}, call.UserTexts())
 	require.Len(t, call.Images(), 1)
 }
 
 // collect removes every image that nothing cites.
-func (r *rig) collect() int {
-	r.t.Helper()
-	removed, err := r.store.Collect(r.ctx, time.Now().Add(time.Hour), func(string) bool { return false })
-	require.NoError(r.t, err)
+func collect(r *rig.Rig) int {
+	r.T.Helper()
+	removed, err := r.Store.Collect(r.Ctx, time.Now().Add(time.Hour), func(string) bool { return false })
+	require.NoError(r.T, err)
 	return removed
 }
 
 func TestAForkNeedsNoImageOfAMessageThatOnlyWaited(t *testing.T) {
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{})
-	one := r.send(textPart("one"))
+	r := rig.New(t, server, troupe.Options{})
+	one := r.Send(rig.TextPart("one"))
 	call := server.Next()
-	r.send(textPart("two"))
-	withdrawn := r.send(imagePart(mock.PNG(1)))
+	r.Send(rig.TextPart("two"))
+	withdrawn := r.Send(rig.ImagePart(mock.PNG(1)))
 	call.Reply("first answer")
-	r.await(one)
-	require.NoError(t, r.Remove(r.ctx, r.id, withdrawn.MessageID))
-	require.Equal(t, 1, r.collect())
+	r.Wait(one)
+	require.NoError(t, r.Remove(r.Ctx, r.ID, withdrawn.MessageID))
+	require.Equal(t, 1, collect(r))
 
-	_, err := r.Fork(r.ctx, r.id, messages.ForkRequest{})
+	_, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{})
 	require.NoError(t, err)
 }
 
 func TestAForkedChildThatCannotBeMadeKeepsNoImage(t *testing.T) {
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{})
-	r.send(imagePart(mock.PNG(1)))
+	r := rig.New(t, server, troupe.Options{})
+	r.Send(rig.ImagePart(mock.PNG(1)))
 	server.Next().Reply("seen")
-	r.store.onStage.set(func(after uint64) error {
+	r.Store.OnStage.Set(func(after uint64) error {
 		if after > 0 {
 			return store.ErrNotFound
 		}
 		return nil
 	})
-	r.send(textPart("delegate"))
+	r.Send(rig.TextPart("delegate"))
 	call := server.Next()
 	call.Tool("subagent", `{"description":"d","prompt":"p","fork":true}`)
 	call.Finish()
-	require.NotNil(t, first[*messages.MailSettled](r).Refusal)
+	require.NotNil(t, rig.First[*messages.MailSettled](r).Refusal)
 
-	require.NoError(t, r.Delete(r.ctx, r.id))
-	require.Equal(t, 1, r.collect())
+	require.NoError(t, r.Delete(r.Ctx, r.ID))
+	require.Equal(t, 1, collect(r))
 }
 
 func TestAForkAtASeqEndsWithTheTurnBeforeIt(t *testing.T) {
-	r := newRig(t, echoing(t), Options{})
-	r.await(r.send(textPart("one")))
-	second := r.await(r.send(textPart("two")))
-	last := r.view().Seq
+	r := rig.New(t, rig.Echoing(t), troupe.Options{})
+	r.Wait(r.Send(rig.TextPart("one")))
+	second := r.Wait(r.Send(rig.TextPart("two")))
+	last := r.View().Seq
 	for seq, turns := range map[uint64]int{1: 0, second.Seq - 1: 1, second.Seq + 1: 1, last: 2} {
-		fork, err := r.Fork(r.ctx, r.id, messages.ForkRequest{Seq: seq})
+		fork, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{Seq: seq})
 		require.NoError(t, err)
-		require.Len(t, logged[*messages.TurnEnded](r, fork.ID), turns)
+		require.Len(t, rig.Logged[*messages.TurnEnded](r, fork.ID), turns)
 	}
-	_, err := r.Fork(r.ctx, r.id, messages.ForkRequest{Seq: last + 1})
+	_, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{Seq: last + 1})
 	require.Equal(t, messages.RequestInvalid, messages.CodeOf(err))
 }
 
 // Control characters take six bytes each in JSON.
 func TestTheLargestMessageIsTakenAndForked(t *testing.T) {
-	r := newRig(t, nil, Options{Models: []registry.Model{instantModel(0)}})
+	r := rig.New(t, nil, troupe.Options{Models: []registry.Model{rig.InstantModel(0)}})
 	text := strings.Repeat("\x01", r.Limits().MaxTextBytes)
-	_, err := r.Ask(r.ctx, r.id, text+"x")
+	_, err := r.Ask(r.Ctx, r.ID, text+"x")
 	require.Equal(t, messages.RequestTooLarge, messages.CodeOf(err))
-	require.Equal(t, messages.EndCompleted, r.await(r.send(textPart(text))).Reason)
+	require.Equal(t, messages.EndCompleted, r.Wait(r.Send(rig.TextPart(text))).Reason)
 
-	fork, err := r.Fork(r.ctx, r.id, messages.ForkRequest{})
+	fork, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{})
 	require.NoError(t, err)
-	require.True(t, text == messages.TextOf(logged[*messages.UserMessage](r, fork.ID)[0].Content))
+	require.True(t, text == messages.TextOf(rig.Logged[*messages.UserMessage](r, fork.ID)[0].Content))
 }

@@ -1,4 +1,4 @@
-package troupe
+package troupe_test
 
 import (
 	"context"
@@ -8,12 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/messages"
 	"troupe/registry"
+	"troupe/tests/rig"
 )
 
 type trailKey struct{}
@@ -26,9 +27,9 @@ func trail(ctx context.Context) string {
 
 // hookedRig has a model that calls the tool "probe" once, and then answers with
 // its own trail and the tool's result. The tool returns its trail.
-func hookedRig(t *testing.T, hooks ...registry.Hook) (_ *rig, toolRuns *atomic.Int64) {
-	model := instantModel(0)
-	model.Provider = providerFunc(func(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
+func hookedRig(t *testing.T, hooks ...registry.Hook) (_ *rig.Rig, toolRuns *atomic.Int64) {
+	model := rig.InstantModel(0)
+	model.Provider = rig.ProviderFunc(func(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
 		if len(request.Messages) == 1 {
 			return messages.ModelReply{Content: []messages.Block{{Type: messages.BlockToolCall, Name: "probe", Arguments: `{"n":1}`}}}, nil
 		}
@@ -44,7 +45,7 @@ func hookedRig(t *testing.T, hooks ...registry.Hook) (_ *rig, toolRuns *atomic.I
 			return registry.TextOutput(trail(ctx)), nil
 		},
 	}
-	return newRig(t, nil, Options{Models: []registry.Model{model}, Tools: []registry.Tool{probe}, Hooks: hooks}), toolRuns
+	return rig.New(t, nil, troupe.Options{Models: []registry.Model{model}, Tools: []registry.Tool{probe}, Hooks: hooks}), toolRuns
 }
 
 func TestHooksPassOnTheirContextsInOrder(t *testing.T) {
@@ -59,7 +60,7 @@ func TestHooksPassOnTheirContextsInOrder(t *testing.T) {
 		}
 	}
 	r, _ := hookedRig(t, named("a"), registry.Hook{}, named("b"))
-	require.Equal(t, "ab|AB", r.await(r.send(textPart("go"))).Text)
+	require.Equal(t, "ab|AB", r.Wait(r.Send(rig.TextPart("go"))).Text)
 }
 
 func TestHooksSeeTheCallerTheRequestAndTheResult(t *testing.T) {
@@ -84,9 +85,9 @@ func TestHooksSeeTheCallerTheRequestAndTheResult(t *testing.T) {
 			return output, err
 		},
 	})
-	answer := r.await(r.send(textPart("go")))
+	answer := r.Wait(r.Send(rig.TextPart("go")))
 
-	key := messages.Key{Tenant: messages.Operator, ID: r.id}
+	key := messages.Key{Tenant: messages.Operator, ID: r.ID}
 	require.Equal(t, []any{key, "instant", 1, 2, 3}, []any{modelCall.Session, modelCall.Model.Name, modelCall.Turn, modelCall.Step, asked})
 	require.Equal(t, []string{"|result", "|result"}, []string{streamed, messages.TextOf(reply.Content)})
 	require.Equal(t, streamed, answer.Text)
@@ -114,9 +115,9 @@ func TestAModelHookThatPanicsCostsOneRetry(t *testing.T) {
 		return next(ctx, nil)
 	}
 	r, _ := hookedRig(t, registry.Hook{Model: outer}, registry.Hook{Model: inner})
-	require.Equal(t, messages.EndCompleted, r.await(r.send(textPart("go"))).Reason)
+	require.Equal(t, messages.EndCompleted, r.Wait(r.Send(rig.TextPart("go"))).Reason)
 	require.EqualError(t, seen, "panic: a bug")
-	require.Len(t, logged[*messages.StepRetried](r, r.id), 1)
+	require.Len(t, rig.Logged[*messages.StepRetried](r, r.ID), 1)
 	require.Equal(t, 1.0, testutil.ToFloat64(r.Metrics().ModelErrors))
 	require.Zero(t, testutil.ToFloat64(r.Metrics().Restarts.WithLabelValues("panic")))
 }
@@ -144,35 +145,12 @@ func TestNoToolHookCanFailASessionOrRunAToolTwice(t *testing.T) {
 				},
 			})
 			if test.code == messages.ToolTimedOut {
-				r.options.Tools[0].Timeout = time.Millisecond
-				r.restart()
+				r.Options.Tools[0].Timeout = time.Millisecond
+				r.Restart()
 			}
-			require.Equal(t, messages.EndCompleted, r.await(r.send(textPart("go"))).Reason)
-			require.Equal(t, test.code, first[*messages.ToolResult](r).Code)
+			require.Equal(t, messages.EndCompleted, r.Wait(r.Send(rig.TextPart("go"))).Reason)
+			require.Equal(t, test.code, rig.First[*messages.ToolResult](r).Code)
 			require.Equal(t, test.runs, runs.Load())
 		})
 	}
-}
-
-func TestAProgramsRegistererHasTheMetricsWhileTheHostIsOpen(t *testing.T) {
-	own := prometheus.NewPedanticRegistry()
-	r := newRig(t, echoing(t), Options{Registerer: own})
-	ready := "# HELP troupe_ready 1 if the host takes new work; 0 while its disk is full or it stops.\n# TYPE troupe_ready gauge\ntroupe_ready 1\n"
-
-	second := r.options
-	second.Dir = t.TempDir()
-	_, err := Open(second)
-	require.ErrorContains(t, err, "WrapRegistererWith")
-	for _, gatherer := range []prometheus.Gatherer{own, r.Metrics().Registry} {
-		require.NoError(t, testutil.GatherAndCompare(gatherer, strings.NewReader(ready), "troupe_ready"))
-	}
-	count, err := testutil.GatherAndCount(own, "go_goroutines")
-	require.NoError(t, err)
-	require.Zero(t, count, "the program has its own collectors for Go")
-
-	r.restart()
-	r.halt()
-	families, err := own.Gather()
-	require.NoError(t, err)
-	require.Empty(t, families)
 }

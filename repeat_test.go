@@ -1,4 +1,4 @@
-package troupe
+package troupe_test
 
 import (
 	"context"
@@ -8,33 +8,37 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
+	"troupe/tests/rig"
 )
 
 func TestARepeatGetsTheSameAnswerAndDoesNothing(t *testing.T) {
-	r := newRig(t, echoing(t), Options{})
-	r.await(r.send(textPart("a first turn, to fork from")))
-	content := func(text string) []messages.Part { return []messages.Part{textPart(text), imagePart(mock.PNG(1))} }
+	r := rig.New(t, rig.Echoing(t), troupe.Options{})
+	r.Wait(r.Send(rig.TextPart("a first turn, to fork from")))
+	content := func(text string) []messages.Part {
+		return []messages.Part{rig.TextPart(text), rig.ImagePart(mock.PNG(1))}
+	}
 	routes := map[string]func(variant string) (any, error){
 		"create": func(v string) (any, error) {
-			return r.Create(r.ctx, messages.CreateRequest{RPCID: "x", Title: v, ExternalID: "e"})
+			return r.Create(r.Ctx, messages.CreateRequest{RPCID: "x", Title: v, ExternalID: "e"})
 		},
 		"fork": func(v string) (any, error) {
-			return r.Fork(r.ctx, r.id, messages.ForkRequest{RPCID: "x", Seq: uint64(len(v))})
+			return r.Fork(r.Ctx, r.ID, messages.ForkRequest{RPCID: "x", Seq: uint64(len(v))})
 		},
 		"prompt": func(v string) (any, error) {
-			return r.Prompt(r.ctx, r.id, messages.PromptRequest{RPCID: "x", Content: content(v)})
+			return r.Prompt(r.Ctx, r.ID, messages.PromptRequest{RPCID: "x", Content: content(v)})
 		},
 		"cancel": func(v string) (any, error) {
-			return r.Cancel(r.ctx, r.id, messages.CancelRequest{RPCID: "x", ClearInbox: v == "other"})
+			return r.Cancel(r.Ctx, r.ID, messages.CancelRequest{RPCID: "x", ClearInbox: v == "other"})
 		},
 		"command": func(v string) (any, error) {
-			return r.Command(r.ctx, r.id, messages.CommandRequest{RPCID: "x", Line: "/model " + v})
+			return r.Command(r.Ctx, r.ID, messages.CommandRequest{RPCID: "x", Line: "/model " + v})
 		},
 		"subagent": func(v string) (any, error) {
-			return r.StartSubagent(r.ctx, r.id, messages.SubagentRequest{RPCID: "x", Content: content(v)})
+			return r.StartSubagent(r.Ctx, r.ID, messages.SubagentRequest{RPCID: "x", Content: content(v)})
 		},
 	}
 	firstAnswers := map[string]any{}
@@ -55,7 +59,7 @@ func TestARepeatGetsTheSameAnswerAndDoesNothing(t *testing.T) {
 		firstAnswers[route] = answers[0]
 	}
 
-	r.restart()
+	r.Restart()
 	for route, call := range routes {
 		again, err := call("main")
 		require.NoError(t, err, route)
@@ -64,13 +68,13 @@ func TestARepeatGetsTheSameAnswerAndDoesNothing(t *testing.T) {
 		require.Equal(t, messages.RequestConflict, messages.CodeOf(err), route)
 	}
 
-	page, err := r.List(r.ctx, messages.ListRequest{})
+	page, err := r.List(r.Ctx, messages.ListRequest{})
 	require.NoError(t, err)
 	require.Len(t, page.Sessions, 3)
-	require.Equal(t, 1, r.view().Children)
-	require.Len(t, logged[*messages.CommandRun](r, r.id), 1)
+	require.Equal(t, 1, r.View().Children)
+	require.Len(t, rig.Logged[*messages.CommandRun](r, r.ID), 1)
 	withID := 0
-	for _, added := range logged[*messages.InboxAdded](r, r.id) {
+	for _, added := range rig.Logged[*messages.InboxAdded](r, r.ID) {
 		if added.RPCID == "x" {
 			withID++
 		}
@@ -79,30 +83,30 @@ func TestARepeatGetsTheSameAnswerAndDoesNothing(t *testing.T) {
 }
 
 func TestARefusedRequestMayBeRepeatedWithAnotherBody(t *testing.T) {
-	r := newRig(t, echoing(t), Options{})
-	_, err := r.Prompt(r.ctx, r.id, messages.PromptRequest{RPCID: "x", Content: []messages.Part{textPart(" ")}})
+	r := rig.New(t, rig.Echoing(t), troupe.Options{})
+	_, err := r.Prompt(r.Ctx, r.ID, messages.PromptRequest{RPCID: "x", Content: []messages.Part{rig.TextPart(" ")}})
 	require.Equal(t, messages.RequestInvalid, messages.CodeOf(err))
-	_, err = r.Prompt(r.ctx, r.id, messages.PromptRequest{RPCID: "x", Content: []messages.Part{textPart("hi")}})
+	_, err = r.Prompt(r.Ctx, r.ID, messages.PromptRequest{RPCID: "x", Content: []messages.Part{rig.TextPart("hi")}})
 	require.NoError(t, err)
 }
 
 func TestAnInterruptedHandlerIsNotRunAgainByARepeat(t *testing.T) {
 	started := make(chan struct{}, 2)
-	r := newRig(t, echoing(t), Options{Commands: []registry.Command{heldCommand(started)}})
+	r := rig.New(t, rig.Echoing(t), troupe.Options{Commands: []registry.Command{heldCommand(started)}})
 	request := messages.CommandRequest{RPCID: "x", Line: "/deploy"}
 	refused, host := make(chan error), r.Host
 	go func() {
-		_, err := host.Command(r.ctx, r.id, request)
+		_, err := host.Command(r.Ctx, r.ID, request)
 		refused <- err
 	}()
 	<-started
-	r.restart()
+	r.Restart()
 	require.Equal(t, messages.HostUnavailable, messages.CodeOf(<-refused))
 
-	done, err := r.Command(r.ctx, r.id, request)
+	done, err := r.Command(r.Ctx, r.ID, request)
 	require.NoError(t, err)
 	require.Equal(t, messages.CommandError, done.Kind)
-	require.Equal(t, done, *first[*messages.CommandDone](r))
+	require.Equal(t, done, *rig.First[*messages.CommandDone](r))
 	require.Empty(t, started)
 }
 
@@ -119,12 +123,14 @@ func heldCommand(started chan<- struct{}) registry.Command {
 }
 
 // startHeld returns once the envelope's command runs. The function stops it, and returns its reply.
-func startHeld(t *testing.T, envelope messages.Envelope) (*rig, func() messages.Reply) {
+func startHeld(t *testing.T, envelope messages.Envelope) (*rig.Rig, func() messages.Reply) {
 	started := make(chan struct{}, 2)
-	r := newRig(t, echoing(t), Options{Commands: []registry.Command{heldCommand(started)}})
-	ctx, leave := context.WithCancel(r.ctx)
+	r := rig.New(t, rig.Echoing(t), troupe.Options{Commands: []registry.Command{heldCommand(started)}})
+	ctx, leave := context.WithCancel(r.Ctx)
 	reply := make(chan messages.Reply, 1)
-	go func() { reply <- r.node.Router.Ask(ctx, messages.Key{Tenant: r.Name(), ID: r.id}, envelope) }()
+	go func() {
+		reply <- troupe.TreeOf(r.Host).Node.Router.Ask(ctx, messages.Key{Tenant: r.Name(), ID: r.ID}, envelope)
+	}()
 	<-started
 	return r, func() messages.Reply {
 		leave()
@@ -138,17 +144,17 @@ func deploy(ticket messages.Ticket) messages.Envelope {
 
 func TestARepeatStopsWaitingWhenItsCallerGoesAway(t *testing.T) {
 	r, stop := startHeld(t, deploy(1))
-	gone, leave := context.WithCancel(r.ctx)
+	gone, leave := context.WithCancel(r.Ctx)
 	leave()
-	require.NotNil(t, r.node.Router.Ask(gone, messages.Key{Tenant: r.Name(), ID: r.id}, deploy(2)).Refusal)
-	require.Empty(t, logged[*messages.CommandDone](r, r.id), "the first try goes on")
+	require.NotNil(t, troupe.TreeOf(r.Host).Node.Router.Ask(gone, messages.Key{Tenant: r.Name(), ID: r.ID}, deploy(2)).Refusal)
+	require.Empty(t, rig.Logged[*messages.CommandDone](r, r.ID), "the first try goes on")
 	require.Nil(t, stop().Refusal)
 }
 
 // A node sends an envelope again when its connection breaks, perhaps before the session's node has noticed.
 func TestAnEnvelopeThatArrivesTwiceLeavesNobodyWaiting(t *testing.T) {
 	r, stop := startHeld(t, deploy(1))
-	require.True(t, r.node.Router.Ask(r.ctx, messages.Key{Tenant: r.Name(), ID: r.id}, deploy(1)).Untaken)
+	require.True(t, troupe.TreeOf(r.Host).Node.Router.Ask(r.Ctx, messages.Key{Tenant: r.Name(), ID: r.ID}, deploy(1)).Untaken)
 	require.Nil(t, stop().Refusal)
-	require.NotNil(t, r.node.Router.Ask(r.ctx, messages.Key{Tenant: r.Name(), ID: r.id}, deploy(1)).JSON)
+	require.NotNil(t, troupe.TreeOf(r.Host).Node.Router.Ask(r.Ctx, messages.Key{Tenant: r.Name(), ID: r.ID}, deploy(1)).JSON)
 }

@@ -1,4 +1,4 @@
-package troupe
+package troupe_test
 
 import (
 	"testing"
@@ -7,66 +7,68 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/messages"
 	"troupe/tests/mock"
+	"troupe/tests/rig"
 )
 
-func (r *rig) exists(id string) bool {
-	_, err := r.Get(r.ctx, id)
+func exists(r *rig.Rig, id string) bool {
+	_, err := r.Get(r.Ctx, id)
 	if messages.CodeOf(err) != messages.SessionNotFound {
-		require.NoError(r.t, err)
+		require.NoError(r.T, err)
 	}
 	return err == nil
 }
 
 func TestRetentionTakesOnlyTreesThatAreOldThroughout(t *testing.T) {
 	r, child := newFamily(t)
-	old := r.create()
+	old := r.NewSession()
 	cutoff := time.Now()
 	// A child of the rig's session is touched, and not that session itself.
-	_, err := r.Update(r.ctx, child, messages.UpdateRequest{Title: new("touched")})
+	_, err := r.Update(r.Ctx, child, messages.UpdateRequest{Title: new("touched")})
 	require.NoError(t, err)
-	require.NoError(t, r.tree.Expire(r.ctx, cutoff))
-	require.False(t, r.exists(old))
-	require.Equal(t, messages.EndCompleted, r.await(r.send(textPart("still here"))).Reason)
-	require.True(t, r.exists(child))
+	require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, cutoff))
+	require.False(t, exists(r, old))
+	require.Equal(t, messages.EndCompleted, r.Wait(r.Send(rig.TextPart("still here"))).Reason)
+	require.True(t, exists(r, child))
 
-	require.NoError(t, r.tree.Expire(r.ctx, time.Now()))
-	require.False(t, r.exists(r.id) || r.exists(child))
+	require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, time.Now()))
+	require.False(t, exists(r, r.ID) || exists(r, child))
 	require.Equal(t, 2.0, testutil.ToFloat64(r.Metrics().Expired))
 }
 
 func TestRetentionKeepsWorkAndOpenQuestions(t *testing.T) {
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{})
-	accepted := r.send(textPart("ask me"))
+	r := rig.New(t, server, troupe.Options{})
+	accepted := r.Send(rig.TextPart("ask me"))
 	call := server.Next()
-	require.NoError(t, r.tree.Expire(r.ctx, time.Now().Add(time.Hour)))
+	require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, time.Now().Add(time.Hour)))
 	call.Tool("ask_user_question", `{"question":"Which?"}`)
 	call.Finish()
-	require.Len(t, r.await(accepted).Questions, 1)
-	require.NoError(t, r.tree.Expire(r.ctx, time.Now().Add(time.Hour)))
-	require.True(t, r.exists(r.id))
+	require.Len(t, r.Wait(accepted).Questions, 1)
+	require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, time.Now().Add(time.Hour)))
+	require.True(t, exists(r, r.ID))
 }
 
 func TestAPromptThatRacesRetentionKeepsItsWholeTree(t *testing.T) {
 	for target := range 3 {
 		r, child := newFamily(t)
-		line := []string{r.id, child, r.startChild(child, textPart("deeper"))}
-		r.store.onDelete.set(func() {
-			_, err := r.Ask(r.ctx, line[target], "just now")
+		line := []string{r.ID, child, startChild(r, child, rig.TextPart("deeper"))}
+		r.Store.OnDelete.Set(func() {
+			_, err := r.Ask(r.Ctx, line[target], "just now")
 			require.NoError(t, err)
 		})
-		require.NoError(t, r.tree.Expire(r.ctx, time.Now()))
+		require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, time.Now()))
 		for _, id := range line {
-			require.True(t, r.exists(id))
+			require.True(t, exists(r, id))
 		}
 		require.Contains(t, userTexts(r, line[target]), "just now")
 	}
 }
 
-func userTexts(r *rig, id string) (texts []string) {
-	for _, message := range logged[*messages.UserMessage](r, id) {
+func userTexts(r *rig.Rig, id string) (texts []string) {
+	for _, message := range rig.Logged[*messages.UserMessage](r, id) {
 		texts = append(texts, messages.TextOf(message.Content))
 	}
 	return texts
@@ -74,9 +76,9 @@ func userTexts(r *rig, id string) (texts []string) {
 
 func TestRetentionRunsAtTheStart(t *testing.T) {
 	r, child := newFamily(t)
-	r.options.Retention = time.Nanosecond
-	r.restart()
-	for _, err := range r.Follow(r.ctx, child, 0) {
+	r.Options.Retention = time.Nanosecond
+	r.Restart()
+	for _, err := range r.Follow(r.Ctx, child, 0) {
 		if err != nil {
 			require.Equal(t, messages.SessionNotFound, messages.CodeOf(err))
 		}

@@ -1,4 +1,4 @@
-package troupe
+package actors_test
 
 import (
 	"flag"
@@ -14,9 +14,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
+	"troupe/tests/rig"
 )
 
 var raceSends = flag.Int("sends", 10_000, "how many sends race passivation")
@@ -26,7 +28,7 @@ var raceSends = flag.Int("sends", 10_000, "how many sends race passivation")
 func TestSendsThatRacePassivationAreNeitherLostNorRepeated(t *testing.T) {
 	const senders, sendsPerSession = 20, 20
 	sends := *raceSends
-	r := newRig(t, nil, Options{Models: []registry.Model{instantModel(0)}, PassivateAfter: time.Millisecond})
+	r := rig.New(t, nil, troupe.Options{Models: []registry.Model{rig.InstantModel(0)}, PassivateAfter: time.Millisecond})
 
 	var wg sync.WaitGroup
 	sent := make([]map[string][]messages.Accepted, senders)
@@ -37,12 +39,12 @@ func TestSendsThatRacePassivationAreNeitherLostNorRepeated(t *testing.T) {
 			var ids []string
 			for i := range sends / senders {
 				if i%sendsPerSession == 0 {
-					view, err := r.Create(r.ctx, messages.CreateRequest{})
+					view, err := r.Create(r.Ctx, messages.CreateRequest{})
 					assert.NoError(t, err)
 					ids = append(ids, view.ID)
 				}
 				id := ids[max(len(ids)-1-random.IntN(3), 0)]
-				accepted, err := r.Prompt(r.ctx, id, messages.PromptRequest{Content: []messages.Part{textPart(fmt.Sprint(len(sent[sender][id])))}})
+				accepted, err := r.Prompt(r.Ctx, id, messages.PromptRequest{Content: []messages.Part{rig.TextPart(fmt.Sprint(len(sent[sender][id])))}})
 				if !assert.NoError(t, err) {
 					return
 				}
@@ -51,15 +53,15 @@ func TestSendsThatRacePassivationAreNeitherLostNorRepeated(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	reloaded := r.store.eventsRead.Load()
+	reloaded := r.Store.EventsRead.Load()
 
 	total := 0
 	for _, sessions := range sent {
 		for id, accepted := range sessions {
-			answer, err := r.Await(r.ctx, id, accepted[len(accepted)-1])
+			answer, err := r.Await(r.Ctx, id, accepted[len(accepted)-1])
 			require.NoError(t, err)
 			require.Equal(t, len(accepted), answer.Turn)
-			claimed := logged[*messages.UserMessage](r, id)
+			claimed := rig.Logged[*messages.UserMessage](r, id)
 			require.Len(t, claimed, len(accepted))
 			for i, message := range claimed {
 				require.Equal(t, accepted[i].MessageID, message.MessageID)
@@ -74,24 +76,24 @@ func TestSendsThatRacePassivationAreNeitherLostNorRepeated(t *testing.T) {
 
 func TestTheLongestRestedSessionMakesRoom(t *testing.T) {
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{MaxLive: 2})
+	r := rig.New(t, server, troupe.Options{MaxLive: 2})
 	prompt := func(id string) error {
-		_, err := r.Prompt(r.ctx, id, messages.PromptRequest{Content: []messages.Part{textPart("hi")}})
+		_, err := r.Prompt(r.Ctx, id, messages.PromptRequest{Content: []messages.Part{rig.TextPart("hi")}})
 		return err
 	}
-	accepted := r.send(textPart("hi"))
+	accepted := r.Send(rig.TextPart("hi"))
 	held := server.Next()
-	require.NoError(t, prompt(r.create()))
+	require.NoError(t, prompt(r.NewSession()))
 	server.Next()
 
-	third := r.create()
+	third := r.NewSession()
 	require.Equal(t, messages.HostUnavailable, messages.CodeOf(prompt(third)), "a running session is never evicted")
 
 	held.Reply("done")
-	r.await(accepted)
+	r.Wait(accepted)
 	for prompt(third) != nil {
 		// The actor rests just after it has published its turn's end.
-		require.NoError(t, r.ctx.Err())
+		require.NoError(t, r.Ctx.Err())
 		runtime.Gosched()
 	}
 	server.Next()
@@ -99,16 +101,16 @@ func TestTheLongestRestedSessionMakesRoom(t *testing.T) {
 }
 
 func TestWakingDoesNotReadTheWholeLog(t *testing.T) {
-	r := newRig(t, nil, Options{Models: []registry.Model{instantModel(8000)}})
+	r := rig.New(t, nil, troupe.Options{Models: []registry.Model{rig.InstantModel(8000)}})
 	for range 400 {
-		r.await(r.send(textPart(strings.Repeat("word ", 100))))
+		r.Wait(r.Send(rig.TextPart(strings.Repeat("word ", 100))))
 	}
-	before := r.view()
-	r.restart()
+	before := r.View()
+	r.Restart()
 
-	require.Equal(t, before, r.view())
+	require.Equal(t, before, r.View())
 	require.Zero(t, testutil.ToFloat64(r.Metrics().SessionsLive), "neither a start nor a read wakes an idle session")
-	accepted := r.send(textPart("and now?"))
-	require.Less(t, r.store.eventsRead.Load(), int64(100), "of %d events", before.Seq)
-	require.Equal(t, 401, r.await(accepted).Turn)
+	accepted := r.Send(rig.TextPart("and now?"))
+	require.Less(t, r.Store.EventsRead.Load(), int64(100), "of %d events", before.Seq)
+	require.Equal(t, 401, r.Wait(accepted).Turn)
 }

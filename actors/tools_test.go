@@ -1,4 +1,4 @@
-package troupe
+package actors_test
 
 import (
 	"context"
@@ -10,9 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"troupe"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/tests/mock"
+	"troupe/tests/rig"
 )
 
 func TestNoToolCanFailASession(t *testing.T) {
@@ -64,8 +66,8 @@ func TestNoToolCanFailASession(t *testing.T) {
 		{"missing", `{}`, messages.ToolUnknown, "missing"},
 	}
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{Tools: []registry.Tool{tool, hangs}})
-	accepted := r.send(textPart("go"))
+	r := rig.New(t, server, troupe.Options{Tools: []registry.Tool{tool, hangs}})
+	accepted := r.Send(rig.TextPart("go"))
 	call := server.Next()
 	var ids []string
 	for _, c := range cases {
@@ -75,7 +77,7 @@ func TestNoToolCanFailASession(t *testing.T) {
 
 	call = server.Next()
 	codes := map[string]messages.ToolCode{}
-	for _, result := range logged[*messages.ToolResult](r, r.id) {
+	for _, result := range rig.Logged[*messages.ToolResult](r, r.ID) {
 		codes[result.CallID] = result.Code
 	}
 	for i, result := range call.Results() {
@@ -84,21 +86,21 @@ func TestNoToolCanFailASession(t *testing.T) {
 		require.Equal(t, cases[i].code, codes[ids[i]], cases[i].arguments)
 	}
 	call.Reply("done")
-	require.Equal(t, messages.EndCompleted, r.await(accepted).Reason)
+	require.Equal(t, messages.EndCompleted, r.Wait(accepted).Reason)
 }
 
 func TestABadImageFromAToolIsANoteBesideTheGoodOnes(t *testing.T) {
-	mislabelled := imagePart(mock.PNG(1))
+	mislabelled := rig.ImagePart(mock.PNG(1))
 	mislabelled.MediaType = "image/jpeg"
-	untyped := imagePart(mock.PNG(2))
+	untyped := rig.ImagePart(mock.PNG(2))
 	untyped.MediaType = ""
 	tool, err := registry.NewTool("shoot", "Takes screenshots.", func(context.Context, registry.ToolCall, struct{}) (registry.ToolOutput, error) {
-		return registry.ToolOutput{Content: []messages.Part{mislabelled, imagePart(mock.PNG(3)[:40]), imagePart(nil), untyped}}, nil
+		return registry.ToolOutput{Content: []messages.Part{mislabelled, rig.ImagePart(mock.PNG(3)[:40]), rig.ImagePart(nil), untyped}}, nil
 	})
 	require.NoError(t, err)
 	server := mock.New(t, mock.Options{})
-	r := newRig(t, server, Options{Tools: []registry.Tool{tool}})
-	r.send(textPart("go"))
+	r := rig.New(t, server, troupe.Options{Tools: []registry.Tool{tool}})
+	r.Send(rig.TextPart("go"))
 	call := server.Next()
 	call.Tool("shoot", "{}")
 	call.Finish()
@@ -108,7 +110,7 @@ func TestABadImageFromAToolIsANoteBesideTheGoodOnes(t *testing.T) {
 	require.Equal(t, mock.PNG(1), call.Images()[0].Data)
 	require.Equal(t, mock.PNG(2), call.Images()[1].Data)
 	require.Regexp(t, `(?s)INVALID_IMAGE\).*INVALID_IMAGE_BASE64`, call.Results()[0].Text())
-	_, data, err := r.Attachment(r.ctx, r.id, messages.ImagesOf(first[*messages.ToolResult](r).Content)[0].AttachmentID)
+	_, data, err := r.Attachment(r.Ctx, r.ID, messages.ImagesOf(rig.First[*messages.ToolResult](r).Content)[0].AttachmentID)
 	require.NoError(t, err)
 	require.Equal(t, mock.PNG(1), data)
 }
