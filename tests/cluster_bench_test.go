@@ -30,13 +30,13 @@ func (s *spread) Usage() (bench.Usage, error) {
 	return bench.Usage{CPU: time.Duration(s.host.Metric("process_cpu_seconds_total") * float64(time.Second))}, nil
 }
 
-func gather(b *testing.B, h *harness.Host, sessions int) *bench.Crowd {
+func gather(b *testing.B, h *harness.Host, sessions int) *bench.Sessions {
 	h.Start()
 	target := &spread{host: h}
 	for _, node := range h.Nodes() {
 		target.nodes = append(target.nodes, bench.NewHost(&bench.Process{URL: node.URL}, harness.Token))
 	}
-	crowd, err := bench.Gather(b.Context(), target, sessions)
+	crowd, err := bench.OpenSessions(b.Context(), target, sessions)
 	require.NoError(b, err)
 	b.Cleanup(crowd.Close)
 	return crowd
@@ -67,7 +67,7 @@ func BenchmarkCluster(b *testing.B) {
 	db, err := pgx.Connect(b.Context(), cluster.Database)
 	require.NoError(b, err)
 	defer db.Close(b.Context())
-	run := func(crowd *bench.Crowd) float64 {
+	run := func(crowd *bench.Sessions) float64 {
 		report, err := crowd.Run(b.Context(), bench.Load{Turns: turns})
 		require.NoError(b, err)
 		return report.CPUPerTurnMS

@@ -15,8 +15,8 @@ import (
 	"troupe/messages"
 )
 
-// benchPatience is how long a run may overstay before the host counts as stuck.
-const benchPatience = 2 * time.Minute
+// benchGrace is how long a run may overstay before the host counts as stuck.
+const benchGrace = 2 * time.Minute
 
 type benchCommand struct {
 	Sessions    int           `help:"Sessions that are busy at once, each with a subscriber (default: ${default})." default:"256" placeholder:"N"`
@@ -52,7 +52,7 @@ func (c *benchCommand) Run(ctx context.Context) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	// The warm-up and the last turn each take a ramp and a reply beyond the duration.
-	limit := c.Duration + 2*(c.Ramp+c.Pace*time.Duration(c.Chunks)) + benchPatience
+	limit := c.Duration + 2*(c.Ramp+c.Pace*time.Duration(c.Chunks)) + benchGrace
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the run did not end within %s; try fewer sessions", limit))
 	defer cancel()
 

@@ -65,7 +65,7 @@ type chatCommand struct {
 }
 
 func (c *chatCommand) Run(ctx context.Context) error {
-	// Dying of these would leave the terminal raw.
+	// Without a handler, these signals would leave the terminal in raw mode.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	return terminal.AsExit(terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Model: c.Model}, stdio, interrupts()))

@@ -40,7 +40,7 @@ type serveCommand struct {
 	configFlags
 }
 
-// service is a host that runs, with all that surrounds it.
+// service is a running host with its listeners, MCP servers and HTTP server.
 type service struct {
 	*serveCommand
 	stdout, stderr io.Writer
@@ -108,7 +108,7 @@ func (s *service) serve(ctx context.Context, signals <-chan os.Signal) error {
 	}
 	defer s.listeners.shutDown(ctx)
 	err = s.wait(signals)
-	// It goes while the folder is still ours: after that, it may be the next host's.
+	// The address is removed before the folder is released, or it might be the next host's.
 	removeAddress()
 	return errors.Join(err, s.drain(ctx, signals))
 }

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// lastAnswers is how long requests have to finish once the host has closed.
-	lastAnswers = 2 * time.Second
-	maxScrapers = 64
+	// shutdownGrace is how long requests have to finish once the host has closed.
+	shutdownGrace = 2 * time.Second
+	maxScrapers   = 64
 )
 
 // listeners are a host's sockets, and the servers on them.
@@ -77,7 +77,7 @@ func (l *listeners) run(server *http.Server, serve func(*http.Server) error) {
 }
 
 func (l *listeners) shutDown(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, lastAnswers)
+	ctx, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()
 	for _, server := range l.servers {
 		if server.Shutdown(ctx) != nil {

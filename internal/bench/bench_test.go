@@ -42,9 +42,9 @@ func (clockworkSession) Close() {}
 
 func run(t *testing.T, target Target, load Load) (report Report, err error) {
 	synctest.Test(t, func(t *testing.T) {
-		crowd, failure := Gather(t.Context(), target, 4)
+		open, failure := OpenSessions(t.Context(), target, 4)
 		require.NoError(t, failure)
-		report, err = crowd.Run(t.Context(), load)
+		report, err = open.Run(t.Context(), load)
 	})
 	return report, err
 }

@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// fileLimit is the host's too: each Go program raises its own as far as it may.
+// fileLimit returns this process's limit on open files. The host has the same, since
+// each Go program raises its limit to the maximum.
 func fileLimit() int {
 	var files unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &files) != nil {

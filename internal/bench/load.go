@@ -29,34 +29,34 @@ type Session interface {
 // Prompt is what a turn sends by default.
 var Prompt = []messages.Part{{Type: messages.BlockText, Text: "Please summarise what changed since yesterday, and say what to do next."}}
 
-// Crowd is a target's open sessions.
-type Crowd struct {
+// Sessions holds a target's open sessions.
+type Sessions struct {
 	target   Target
 	sessions []Session
 	turns    atomic.Int64
 }
 
-// Gather opens sessions. They last until Close, or until ctx ends.
-func Gather(ctx context.Context, target Target, sessions int) (*Crowd, error) {
-	c := &Crowd{target: target, sessions: make([]Session, sessions)}
+// OpenSessions opens sessions. They last until Close, or until ctx ends.
+func OpenSessions(ctx context.Context, target Target, sessions int) (*Sessions, error) {
+	open := &Sessions{target: target, sessions: make([]Session, sessions)}
 	var group errgroup.Group
 	group.SetLimit(64)
-	for i := range c.sessions {
+	for i := range open.sessions {
 		group.Go(func() (err error) {
-			c.sessions[i], err = target.Open(ctx)
+			open.sessions[i], err = target.Open(ctx)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
-		c.Close()
+		open.Close()
 		return nil, err
 	}
-	return c, nil
+	return open, nil
 }
 
 // Close ends the subscriptions.
-func (c *Crowd) Close() {
-	for _, s := range c.sessions {
+func (open *Sessions) Close() {
+	for _, s := range open.sessions {
 		if s != nil {
 			s.Close()
 		}
@@ -64,9 +64,9 @@ func (c *Crowd) Close() {
 }
 
 // Turns counts the turns that have completed. It may be called during Run.
-func (c *Crowd) Turns() int { return int(c.turns.Load()) }
+func (open *Sessions) Turns() int { return int(open.turns.Load()) }
 
-// Load is what each session of a crowd does.
+// Load is what each of the open sessions does.
 type Load struct {
 	// Turns follow each other without a pause.
 	Turns int
@@ -82,23 +82,23 @@ type Load struct {
 type timings struct{ acknowledged, ended []time.Duration }
 
 // Run puts a load on all sessions at once.
-func (c *Crowd) Run(ctx context.Context, load Load) (Report, error) {
+func (open *Sessions) Run(ctx context.Context, load Load) (Report, error) {
 	if load.Content == nil {
 		load.Content = Prompt
 	}
-	before, err := c.target.Usage()
+	before, err := open.target.Usage()
 	if err != nil {
 		return Report{}, err
 	}
-	start, times := time.Now(), make([]timings, len(c.sessions))
+	start, times := time.Now(), make([]timings, len(open.sessions))
 	group, ctx := errgroup.WithContext(ctx)
-	for i, s := range c.sessions {
+	for i, s := range open.sessions {
 		group.Go(func() error {
-			if err := sleep(ctx, load.Ramp/time.Duration(len(c.sessions))*time.Duration(i)); err != nil {
+			if err := sleep(ctx, load.Ramp/time.Duration(len(open.sessions))*time.Duration(i)); err != nil {
 				return err
 			}
 			for range load.Turns {
-				if err := c.turn(ctx, s, load.Content, &times[i]); err != nil {
+				if err := open.turn(ctx, s, load.Content, &times[i]); err != nil {
 					return err
 				}
 				if load.Duration > 0 && time.Since(start) > load.Duration {
@@ -112,11 +112,11 @@ func (c *Crowd) Run(ctx context.Context, load Load) (Report, error) {
 		return Report{}, err
 	}
 	elapsed := time.Since(start)
-	after, err := c.target.Usage()
+	after, err := open.target.Usage()
 	return newReport(times, elapsed, before, after), err
 }
 
-func (c *Crowd) turn(ctx context.Context, s Session, content []messages.Part, times *timings) error {
+func (open *Sessions) turn(ctx context.Context, s Session, content []messages.Part, times *timings) error {
 	start := time.Now()
 	if err := s.Prompt(ctx, content); err != nil {
 		return err
@@ -125,7 +125,7 @@ func (c *Crowd) turn(ctx context.Context, s Session, content []messages.Part, ti
 	select {
 	case err := <-s.Ended():
 		times.ended = append(times.ended, time.Since(start))
-		c.turns.Add(1)
+		open.turns.Add(1)
 		return err
 	case <-ctx.Done():
 		return context.Cause(ctx)

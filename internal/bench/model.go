@@ -22,8 +22,8 @@ type Model struct {
 	// Chunks is how many pieces a reply has, and Pace the wait before each.
 	Chunks int
 	Pace   time.Duration
-	// Company makes every reply go on until so many have streamed at once. It needs a Pace.
-	Company int
+	// MinConcurrent makes every reply go on until so many have streamed at once. It needs a Pace.
+	MinConcurrent int
 
 	mu    sync.Mutex
 	open  int
@@ -60,10 +60,10 @@ func (m *Model) begin(size int64) (end func()) {
 	}
 }
 
-func (m *Model) lonely() bool {
+func (m *Model) belowMinConcurrent() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.calls.AtOnce < m.Company
+	return m.calls.AtOnce < m.MinConcurrent
 }
 
 // ServeHTTP sends each chunk in a write of its own, as a real service does.
@@ -75,7 +75,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer m.begin(size)()
 	w.Header().Set("Content-Type", "text/event-stream")
 	stream := http.NewResponseController(w)
-	for sent := 0; sent < m.Chunks || m.lonely(); sent++ {
+	for sent := 0; sent < m.Chunks || m.belowMinConcurrent(); sent++ {
 		if sleep(r.Context(), m.Pace) != nil {
 			return
 		}

@@ -41,25 +41,25 @@ func (s Sizing) Run(ctx context.Context) (Report, error) {
 	}
 	defer host.Stop()
 	host.System = Prose(s.SystemBytes)
-	crowd, err := Gather(ctx, host, s.Sessions)
+	open, err := OpenSessions(ctx, host, s.Sessions)
 	if err != nil {
 		return Report{}, fmt.Errorf("opening the sessions: %w", err)
 	}
-	defer crowd.Close()
-	defer s.watch(crowd)()
-	if _, err := crowd.Run(ctx, Load{Turns: 1, Ramp: s.Load.Ramp}); err != nil {
+	defer open.Close()
+	defer s.watch(open)()
+	if _, err := open.Run(ctx, Load{Turns: 1, Ramp: s.Load.Ramp}); err != nil {
 		return Report{}, err
 	}
-	return crowd.Run(ctx, s.Load)
+	return open.Run(ctx, s.Load)
 }
 
-func (s Sizing) watch(crowd *Crowd) (stop func()) {
+func (s Sizing) watch(open *Sessions) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for sleep(ctx, progressEvery) == nil {
-			s.Progress(max(crowd.Turns()-s.Sessions, 0))
+			s.Progress(max(open.Turns()-s.Sessions, 0))
 		}
 	}()
 	return func() {

@@ -1,8 +1,8 @@
-// Package config reads what `troupe serve` is told: a TOML file, the environment
+// Package config reads the settings of `troupe serve`: a TOML file, the environment
 // variables and files that it names, and the operator's token.
 //
 // It is strict. A key that it does not know, a value that it would have to adjust
-// and a name that leads nowhere are each an [Error] with its file, line and key.
+// and a name that is not defined are each an [Error] with its file, line and key.
 // No error quotes a token or a key.
 package config
 

@@ -52,8 +52,7 @@ func (k key) String() string {
 	return strings.Join(names, ".")
 }
 
-// document is a config file's text, which knows where each key stands and
-// gathers what is wrong.
+// document holds a config file's text, the line of each key, and the errors found so far.
 type document struct {
 	path     string
 	text     []byte
@@ -85,7 +84,7 @@ func newDocument(path string, text []byte) *document {
 	return d
 }
 
-// index notes where a node stands, with all that it holds, and returns its key.
+// index records the lines of a node and its children, and returns its key.
 func (d *document) index(parser *unstable.Parser, k key, node *unstable.Node) key {
 	for parts := node.Key(); parts.Next(); {
 		if k = k.at(string(parts.Node().Data)); d.find(k) == 0 {
@@ -100,10 +99,10 @@ func (d *document) index(parser *unstable.Parser, k key, node *unstable.Node) ke
 	return k
 }
 
-// find returns the line where a key first stands, or 0.
+// find returns the line where a key first appears, or 0.
 func (d *document) find(k key) int { return d.lines[k.String()] }
 
-// fail lays a fault on a key's line or, if it is missing, on the nearest table above it.
+// fail records an error at a key's line or, if the key is missing, at its table's line.
 func (d *document) fail(k key, format string, args ...any) {
 	line := 0
 	for above := k; line == 0 && len(above) > 0; above = above[:len(above)-1] {

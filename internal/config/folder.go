@@ -14,11 +14,11 @@ import (
 	"github.com/google/renameio/v2/maybe"
 )
 
-// How a client finds a host: by two files in its data folder.
+// A client finds a host by the address and the token in its data folder.
 const (
 	// AddressFile holds the URL of the host, while it runs.
 	AddressFile = "address"
-	// addressLock is locked for as long as that is true.
+	// addressLock is locked while the host runs.
 	addressLock = "address.lock"
 	// TokenFile holds the operator's token, unless TokenEnv is set.
 	TokenFile = "token"
@@ -67,7 +67,7 @@ func parseToken(source, text string) (string, error) {
 	return token, nil
 }
 
-// WriteAddress tells clients where the host listens. remove takes that back.
+// WriteAddress tells clients where the host listens. Call remove when it stops.
 func WriteAddress(dir, url string) (remove func(), err error) {
 	path := filepath.Join(dir, AddressFile)
 	if err := maybe.WriteFile(path, []byte(url+"\n"), 0o600); err != nil {

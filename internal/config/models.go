@@ -78,7 +78,7 @@ func (l *loader) model(name string, table modelTable) registry.Model {
 // indirect lists the keys that fill in a field from the environment.
 var indirect = map[string][]string{"api_key": {"api_key_env"}, "headers": {"headers_env", "token_env"}, "env": {"pass_env"}}
 
-// failField lays the fault, if there is one, on the key that set the field.
+// failField records an error, unless it is nil, at the key that set the field.
 func (l *loader) failField(table key, err error) {
 	if err == nil {
 		return

@@ -90,7 +90,7 @@ func isPolicies(value any) bool {
 	return is[string](value)
 }
 
-// check holds a value, with all that is in it, to the type that it is for.
+// check compares a value and its members with the Go type that it will be decoded into.
 func (d *document) check(k key, t reflect.Type, value any) {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()

@@ -35,12 +35,12 @@ func Chat(ctx context.Context, target Target, options ChatOptions, stdio Stdio, 
 		return err
 	}
 	if isTerminal(stdio.In) && isTerminal(stdio.Out) && os.Getenv("TERM") != "dumb" {
-		err = c.converse(ctx, stdio, plain)
+		err = c.runInEditor(ctx, stdio, plain)
 	} else {
 		err = c.runScript(ctx, stdio.In)
 	}
 	c.screen.endLine()
-	if !c.discard(ctx) {
+	if !c.deleteIfUnused(ctx) {
 		c.screen.note("Continue with: troupe chat --session %s", c.id)
 	}
 	return cmp.Or(err, plain.failed)
@@ -55,7 +55,7 @@ type chat struct {
 	// editor is nil for a script.
 	editor *editor.Editor
 
-	// view is the session as last seen, and written a seq that includes the last write.
+	// view is the session as last seen. written is the session's seq after this chat's last write.
 	view    messages.Session
 	written uint64
 	// asked is the question that the next line answers. A view may still hold those
@@ -65,7 +65,7 @@ type chat struct {
 	images   []messages.Upload
 	// sending is the one write under way. While there is one, lines wait, and so keep their order.
 	sending *sending
-	// refusal is that of the last write, until it is shown.
+	// refusal is the last write's error, until it is shown.
 	refusal error
 	// leaving says that the last input was Ctrl-C with nothing to cancel.
 	leaving bool
@@ -73,7 +73,7 @@ type chat struct {
 	failure error
 }
 
-// errQuit ends the loop at a person's wish.
+// errQuit ends the loop when the user asks to leave.
 var errQuit = errors.New("quit")
 
 func (c *chat) join(ctx context.Context, target Target, options ChatOptions) (err error) {
@@ -90,15 +90,15 @@ func (c *chat) join(ctx context.Context, target Target, options ChatOptions) (er
 	return err
 }
 
-// converse runs the chat in an editor, and hands the screen back to plain afterwards.
-func (c *chat) converse(ctx context.Context, stdio Stdio, plain display) error {
+// runInEditor runs the chat in an editor, and hands the screen back to plain afterwards.
+func (c *chat) runInEditor(ctx context.Context, stdio Stdio, plain display) error {
 	c.editor = editor.Start(editor.Config{
 		In: stdio.In, Out: stdio.Out.(*os.File), Commands: c.commandNames(), Dropped: droppedPaths,
 	})
-	c.screen.moveTo(c.editor)
+	c.screen.setDisplay(c.editor)
 	c.screen.note("Session %s with %s.\n/help lists commands and keys; Ctrl-D leaves.", c.id, c.opened.Model)
 	err := c.loop(ctx, c.editor.Inputs(), c.opened.Seq-min(c.opened.Seq, replayedEvents))
-	c.screen.moveTo(plain)
+	c.screen.setDisplay(plain)
 	if err = cmp.Or(c.editor.Close(), err); err == nil && c.view.Status == messages.Running {
 		c.screen.note("The session goes on working.")
 	}
@@ -120,14 +120,14 @@ func (c *chat) loop(ctx context.Context, inputs <-chan editor.Input, after uint6
 		)
 		if c.sending != nil {
 			sent = c.sending.done
-		} else if c.current() && (c.editor != nil || c.view.Status == messages.Idle || c.asked != nil) {
+		} else if c.isUpToDate() && (c.editor != nil || c.view.Status == messages.Idle || c.asked != nil) {
 			lines = inputs
 		}
 		select {
 		case <-ctx.Done():
 			return nil
 		case u := <-updates:
-			err = c.take(u)
+			err = c.applyUpdate(u)
 		case input, open := <-lines:
 			if !open {
 				return nil
@@ -149,24 +149,25 @@ func (c *chat) loop(ctx context.Context, inputs <-chan editor.Input, after uint6
 	}
 }
 
-func (c *chat) take(u update) error {
+func (c *chat) applyUpdate(u update) error {
 	switch {
 	case u.err != nil:
 		return u.err
 	case u.view != nil:
 		c.view = *u.view
-		c.catchUp()
+		c.showPending()
 	default:
 		c.show(u.event)
 	}
 	return nil
 }
 
-func (c *chat) current() bool { return c.sending == nil && c.view.Seq >= c.written }
+func (c *chat) isUpToDate() bool { return c.sending == nil && c.view.Seq >= c.written }
 
-// catchUp reports a refusal and puts the first open question, once all that led to them is shown.
-func (c *chat) catchUp() {
-	if !c.current() {
+// showPending reports a refusal and asks the first open question, but only after the events
+// that led to them have been shown.
+func (c *chat) showPending() {
+	if !c.isUpToDate() {
 		return
 	}
 	if c.refusal != nil {
@@ -175,17 +176,19 @@ func (c *chat) catchUp() {
 			c.screen.note("· still attached: %s (/detach removes them)", c.imageNames())
 		}
 	}
-	if c.asked != nil && !holds(c.view.Questions, c.asked.QuestionID) {
+	if c.asked != nil && !hasQuestion(c.view.Questions, c.asked.QuestionID) {
 		c.screen.note("· that question is closed")
 		c.asked = nil
 	}
 	i := slices.IndexFunc(c.view.Questions, func(question messages.Question) bool { return !c.answered[question.QuestionID] })
 	if c.asked == nil && i >= 0 {
 		c.asked = &c.view.Questions[i]
-		c.screen.alert("%s", wording(*c.asked, c.id))
+		c.screen.alert("%s", formatQuestion(*c.asked, c.id))
 		c.screen.note("  (%s)", howToAnswer(*c.asked))
 	}
 }
 
 // busy reports whether Ctrl-C has something to cancel.
-func (c *chat) busy() bool { return !c.current() || c.asked != nil || c.view.Status != messages.Idle }
+func (c *chat) busy() bool {
+	return !c.isUpToDate() || c.asked != nil || c.view.Status != messages.Idle
+}

@@ -18,7 +18,7 @@ type sending struct {
 	// stops says that it is a cancel; any other write carries the attached images.
 	// answers says that it answers a question.
 	stops, answers bool
-	// seq is the session's once the write has been made. It is set before done is sent to.
+	// seq is the session's seq after the write. It is set before the result is sent on done.
 	seq uint64
 }
 
@@ -85,7 +85,7 @@ func (c *chat) send(ctx context.Context, s sending, write func(context.Context) 
 	}()
 }
 
-// finishSending lets go of the images only if the host took them.
+// finishSending detaches the images only if the host accepted them.
 func (c *chat) finishSending(refusal error) {
 	s := c.sending
 	c.sending, c.written = nil, s.seq
@@ -99,7 +99,7 @@ func (c *chat) finishSending(refusal error) {
 	case !s.stops:
 		c.images = nil
 	}
-	c.catchUp()
+	c.showPending()
 }
 
 // interrupt is Ctrl-C. It cancels what is going on or, twice with nothing to cancel, leaves.

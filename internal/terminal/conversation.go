@@ -11,8 +11,8 @@ import (
 	"troupe/registry"
 )
 
-// parting bounds what a command still asks of the host on its way out.
-func parting(ctx context.Context) (context.Context, context.CancelFunc) {
+// cleanupContext bounds the requests that a command makes while it exits.
+func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
 }
 
@@ -70,13 +70,13 @@ func (c *conversation) open(ctx context.Context, id, model string) (err error) {
 	return err
 }
 
-// discard deletes the session if open made it and no message has reached it, and
+// deleteIfUnused deletes the session if open made it and no message has reached it, and
 // reports whether it did.
-func (c *conversation) discard(ctx context.Context) bool {
+func (c *conversation) deleteIfUnused(ctx context.Context) bool {
 	if !c.made || c.away.Load() {
 		return false
 	}
-	ctx, cancel := parting(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	discarded, err := call(ctx, c.link, func(host *client.Client) (bool, error) {
 		events, more, err := host.Events(ctx, c.id, messages.EventsRequest{Limit: 100})
@@ -106,7 +106,7 @@ func (c *conversation) prompt(ctx context.Context, mode messages.Mode, d draft) 
 	})
 }
 
-// command returns a command's refusal as an error, as it does the host's.
+// command runs a command. Its error is a refusal by the command or by the host.
 func (c *conversation) command(ctx context.Context, d draft) (messages.CommandDone, error) {
 	request := messages.CommandRequest{RPCID: rand.Text(), Line: d.text, Images: d.images}
 	done, err := call(ctx, c.link, func(host *client.Client) (messages.CommandDone, error) { return host.Command(ctx, c.id, request) })
@@ -142,7 +142,7 @@ func (c *conversation) cancel(ctx context.Context, clearInbox bool) error {
 
 // cancelAndLeave returns the error with which Ctrl-C ends a command.
 func (c *conversation) cancelAndLeave(ctx context.Context) error {
-	ctx, cancel := parting(ctx)
+	ctx, cancel := cleanupContext(ctx)
 	defer cancel()
 	if err := c.cancel(ctx, false); err != nil {
 		return exitf(StatusInterrupted, "interrupted, but the turn could not be cancelled: %w", err)

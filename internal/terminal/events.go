@@ -76,7 +76,7 @@ func followChanges(ctx context.Context, l *link, options EventsOptions, out io.W
 		if change.Type == messages.ChangeDeleted {
 			status = "deleted"
 		}
-		line := fmt.Sprintf("%s %s %-7s %s", clock(change.Time), change.Data.ID, status, excerpt(change.Data.Title, excerptWidth))
+		line := fmt.Sprintf("%s %s %-7s %s", formatTime(change.Time), change.Data.ID, status, excerpt(change.Data.Title, excerptWidth))
 		_, err := fmt.Fprintln(out, printable(line))
 		return err
 	})
@@ -103,8 +103,8 @@ func printEvent(out io.Writer, event messages.Event, asJSON bool) error {
 	if asJSON {
 		return writeJSON(out, event)
 	}
-	fmt.Fprintf(out, "%4d %s %-18s ", event.Seq, clock(event.Time), printable(event.Type))
+	fmt.Fprintf(out, "%4d %s %-18s ", event.Seq, formatTime(event.Time), printable(event.Type))
 	return writeJSON(out, event.Data)
 }
 
-func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
+func formatTime(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -16,17 +16,17 @@ import (
 )
 
 const (
-	// patience is how long a host that has answered once may stay away.
-	patience   = time.Minute
+	// maxOutage is how long to keep trying a host that has answered before.
+	maxOutage  = time.Minute
 	retryPause = 200 * time.Millisecond
 )
 
-// link is the way to a host, through its restarts. It is safe for concurrent use.
+// link is a connection to a host that survives its restarts. It is safe for concurrent use.
 type link struct {
 	target Target
 	http   *http.Client
 	screen *screen
-	// reached says that the host has answered, and away that it has since stopped.
+	// reached is set once the host has answered, and away while it does not answer.
 	reached, away atomic.Bool
 }
 
@@ -46,10 +46,10 @@ func call[T any](ctx context.Context, l *link, request func(*client.Client) (T, 
 			return answer, backoff.Permanent(err)
 		}
 		if !l.away.Swap(true) {
-			l.screen.alert("! the host is not answering; trying again for up to %.0f s", patience.Seconds())
+			l.screen.alert("! the host is not answering; trying again for up to %.0f s", maxOutage.Seconds())
 		}
 		return answer, err
-	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryPause)), backoff.WithMaxElapsedTime(maxOutage))
 
 	switch {
 	case err == nil:
@@ -66,7 +66,7 @@ func call[T any](ctx context.Context, l *link, request func(*client.Client) (T, 
 	return answer, err
 }
 
-// isOutage tells a host that is away from one that has refused.
+// isOutage reports whether an error means that the host is down, and not that it refused.
 func isOutage(err error) bool {
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
 		return problem.Status >= http.StatusBadGateway && problem.Status <= http.StatusGatewayTimeout
@@ -138,7 +138,7 @@ type follower struct {
 
 // relay returns nil when the stream breaks.
 func (f *follower) relay(ctx context.Context, stream *client.Stream[messages.Event]) error {
-	if err := f.look(ctx, true); err != nil {
+	if err := f.refreshView(ctx, true); err != nil {
 		return err
 	}
 	for event, broken := range stream.All() {
@@ -151,15 +151,16 @@ func (f *follower) relay(ctx context.Context, stream *client.Stream[messages.Eve
 			continue
 		}
 		// A live event tells of a descendant, which the seq of a view does not cover.
-		if err := f.look(ctx, f.ahead == nil || event.Seq == 0); err != nil {
+		if err := f.refreshView(ctx, f.ahead == nil || event.Seq == 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// look sends the view once the events have reached it.
-func (f *follower) look(ctx context.Context, again bool) error {
+// refreshView sends the view once all events up to its seq have been sent. With again, it
+// first fetches a new view.
+func (f *follower) refreshView(ctx context.Context, again bool) error {
 	if again {
 		view, err := f.link.session(ctx, f.id)
 		if err != nil {

@@ -6,22 +6,23 @@ import (
 	"troupe/messages"
 )
 
-// take shows an update, and reports whether the submission has had its outcome.
-func (p *prompter) take(u update) (over bool, err error) {
+// applyUpdate shows an update, and reports whether the submission has had its outcome.
+func (p *prompter) applyUpdate(u update) (over bool, err error) {
 	switch {
 	case u.err != nil:
 		return true, u.err
 	case u.view != nil:
-		return p.takeView(u.view)
+		return p.applyView(u.view)
 	case p.result.Command != nil && !p.settled:
-		return p.takeEffect(u.event.Data), nil
+		return p.applyCommandEvent(u.event.Data), nil
 	default:
-		return p.takeEvent(u.event.Data)
+		return p.applyEvent(u.event.Data)
 	}
 }
 
-// takeEffect looks for work that the command gave the model. Without any, it is over when it is done.
-func (p *prompter) takeEffect(data messages.Payload) (over bool) {
+// applyCommandEvent looks for work that the command gave the model. A command
+// that gave none is over at its command/done event.
+func (p *prompter) applyCommandEvent(data messages.Payload) (over bool) {
 	switch data := data.(type) {
 	case *messages.InboxAdded:
 		if data.Source == messages.FromCommand {
@@ -35,7 +36,7 @@ func (p *prompter) takeEffect(data messages.Payload) (over bool) {
 			return !p.goal && p.result.MessageID == ""
 		}
 	default:
-		// A command's effects come right before its command/done: these were another's.
+		// A command's effects come right before its command/done, so those seen so far were another command's.
 		if _, switched := data.(*messages.PlanChanged); !switched {
 			p.goal, p.result.MessageID = false, ""
 		}
@@ -43,7 +44,7 @@ func (p *prompter) takeEffect(data messages.Payload) (over bool) {
 	return false
 }
 
-func (p *prompter) takeEvent(data messages.Payload) (over bool, err error) {
+func (p *prompter) applyEvent(data messages.Payload) (over bool, err error) {
 	switch data := data.(type) {
 	case *messages.UserMessage:
 		p.begun = p.begun || data.MessageID == p.result.MessageID || p.goal && data.Source == messages.FromGoal
@@ -70,14 +71,14 @@ func (p *prompter) takeEvent(data messages.Payload) (over bool, err error) {
 	return false, nil
 }
 
-func (p *prompter) takeView(view *messages.Session) (over bool, err error) {
+func (p *prompter) applyView(view *messages.Session) (over bool, err error) {
 	// A child that was waiting while the session was idle holds up no turn of the session.
 	p.result.Questions = slices.DeleteFunc(view.Questions, func(question messages.Question) bool {
-		return p.opened.Status == messages.Idle && holds(p.opened.Questions, question.QuestionID)
+		return p.opened.Status == messages.Idle && hasQuestion(p.opened.Questions, question.QuestionID)
 	})
 	if len(p.result.Questions) > 0 {
 		for _, question := range p.result.Questions {
-			p.screen.alert("%s", wording(question, p.id))
+			p.screen.alert("%s", formatQuestion(question, p.id))
 		}
 		p.result.Reason = ""
 		return true, exitf(StatusWaiting, "the session waits for an answer; give it with: troupe chat --session %s", p.id)
@@ -87,7 +88,7 @@ func (p *prompter) takeView(view *messages.Session) (over bool, err error) {
 	case !p.goal || goal != nil && goal.Phase == messages.GoalActive:
 		return false, nil
 	case p.begun && view.Status != messages.Idle:
-		// The turn that ends a goal still has its last word.
+		// The turn that ends a goal may still be writing its reply, so wait for it.
 		return false, nil
 	case goal == nil:
 		return true, exitf(StatusCancelled, "the goal was cleared")
@@ -100,6 +101,6 @@ func (p *prompter) takeView(view *messages.Session) (over bool, err error) {
 	}
 }
 
-func holds(questions []messages.Question, id string) bool {
+func hasQuestion(questions []messages.Question, id string) bool {
 	return slices.ContainsFunc(questions, func(question messages.Question) bool { return question.QuestionID == id })
 }

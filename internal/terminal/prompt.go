@@ -88,7 +88,7 @@ func (p *prompter) run(ctx context.Context, target Target, options PromptOptions
 	}
 	after, err := p.submit(ctx, d, options.Steer)
 	if err != nil {
-		if p.made && !p.discard(ctx) {
+		if p.made && !p.deleteIfUnused(ctx) {
 			p.screen.note("session %s", p.id)
 		}
 		return err
@@ -98,7 +98,7 @@ func (p *prompter) run(ctx context.Context, target Target, options PromptOptions
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case u := <-updates:
-			if over, err := p.take(u); over {
+			if over, err := p.applyUpdate(u); over {
 				return err
 			}
 		}
@@ -180,7 +180,7 @@ func (p *prompter) takeBack(ctx context.Context) error {
 		return errInterrupted
 	}
 	if !p.begun && p.result.MessageID != "" {
-		ctx, cancel := parting(ctx)
+		ctx, cancel := cleanupContext(ctx)
 		defer cancel()
 		_, err := call(ctx, p.link, func(host *client.Client) (any, error) { return nil, host.Remove(ctx, p.id, p.result.MessageID) })
 		if err == nil {

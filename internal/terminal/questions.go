@@ -10,9 +10,9 @@ import (
 	"troupe/messages"
 )
 
-// wording puts a question to a person who watches the given session. Nothing is
-// cut: they must see all of what they approve.
-func wording(question messages.Question, sessionID string) string {
+// formatQuestion words a question for the user of the given session. It never shortens
+// it, because users must see all of what they approve.
+func formatQuestion(question messages.Question, sessionID string) string {
 	who := "The model"
 	if question.SessionID != sessionID {
 		who = "The subagent " + question.SessionID
@@ -59,7 +59,7 @@ func parseAnswer(question messages.Question, d draft) (messages.AnswerRequest, e
 	}
 	word := strings.TrimSpace(d.text)
 	if question.Kind == messages.AskInput {
-		// An option that is itself a number means itself.
+		// If an option is itself a number, typing it picks that option and not the one at that position.
 		if n, err := strconv.Atoi(word); err == nil && n >= 1 && n <= len(question.Options) && !slices.Contains(question.Options, word) {
 			return messages.AnswerRequest{Text: question.Options[n-1]}, nil
 		}

@@ -27,7 +27,7 @@ type display interface {
 	Echo(text string)
 }
 
-// screen is the one way to a display. It is safe for concurrent use.
+// screen makes text printable and passes it to a display. It is safe for concurrent use.
 type screen struct {
 	mu      sync.Mutex
 	display display
@@ -61,14 +61,14 @@ func (s *screen) answer(text string) {
 }
 
 func (s *screen) note(format string, args ...any) {
-	s.aside(display.Note, fmt.Sprintf(format, args...))
+	s.showBeside(display.Note, fmt.Sprintf(format, args...))
 }
 
 func (s *screen) alert(format string, args ...any) {
-	s.aside(display.Alert, fmt.Sprintf(format, args...))
+	s.showBeside(display.Alert, fmt.Sprintf(format, args...))
 }
 
-// echo shows the start of a long message: its writer knows the rest.
+// echo shows what the user sent, shortened if it is long.
 func (s *screen) echo(text string) {
 	const mostLines, mostRunes = 10, 2000
 	lines := strings.SplitN(fmt.Sprintf("%.*s", mostRunes, text), "\n", mostLines+1)
@@ -76,16 +76,16 @@ func (s *screen) echo(text string) {
 	if rest := len(text) - len(start); rest > 0 {
 		start += fmt.Sprintf("\n… and %s more", humanize.Bytes(uint64(rest)))
 	}
-	s.aside(display.Echo, "> "+strings.ReplaceAll(start, "\n", "\n  "))
+	s.showBeside(display.Echo, "> "+strings.ReplaceAll(start, "\n", "\n  "))
 }
 
-func (s *screen) aside(show func(display, string), text string) {
+func (s *screen) showBeside(show func(display, string), text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	show(s.display, printable(text))
 }
 
-func (s *screen) moveTo(d display) {
+func (s *screen) setDisplay(d display) {
 	s.endLine()
 	s.mu.Lock()
 	defer s.mu.Unlock()

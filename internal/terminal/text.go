@@ -12,9 +12,9 @@ import (
 	"troupe/messages"
 )
 
-// steers reports whether a terminal acts on r instead of showing it. The bidi
+// isControl reports whether a terminal acts on r instead of showing it. The bidi
 // embeddings and overrides count: they can make a tool call read as another.
-func steers(r rune) bool {
+func isControl(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' || '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
 }
 
@@ -23,7 +23,7 @@ func printable(text string) string {
 	const controlPictures = '\u2400'
 	return strings.Map(func(r rune) rune {
 		switch {
-		case !steers(r):
+		case !isControl(r):
 			return r
 		case r == '\r':
 			return -1
@@ -50,7 +50,7 @@ func writeJSON(w io.Writer, value any) error {
 	}
 	var line bytes.Buffer
 	for _, r := range string(encoded) {
-		if steers(r) {
+		if isControl(r) {
 			fmt.Fprintf(&line, `\u%04x`, r)
 		} else {
 			line.WriteRune(r)

@@ -61,7 +61,7 @@ func (t *transcript) extend(offset int, text string) {
 	}
 }
 
-// finish shows what no delta has brought.
+// finish shows the part of a reply that did not arrive as deltas.
 func (t *transcript) finish(content []messages.Block) {
 	var whole strings.Builder
 	for _, block := range content {

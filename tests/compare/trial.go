@@ -126,8 +126,8 @@ func (t *trial) startRelay(modelURL string, flags ...string) *bench.Host {
 	return bench.NewHost(process, "none")
 }
 
-func (t *trial) gather(target bench.Target, sessions int) *bench.Crowd {
-	crowd := must(bench.Gather(t.ctx, target, sessions))
+func (t *trial) gather(target bench.Target, sessions int) *bench.Sessions {
+	crowd := must(bench.OpenSessions(t.ctx, target, sessions))
 	t.cleanup(crowd.Close)
 	return crowd
 }

@@ -19,7 +19,7 @@ const (
 )
 
 // measureTurns returns a measure of the CPU per turn of a load.
-func (t *trial) measureTurns(crowd *bench.Crowd, load bench.Load) func() float64 {
+func (t *trial) measureTurns(crowd *bench.Sessions, load bench.Load) func() float64 {
 	return func() float64 { return must(crowd.Run(t.ctx, load)).CPUPerTurnMS }
 }
 
@@ -103,7 +103,7 @@ func images(t *trial) {
 func streams(t *trial) {
 	sessions := scale(t, min(10_000, bench.MaxSessions()), 8)
 	load := bench.Load{Turns: 1, Ramp: time.Duration(sessions) * time.Second / 500}
-	model := &bench.Model{Chunks: 1, Pace: scale(t, 2*time.Second, 10*time.Millisecond), Company: sessions}
+	model := &bench.Model{Chunks: 1, Pace: scale(t, 2*time.Second, 10*time.Millisecond), MinConcurrent: sessions}
 	url, peaks := t.serve(model), map[bool]float64{}
 	measure := func(isTroupe bool, start func() *bench.Host) func() float64 {
 		return func() float64 {

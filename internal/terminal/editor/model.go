@@ -125,7 +125,8 @@ func (m *model) onLastRow() bool {
 	return m.area.Line() == m.area.LineCount()-1 && line.RowOffset == line.Height-1
 }
 
-// offer never blocks, since whoever reads the inputs also waits for the screen.
+// offer queues an input without blocking. Its reader also waits for the screen, so
+// blocking here could deadlock.
 func (m *model) offer(input Input) bool {
 	if m.ended {
 		return false

@@ -30,18 +30,18 @@ type account struct {
 	revoke context.CancelFunc
 }
 
-// usage is what a tenant holds, whichever token it came with.
+// usage counts a tenant's open requests and bodies. It survives a change of token.
 type usage struct {
 	requests atomic.Int64
 	// budget is the tenant's share of the server's. The operator has none.
 	budget Budget
 }
 
-// accounts is who may call, as of now.
+// accounts holds the current accounts, by tenant and by token.
 type accounts struct {
 	mu       sync.RWMutex
 	byTenant map[string]*account
-	// Tokens are looked up by their hash, so the time that takes says nothing of them.
+	// Tokens are looked up by their hash, so that timing reveals nothing about them.
 	byHash map[[sha256.Size]byte]*account
 }
 
@@ -101,23 +101,23 @@ func (a *accounts) byToken(token string) (*account, error) {
 	return nil, errBadToken
 }
 
-// of returns nil for a tenant without an account.
-func (a *accounts) of(tenant string) *account {
+// ofTenant returns nil for a tenant without an account.
+func (a *accounts) ofTenant(tenant string) *account {
 	a.mu.RLock()
 	defer a.mu.RUnlock()
 	return a.byTenant[tenant]
 }
 
-// enter counts a request against the limits. Unless it refuses, leave must follow.
-func (a *account) enter() error {
+// beginRequest counts a request against the limits. Unless it refuses, call endRequest later.
+func (a *account) beginRequest() error {
 	if a.limiter != nil && !a.limiter.Allow() {
 		return messages.Errorf(messages.TenantLimit, "this tenant may send %d requests a second; slow down", a.RequestsPerSecond)
 	}
 	if open := a.requests.Add(1); a.MaxRequests > 0 && open > int64(a.MaxRequests) {
-		a.leave()
+		a.endRequest()
 		return messages.Errorf(messages.TenantLimit, "this tenant already has %d requests and streams open; close one first", a.MaxRequests)
 	}
 	return nil
 }
 
-func (a *account) leave() { a.requests.Add(-1) }
+func (a *account) endRequest() { a.requests.Add(-1) }

@@ -62,7 +62,7 @@ type body struct {
 	// room is how much may be read so far, and giveBack returns it to the budget.
 	room     int64
 	giveBack func()
-	// due is when the next byte is late, by the rate.
+	// due is the deadline for the next byte, at the minimum rate.
 	due time.Time
 	// decoder is set while it reads the body as a stream.
 	decoder *jsontext.Decoder
@@ -145,7 +145,7 @@ func (b *body) check() error {
 	g := b.call.gate
 	if b.decoder != nil && b.read-b.decoder.InputOffset() > g.Bodies.Value {
 		refusal := messages.Errorf(messages.RequestTooLarge, "%s has more than %s; /v1/limits says what a message may hold",
-			place(b.decoder.StackPointer()), humanize.IBytes(uint64(g.Bodies.Value)))
+			fieldPath(b.decoder.StackPointer()), humanize.IBytes(uint64(g.Bodies.Value)))
 		if b.decoder.StackPointer().LastToken() == "data" {
 			refusal.Reason = messages.ImageTooLarge
 		}
@@ -157,7 +157,8 @@ func (b *body) check() error {
 	return nil
 }
 
-// reserve waits until there is room for size bytes. That wait is not the client's fault.
+// reserve waits until there is room for size bytes. The wait does not count against
+// the client's time-outs.
 func (b *body) reserve(size int64) error {
 	c := b.call
 	_ = c.control.SetReadDeadline(time.Time{})

@@ -19,8 +19,8 @@ const (
 )
 
 // Budget bounds the bodies in memory. Each class of size has room of its own, so a
-// body waits only for its like. One that grows takes room in the next class before
-// it gives up the last; since none goes the other way, they can't deadlock.
+// body waits only behind bodies of a similar size. A body that grows takes room in the
+// next class before it frees the last. None moves to a smaller class, so they can't deadlock.
 type Budget []Class
 
 // Class is the room that bodies of up to one size share.
@@ -29,7 +29,7 @@ type Class struct {
 	Room *semaphore.Weighted
 }
 
-// newBudget returns one of so many shares of the server's budget. Any body fits it.
+// newBudget returns the server's budget divided by shares, but large enough for any one body.
 func (g *Gate) newBudget(shares int64) Budget {
 	class := func(upTo, room int64) Class { return Class{upTo, semaphore.NewWeighted(max(upTo, room/shares))} }
 	return Budget{

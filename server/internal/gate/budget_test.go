@@ -10,7 +10,7 @@ import (
 func TestTenantGetsHalfTheRoom(t *testing.T) {
 	g := &Gate{config: Config{MaxUploadBytes: 3 * PhotoBytes}}
 	require.NoError(t, g.SetAccounts([]Account{{Tenant: "hog", Token: "a"}, {Tenant: "other", Token: "b"}}))
-	whole, hog, other := g.newBudget(1), g.accounts.of("hog").budget, g.accounts.of("other").budget
+	whole, hog, other := g.newBudget(1), g.accounts.ofTenant("hog").budget, g.accounts.ofTenant("other").budget
 	release, err := reserve(t.Context(), PhotoBytes, hog, whole)
 	require.NoError(t, err)
 	defer release()

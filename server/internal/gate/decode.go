@@ -26,7 +26,7 @@ var decoding = json.JoinOptions(
 // countItems stops a list before it grows: "{}," decodes to thirty times its size.
 func countItems(decoder *jsontext.Decoder, _ any) error {
 	if kind, items := decoder.StackIndex(decoder.StackDepth()); kind == '[' && items >= maxItems {
-		return messages.Errorf(messages.RequestTooLarge, "%s has more than %d items", place(decoder.StackPointer().Parent()), maxItems)
+		return messages.Errorf(messages.RequestTooLarge, "%s has more than %d items", fieldPath(decoder.StackPointer().Parent()), maxItems)
 	}
 	return errors.ErrUnsupported
 }
@@ -74,9 +74,9 @@ func explain(err error) error {
 		return malformed("the body is not JSON")
 	case errors.Is(err, json.ErrUnknownName):
 		return Invalid("%s has the unknown field %.80q; it takes: %s",
-			place(fault.JSONPointer.Parent()), fault.JSONPointer.LastToken(), fieldsOf(fault.GoType))
+			fieldPath(fault.JSONPointer.Parent()), fault.JSONPointer.LastToken(), fieldsOf(fault.GoType))
 	default:
-		return Invalid("%s must be %s", place(fault.JSONPointer), shapeOf(fault.GoType))
+		return Invalid("%s must be %s", fieldPath(fault.JSONPointer), shapeOf(fault.GoType))
 	}
 }
 
@@ -84,8 +84,8 @@ func malformed(format string, args ...any) error {
 	return newProblem(http.StatusBadRequest, messages.RequestInvalid, format, args...)
 }
 
-// place names a value as a client's code would: content[2].data.
-func place(pointer jsontext.Pointer) string {
+// fieldPath names a value as a client's code would: content[2].data.
+func fieldPath(pointer jsontext.Pointer) string {
 	var path strings.Builder
 	for token := range pointer.Tokens() {
 		if _, err := strconv.Atoi(token); err == nil {

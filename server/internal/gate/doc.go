@@ -9,6 +9,6 @@
 // request. Nothing that is logged holds content, a token or a query.
 //
 // Memory is bounded: a body waits for room before it is read, and only behind bodies
-// of about its own size. A client that stops sending or reading is dropped. A
+// ofTenant about its own size. A client that stops sending or reading is dropped. A
 // subscriber that was dropped loses nothing, since it resumes from its last seq.
 package gate

@@ -28,9 +28,9 @@ func (g *Gate) guard(ctx huma.Context, next func(huma.Context)) {
 	needs, _ := operation.Metadata["access"].(Access)
 	err := g.checkOrigin(c.Request)
 	if err == nil && needs != Public {
-		err = g.admit(c, needs)
+		err = g.authorize(c, needs)
 		if err == nil {
-			defer c.account.leave()
+			defer c.account.endRequest()
 		}
 	}
 	if err != nil {
@@ -40,7 +40,7 @@ func (g *Gate) guard(ctx huma.Context, next func(huma.Context)) {
 	next(ctx)
 }
 
-func (g *Gate) admit(c *Call, needs Access) error {
+func (g *Gate) authorize(c *Call, needs Access) error {
 	account, err := g.identify(c.Request)
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (g *Gate) admit(c *Call, needs Access) error {
 	if needs == Operator && account.Tenant != messages.Operator {
 		return errOperator
 	}
-	return account.enter()
+	return account.beginRequest()
 }
 
 func (g *Gate) identify(r *http.Request) (*account, error) {
@@ -93,7 +93,7 @@ func newOrigins(hosts []string) *http.CrossOriginProtection {
 	return origins
 }
 
-// checkOrigin judges reads as it does writes: a page on another port of the same
+// checkOrigin applies to reads as well as writes: a page on another port of the same
 // machine gets the cookie sent along, and must not even hold a stream open.
 func (g *Gate) checkOrigin(r *http.Request) error {
 	if namesOrigin(r) && g.origins.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil {

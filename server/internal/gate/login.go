@@ -92,14 +92,14 @@ func (a *accounts) byCookie(cookie string) (*account, error) {
 	second, _, _ := strings.Cut(rest, ".")
 	expires, _ := strconv.ParseInt(first, 10, 64)
 	tenant, _ := base64.RawURLEncoding.DecodeString(second)
-	found := a.of(string(tenant))
+	found := a.ofTenant(string(tenant))
 	if found == nil || time.Now().Unix() >= expires || !hmac.Equal([]byte(cookie), []byte(found.cookie(expires))) {
 		return nil, errBadCookie
 	}
 	return found, nil
 }
 
-// codes holds the one sign-in code that is open.
+// codes holds the current sign-in code.
 type codes struct {
 	mu      sync.Mutex
 	code    string
@@ -113,7 +113,7 @@ func (g *Gate) NewCode() string {
 	c := &g.codes
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.code, c.account, c.expires = rand.Text(), g.accounts.of(messages.Operator), time.Now().Add(codeLife)
+	c.code, c.account, c.expires = rand.Text(), g.accounts.ofTenant(messages.Operator), time.Now().Add(codeLife)
 	return c.code
 }
 

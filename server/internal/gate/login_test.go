@@ -16,7 +16,7 @@ func TestCookieLivesAsLongAsItsToken(t *testing.T) {
 	first := &Gate{}
 	require.NoError(t, first.SetAccounts(testAccounts))
 	synctest.Test(t, func(t *testing.T) {
-		cookie := first.accounts.of("acme").cookie(time.Now().Add(cookieLife).Unix())
+		cookie := first.accounts.ofTenant("acme").cookie(time.Now().Add(cookieLife).Unix())
 		restarted := &Gate{}
 		works := func(cookie string) bool {
 			_, err := restarted.accounts.byCookie(cookie)

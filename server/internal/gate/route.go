@@ -66,7 +66,7 @@ func newAPI(mux *http.ServeMux, version string) huma.API {
 	})
 }
 
-// encode leaves a failed write to net/http. Told of one, huma would panic.
+// encode ignores a failed write, which net/http handles. huma would panic on the error.
 func encode(w io.Writer, value any) error {
 	text, err := messages.Marshal(value)
 	if err == nil {
