@@ -11,7 +11,6 @@ import (
 	_ "net/http/pprof" // It adds its routes to http.DefaultServeMux, which only the operator reaches.
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 
@@ -93,9 +92,6 @@ func (s *service) open() (err error) {
 	if err := os.MkdirAll(s.Data, 0o700); err != nil {
 		return err
 	}
-	// If the store's empty memtable landed on start-up's garbage, the runtime would
-	// clear all of it, and an idle host would take 10 MiB more.
-	debug.FreeOSMemory()
 	s.host, err = troupe.Open(options)
 	return err
 }
