@@ -100,7 +100,7 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 			_, err = h.Prompt(t.Context(), s.ID, messages.PromptRequest{Content: []messages.Part{part}})
 			requireFull(t, err)
 		}
-		err = h.Client.Ready(t.Context())
+		err = h.Ready(t.Context())
 		requireFull(t, err)
 		require.Equal(t, before, s.Events())
 		require.Len(t, s.View().Inbox, 1)

@@ -92,7 +92,7 @@ func NewClient(format Format, options Options) *Client {
 	base.Path = cmp.Or(base.Path, "/")
 	return &Client{
 		format:  format,
-		send:    senderFor(options.HTTPClient),
+		send:    senderFor(options.HTTPClient), //nolint:bodyclose // This is a function, not a response.
 		url:     base.JoinPath(path),
 		header:  header,
 		stall:   cmp.Or(options.StallTimeout, DefaultStallTimeout),

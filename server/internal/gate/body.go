@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	// SmallBody is for routes that take no text, and SettingsBody for a session's settings.
-	SmallBody    = FreeBytes
+	// SmallBody is the limit for routes that take no text.
+	SmallBody = FreeBytes
+	// SettingsBody is the limit for a session's settings.
 	SettingsBody = 4 << 20
 	// escapedBytes is the most that JSON makes of one byte of text.
 	escapedBytes = len(`\u0000`)

@@ -17,7 +17,6 @@ import (
 	"troupe/messages"
 )
 
-
 const (
 	// writePiece is how much a client must read within the write time-out.
 	writePiece = 256 << 10
@@ -92,6 +91,7 @@ func (c *Call) ReleaseBody() { c.body.release() }
 // Unwrap is for [http.ResponseController].
 func (c *Call) Unwrap() http.ResponseWriter { return c.ResponseWriter }
 
+// WriteHeader sends the status, once, and starts the write time-out.
 func (c *Call) WriteHeader(status int) {
 	if c.status != 0 {
 		return
