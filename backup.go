@@ -13,7 +13,6 @@ import (
 	"troupe/metrics"
 )
 
-
 type (
 	// Progress says how far a backup or a restore has come.
 	Progress = archive.Progress

@@ -6,7 +6,7 @@ import (
 	"troupe/messages"
 )
 
-// tree stands in for the directory and the store around a root and its descendants.
+// tree stands in for the actors and the store around a root and its descendants.
 type tree struct {
 	t   fataler
 	env Env
