@@ -20,6 +20,9 @@ import (
 
 var big = flag.Bool("big", false, "admit the largest images, which takes minutes")
 
+// limitIn1GiB is the soft limit that "troupe serve" sets where it has 1 GiB.
+const limitIn1GiB = (1 << 30) * 9 / 10
+
 func TestTheProcessStaysUnder1GiB(t *testing.T) {
 	if !*big {
 		t.Skip("this test takes minutes: pass -big")
@@ -36,16 +39,21 @@ func TestTheProcessStaysUnder1GiB(t *testing.T) {
 	for _, c := range []struct {
 		name    string
 		clients int
+		limited bool
 		file    func() []byte
 	}{
-		{"108 MP", 1, imagetest.Photo108MP},
-		{"48 MP from twenty", 20, imagetest.Photo48MP},
-		{"48 MP progressive from twenty", 20, converted("jpeg", `{"progressive": true, "quality": 90}`)},
-		{"64 MP of 16 bits from three", 3, func() []byte { return imagetest.PNG(image.NewNRGBA64(image.Rect(0, 0, 8000, 8000))) }},
-		{"128 MP page from three", 3, func() []byte { return imagetest.PNG(imagetest.Page(4000, 32000)) }},
+		{"108 MP", 1, false, imagetest.Photo108MP},
+		{"48 MP from twenty", 20, false, imagetest.Photo48MP},
+		// The decoder's own buffers can't be released, so they wait for the collector.
+		{"48 MP progressive from twenty", 20, true, converted("jpeg", `{"progressive": true, "quality": 90}`)},
+		{"64 MP of 16 bits from three", 3, false, func() []byte { return imagetest.PNG(image.NewNRGBA64(image.Rect(0, 0, 8000, 8000))) }},
+		{"128 MP page from three", 3, false, func() []byte { return imagetest.PNG(imagetest.Page(4000, 32000)) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s, file := start(t, Config{}), c.file()
+			if c.limited {
+				defer debug.SetMemoryLimit(debug.SetMemoryLimit(limitIn1GiB))
+			}
 			debug.FreeOSMemory()
 			require.NoError(t, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // forget the peak so far
 			var clients sync.WaitGroup

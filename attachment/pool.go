@@ -2,8 +2,6 @@ package attachment
 
 import (
 	"context"
-	"runtime"
-	"runtime/debug"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -14,8 +12,6 @@ const (
 	poolMemory = 256 << 20
 	// lightMemory is the most that a light job needs: a picture of about 800×600.
 	lightMemory = 20 << 20
-	// sweepMemory is the size of a job that is worth collecting garbage for.
-	sweepMemory = 128 << 20
 )
 
 // pool decides when a job may run. Jobs run on their callers' goroutines, first
@@ -48,16 +44,7 @@ func (p *pool) run(ctx context.Context, memory int64, job func() error) error {
 		return p.runLight(ctx, job)
 	}
 	return holding(ctx, p.heavy, 1, func() error {
-		return holding(ctx, p.memory, min(memory, poolMemory), func() error {
-			if memory >= sweepMemory {
-				// Left to itself, Go lets the heap double before it collects. These
-				// pixels would lie beside the garbage of the requests that wait, and
-				// the next requests beside these pixels.
-				debug.FreeOSMemory()
-				defer runtime.GC()
-			}
-			return job()
-		})
+		return holding(ctx, p.memory, min(memory, poolMemory), job)
 	})
 }
 

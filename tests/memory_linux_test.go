@@ -50,7 +50,7 @@ func (e endless) Read(p []byte) (int, error) {
 	return copy(p, bytes.Repeat([]byte{byte(e)}, len(p))), nil
 }
 
-// No memory limit is set, so the collector gets no help in staying under the cap.
+// The host's memory limit is the machine's, so the collector gets no help in staying under the cap.
 func TestHugeImagesStayUnderAGibibyte(t *testing.T) {
 	needBig(t)
 	h, _ := serve(t, mock.Options{Forget: true, Handler: mock.Chunks(1)})

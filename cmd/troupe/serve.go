@@ -65,7 +65,7 @@ func (s *service) run(ctx context.Context, signals <-chan os.Signal) (err error)
 		return err
 	}
 	s.log = newLog(s.stderr, s.settings)
-	if _, err := memlimit.Set(); err != nil {
+	if _, err := memlimit.Set(memlimit.WithProvider(memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem))); err != nil {
 		s.log.Debug().Err(err).Msg("found no memory limit")
 	}
 	// Listening comes first, so that a port that is taken starts no model call.

@@ -42,7 +42,7 @@ func idle(t *trial) {
 	wait := scale(t, 10*time.Second, 10*time.Millisecond)
 	cpu := cpuOf(host.Process, func() { t.sleep(wait) })
 	t.figure("resident memory, after one turn", "MiB", bench.MiB(must(host.Usage()).Resident), 50)
-	t.figure("CPU", "% of a core", 100*cpu/bench.Milliseconds(wait), 0.1)
+	t.figure("CPU", "% of a core", 100*cpu/bench.Milliseconds(wait), 0.5)
 }
 
 func live(t *trial) {

@@ -30,6 +30,7 @@ func Normalise(ctx context.Context, data []byte) (_ []Image, err error) {
 		return nil, err
 	}
 	p := newPicture(decoded, f, c)
+	defer p.release()
 	if p.fitAsStored() && (f.MediaType == typePNG || f.MediaType == typeJPEG) && bare.Len() <= MaxBytes {
 		// A copy, since the buffer has room for all the metadata that was dropped.
 		return []Image{{bytes.Clone(bare.Bytes()), f.MediaType, c.size.X, c.size.Y}}, nil

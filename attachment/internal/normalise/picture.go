@@ -70,6 +70,20 @@ func newPicture(decoded image.Image, f format, c *container) *picture {
 	return p
 }
 
+// releaseBytes is the size from which a picture's memory is worth giving back at once.
+const releaseBytes = 64 << 20
+
+// release ends the use of the pixels. Go collects only when the heap has doubled,
+// so otherwise a large picture would still be resident while the next is decoded.
+func (p *picture) release() {
+	if p.decodedBytes < releaseBytes {
+		return
+	}
+	for _, c := range p.channels {
+		releasePages(c.pix)
+	}
+}
+
 // fitAsStored reports whether the pixels need no change.
 func (p *picture) fitAsStored() bool {
 	return p.toSRGB == nil && p.orientation.upright() && !p.deep && max(p.size.X, p.size.Y) <= MaxSide

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package normalise
+
+// releasePages leaves the pages to the collector.
+func releasePages([]byte) {}
