@@ -23,10 +23,10 @@ type object struct {
 type (
 	// commit asks for a batch to be written in order.
 	commit struct {
-		// ctx ends the write early; the batch stays pinned until hold ends.
-		ctx, hold context.Context
-		objects   []object
-		// done has room for the one answer.
+		// ctx ends the write early; the batch stays pinned until pinCtx ends.
+		ctx, pinCtx context.Context
+		objects     []object
+		// done is buffered, so the actor never waits for a caller that has left.
 		done chan<- error
 	}
 	written struct {
@@ -38,14 +38,15 @@ type (
 	collectionDone struct{}
 )
 
-// keeper is the attachment actor. It decides when a batch is written and when
-// collection runs, and owns the pins that keep the two apart. Drivers do the
-// I/O and report back, so its mailbox never waits for the store.
-type keeper struct {
-	life    context.Context
-	config  Config
-	send    func(message any)
-	drivers sync.WaitGroup
+// storeActor is the attachment actor. It decides when a batch is written and when
+// collection runs. It pins each object that it writes, so that collection spares it
+// until a log can cite it. Goroutines called drivers do the I/O and report back, so
+// the mailbox never waits for the store.
+type storeActor struct {
+	lifetime context.Context
+	config   Config
+	send     func(message any)
+	drivers  sync.WaitGroup
 
 	waiting []commit
 	writers int
@@ -54,102 +55,102 @@ type keeper struct {
 	timer *time.Timer
 }
 
-func newKeeper(life context.Context, config Config, send func(any)) *keeper {
-	return &keeper{life: life, config: config, send: send, pins: map[string]int{}}
+func newStoreActor(lifetime context.Context, config Config, send func(any)) *storeActor {
+	return &storeActor{lifetime: lifetime, config: config, send: send, pins: map[string]int{}}
 }
 
 // Receive implements [actor.Actor].
-func (k *keeper) Receive(c actor.Context) {
+func (a *storeActor) Receive(c actor.Context) {
 	switch message := c.Message().(type) {
 	case commit:
-		k.waiting = append(k.waiting, message)
-		k.startWriters()
+		a.waiting = append(a.waiting, message)
+		a.startWriters()
 	case written:
-		k.writers--
-		k.settle(message)
-		k.startWriters()
+		a.writers--
+		a.finishWrite(message)
+		a.startWriters()
 	case unpin:
-		k.unpin(message.ids)
+		a.unpin(message.ids)
 	case collectionDue:
-		k.startCollection()
+		a.startCollection()
 	case collectionDone:
-		// Twice a period, so that a slow pass still removes an object within two.
-		k.timer = time.AfterFunc(k.config.CollectAfter/2, func() { k.send(collectionDue{}) })
+		// Collecting twice per CollectAfter removes an object within two of them, even if a pass is slow.
+		a.timer = time.AfterFunc(a.config.CollectAfter/2, func() { a.send(collectionDue{}) })
 	case *actor.Stopping:
-		if k.timer != nil {
-			k.timer.Stop()
+		if a.timer != nil {
+			a.timer.Stop()
 		}
 	}
 }
 
 // startWriters starts batches in the order in which they came.
-func (k *keeper) startWriters() {
-	for k.writers < maxWriters && len(k.waiting) > 0 {
-		next := k.waiting[0]
-		k.waiting[0] = commit{}
-		k.waiting = k.waiting[1:]
-		k.writers++
+func (a *storeActor) startWriters() {
+	for a.writers < maxWriters && len(a.waiting) > 0 {
+		next := a.waiting[0]
+		a.waiting[0] = commit{}
+		a.waiting = a.waiting[1:]
+		a.writers++
 		for _, o := range next.objects {
-			k.pins[o.id]++
+			a.pins[o.id]++
 		}
-		k.drivers.Go(func() { k.send(written{next, k.write(next)}) })
+		a.drivers.Go(func() { a.send(written{next, a.write(next)}) })
 	}
 }
 
 // write is a driver. It puts one object at a time, which keeps them in order
 // and each of the store's transactions small.
-func (k *keeper) write(c commit) error {
+func (a *storeActor) write(c commit) error {
 	for _, o := range c.objects {
 		if err := c.ctx.Err(); err != nil {
 			return err
 		}
-		if err := k.config.Objects.PutObject(c.ctx, o.id, o.data); err != nil {
+		if err := a.config.Objects.PutObject(c.ctx, o.id, o.data); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// settle answers a batch's caller. One that failed gave out no reference, so
-// nothing will cite it.
-func (k *keeper) settle(w written) {
+// finishWrite answers a batch's caller. A failed batch is unpinned at once: its
+// caller gets no reference, so nothing will cite it.
+func (a *storeActor) finishWrite(w written) {
 	ids := make([]string, len(w.objects))
 	for i, o := range w.objects {
 		ids[i] = o.id
 	}
 	if w.err != nil {
-		k.unpin(ids)
+		a.unpin(ids)
 	} else {
-		context.AfterFunc(w.hold, func() { k.send(unpin{ids}) })
+		context.AfterFunc(w.pinCtx, func() { a.send(unpin{ids}) })
 	}
 	w.done <- w.err
 }
 
-func (k *keeper) unpin(ids []string) {
+func (a *storeActor) unpin(ids []string) {
 	for _, id := range ids {
-		if k.pins[id]--; k.pins[id] == 0 {
-			delete(k.pins, id)
+		if a.pins[id]--; a.pins[id] == 0 {
+			delete(a.pins, id)
 		}
 	}
 }
 
-// startCollection gives its driver a copy of the pins. An object that is pinned
-// after this is also put after this, and so after the cutoff: the store keeps it.
-func (k *keeper) startCollection() {
-	cutoff, pins := time.Now().Add(-k.config.CollectAfter), maps.Clone(k.pins)
-	k.drivers.Go(func() {
-		k.collect(cutoff, pins)
-		k.send(collectionDone{})
+// startCollection gives its driver a copy of the pins. The copy can't go stale: an
+// object that is pinned later is also written after the cutoff, so the store keeps it.
+func (a *storeActor) startCollection() {
+	cutoff, pins := time.Now().Add(-a.config.CollectAfter), maps.Clone(a.pins)
+	a.drivers.Go(func() {
+		a.collect(cutoff, pins)
+		a.send(collectionDone{})
 	})
 }
 
-// collect is a driver. What a failed pass leaves, the next one takes.
-func (k *keeper) collect(cutoff time.Time, pins map[string]int) {
-	removed, err := k.config.Objects.Collect(k.life, cutoff, func(id string) bool { return pins[id] > 0 })
-	k.config.Metrics.Collected.Add(float64(removed))
-	if err != nil && k.life.Err() == nil {
-		k.config.Log.Error().Err(err).Int("removed", removed).Msg("collecting images failed")
+// collect is a driver. It does not retry, because the next pass removes what this one missed.
+func (a *storeActor) collect(cutoff time.Time, pins map[string]int) {
+	removed, err := a.config.Objects.Collect(a.lifetime, cutoff, func(id string) bool { return pins[id] > 0 })
+	a.config.Metrics.Collected.Add(float64(removed))
+	if err != nil && a.lifetime.Err() == nil {
+		a.config.Log.Error().Err(err).Int("removed", removed).Msg("collecting images failed")
 	} else if removed > 0 {
-		k.config.Log.Info().Int("removed", removed).Msg("collected images")
+		a.config.Log.Info().Int("removed", removed).Msg("collected images")
 	}
 }

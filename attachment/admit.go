@@ -36,7 +36,7 @@ func (s *Service) SaveImages(ctx context.Context, files []File) ([][]messages.Re
 	if err == nil {
 		refs, err = s.commit(work, ctx, ready)
 	}
-	err = s.explain(ctx, err)
+	err = s.callerError(ctx, err)
 	s.config.Metrics.Admissions.WithLabelValues(outcome(err)).Inc()
 	s.config.Metrics.AdmissionSeconds.Observe(time.Since(start).Seconds())
 	return refs, err
@@ -52,7 +52,7 @@ func (s *Service) prepare(ctx context.Context, files []File) ([]prepared, error)
 		return nil, err
 	}
 	for i := range batch {
-		if err := s.pool.runLight(ctx, func() error { return s.screen(&batch[i]) }); err != nil {
+		if err := s.pool.runLight(ctx, func() error { return s.checkHeader(&batch[i]) }); err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +62,7 @@ func (s *Service) prepare(ctx context.Context, files []File) ([]prepared, error)
 	return s.normaliseAll(ctx, batch)
 }
 
-func (s *Service) screen(m *member) error {
+func (s *Service) checkHeader(m *member) error {
 	return m.open(func(data []byte) (err error) {
 		m.header, err = s.policy.checkFile(*m, data)
 		return err
@@ -70,8 +70,8 @@ func (s *Service) screen(m *member) error {
 }
 
 // normaliseAll queues no more members than the pool has workers, so that other
-// messages get their turn. A fault lets the members before it finish, so the
-// one reported is always the first.
+// messages get their turn. When a member fails, those before it still finish,
+// so the error is always that of the first bad image.
 func (s *Service) normaliseAll(ctx context.Context, batch []member) ([]prepared, error) {
 	ready, faults := make([]prepared, len(batch)), make([]error, len(batch))
 	var next atomic.Int64
@@ -121,15 +121,15 @@ func (m member) ref(image normalise.Image) messages.Ref {
 	return ref
 }
 
-// commit has the actor write a batch and pin it until hold ends.
-func (s *Service) commit(ctx, hold context.Context, ready []prepared) ([][]messages.Ref, error) {
+// commit has the actor write a batch and pin it until pinCtx ends.
+func (s *Service) commit(ctx, pinCtx context.Context, ready []prepared) ([][]messages.Ref, error) {
 	refs := make([][]messages.Ref, len(ready))
 	var objects []object
 	for i, p := range ready {
 		refs[i], objects = p.refs, append(objects, p.objects...)
 	}
 	done := make(chan error, 1)
-	s.send(commit{ctx: ctx, hold: hold, objects: objects, done: done})
+	s.send(commit{ctx: ctx, pinCtx: pinCtx, objects: objects, done: done})
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -144,22 +144,22 @@ func (s *Service) commit(ctx, hold context.Context, ready []prepared) ([][]messa
 // untilClosed returns a context that also ends at Close.
 func (s *Service) untilClosed(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	forget := context.AfterFunc(s.life, cancel)
+	forget := context.AfterFunc(s.lifetime, cancel)
 	return ctx, func() {
 		forget()
 		cancel()
 	}
 }
 
-// explain turns what ended an admission into the error that its caller is promised.
-func (s *Service) explain(ctx context.Context, err error) error {
+// callerError turns any error into one of those that the package's doc promises.
+func (s *Service) callerError(ctx context.Context, err error) error {
 	code, why := messages.HostUnavailable, "the images could not be stored; try again"
 	switch {
 	case err == nil || IsAdmissionError(err):
 		return err
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case s.life.Err() != nil:
+	case s.lifetime.Err() != nil:
 		why = "the host is shutting down; send the message again when it is back"
 	case errors.Is(err, ErrFull):
 		code, why = messages.HostStorageFull, "the host's disk has no room for the images; free some space and try again"

@@ -1,9 +1,9 @@
 // Package attachment is the one way in and out for images. It admits what
 // callers send, stores it, and hands back references, which are all that a log
-// ever holds.
+// ever holds. A program gets its host's [Store] from the host's Attachments method.
 //
-// Admission is all or nothing. Every image of a message is judged by its
-// header, then decoded to its end and normalised, before the first is written.
+// Admission is all or nothing. Every image of a message is checked by its
+// header, then fully decoded and normalised, before the first is written.
 // Objects are then committed in order, and references are returned only once
 // the last is synced. A page capture yields one reference for each slice.
 //

@@ -23,8 +23,8 @@ type member struct {
 	name  string
 	// size is the file's length, known without opening it.
 	size int
-	// open lends the file to use. An upload is decoded anew each time: that is far
-	// cheaper than holding a second copy of every image that waits for the pool.
+	// open calls use with the file's bytes, which are valid only during that call. Base64
+	// is decoded anew each time, so that no second copy is held while an image waits.
 	open func(use func(data []byte) error) error
 	// header is set once the member has been screened.
 	header normalise.Header
@@ -88,11 +88,11 @@ func cleanName(path string) string {
 	if name == "." || name == ".." {
 		return ""
 	}
-	// A reference outlives the request, whose body the name may be a part of.
+	// The name may point into the request's body, which the reference must not keep in memory.
 	return strings.Clone(name)
 }
 
-// refuse returns an admission fault whose message goes on from "image 2 (cat.png)".
+// refuse returns an admission error whose message starts like "image 2 (cat.png)".
 func (m member) refuse(reason messages.Reason, format string, args ...any) error {
 	subject := fmt.Sprintf("image %d", m.index+1)
 	if m.name != "" {

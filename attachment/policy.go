@@ -28,7 +28,7 @@ const (
 	maxSlices = 100
 )
 
-// policy is the limits, with defaults filled in. Its verdicts need no pixels.
+// policy is the limits, with defaults filled in. None of its checks decodes an image.
 type policy messages.ImageLimits
 
 func newPolicy(limits messages.ImageLimits) (policy, error) {
@@ -58,7 +58,7 @@ func newPolicy(limits messages.ImageLimits) (policy, error) {
 	return p, nil
 }
 
-// checkSizes judges a message by its lengths alone.
+// checkSizes checks the number and lengths of a message's images.
 func (p policy) checkSizes(batch []member) error {
 	if len(batch) > p.MaxImages {
 		return refuseAt(p.MaxImages, messages.TooManyImages,
@@ -78,7 +78,7 @@ func (p policy) checkSizes(batch []member) error {
 	return nil
 }
 
-// checkFile judges an image by its type and header.
+// checkFile checks an image's type and header.
 func (p policy) checkFile(m member, data []byte) (normalise.Header, error) {
 	if len(data) == 0 {
 		return normalise.Header{}, m.refuse(messages.InvalidImage, "is empty; send the file again")
@@ -104,7 +104,7 @@ func (p policy) checkFile(m member, data []byte) (normalise.Header, error) {
 	return h, nil
 }
 
-// checkSlices judges a message by the number of images that it will become.
+// checkSlices checks the number of images that a message has once page captures are sliced.
 func (p policy) checkSlices(batch []member) error {
 	total, limit := 0, max(maxSlices, p.MaxImages)
 	for _, m := range batch {

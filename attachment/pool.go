@@ -15,7 +15,7 @@ const (
 )
 
 // pool decides when a job may run. Jobs run on their callers' goroutines, first
-// come first served, in two lanes, so that reading a header or taking an icon
+// come first served, in two queues, so that reading a header or taking an icon
 // never waits for a queue of photos.
 type pool struct {
 	workers              int
@@ -35,7 +35,7 @@ func newPool(cpus int) *pool {
 
 // runLight runs a job that is over in a few milliseconds.
 func (p *pool) runLight(ctx context.Context, job func() error) error {
-	return holding(ctx, p.light, 1, job)
+	return withAcquired(ctx, p.light, 1, job)
 }
 
 // run runs a job that allocates up to memory bytes.
@@ -43,12 +43,12 @@ func (p *pool) run(ctx context.Context, memory int64, job func() error) error {
 	if memory <= lightMemory {
 		return p.runLight(ctx, job)
 	}
-	return holding(ctx, p.heavy, 1, func() error {
-		return holding(ctx, p.memory, min(memory, poolMemory), job)
+	return withAcquired(ctx, p.heavy, 1, func() error {
+		return withAcquired(ctx, p.memory, min(memory, poolMemory), job)
 	})
 }
 
-func holding(ctx context.Context, resource *semaphore.Weighted, amount int64, job func() error) error {
+func withAcquired(ctx context.Context, resource *semaphore.Weighted, amount int64, job func() error) error {
 	if err := resource.Acquire(ctx, amount); err != nil {
 		return err
 	}

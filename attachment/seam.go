@@ -60,7 +60,7 @@ func (s *Service) ValidateImage(ctx context.Context, file File) error {
 	work, stop := s.untilClosed(ctx)
 	defer stop()
 	_, err := s.prepare(work, []File{file})
-	return s.explain(ctx, err)
+	return s.callerError(ctx, err)
 }
 
 // SaveImage implements [Store].

@@ -59,9 +59,9 @@ type Service struct {
 
 	root *actor.RootContext
 	pid  *actor.PID
-	// life ends at Close, and with it every call and driver.
-	life  context.Context
-	close func()
+	// lifetime ends at Close, which cancels every call and driver.
+	lifetime context.Context
+	close    func()
 }
 
 // New starts the attachment actor under root.
@@ -78,16 +78,16 @@ func New(root *actor.RootContext, config Config) (*Service, error) {
 		return nil, fmt.Errorf("attachment: %w", err)
 	}
 
-	life, end := context.WithCancel(context.Background())
-	s := &Service{config: config, policy: policy, pool: newPool(runtime.GOMAXPROCS(0)), root: root, life: life}
-	keeper := newKeeper(life, config, s.send)
-	s.pid = root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return keeper }), "attachments")
+	lifetime, end := context.WithCancel(context.Background())
+	s := &Service{config: config, policy: policy, pool: newPool(runtime.GOMAXPROCS(0)), root: root, lifetime: lifetime}
+	worker := newStoreActor(lifetime, config, s.send)
+	s.pid = root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return worker }), "attachments")
 	s.close = sync.OnceFunc(func() {
 		end()
 		if err := root.StopFuture(s.pid).Wait(); err != nil {
 			config.Log.Error().Err(err).Msg("the attachment actor did not stop")
 		}
-		keeper.drivers.Wait()
+		worker.drivers.Wait()
 	})
 	s.send(collectionDue{})
 	return s, nil
@@ -104,9 +104,10 @@ func (s *Service) Limits() messages.ImageLimits {
 	return limits
 }
 
-// send posts to the actor, unless it is stopping: whoever waits for it watches life too.
+// send posts to the actor, unless it is stopping. Nobody waits for ever on a dropped
+// message, because every wait also ends with lifetime.
 func (s *Service) send(message any) {
-	if s.life.Err() == nil {
+	if s.lifetime.Err() == nil {
 		s.root.Send(s.pid, message)
 	}
 }

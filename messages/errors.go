@@ -56,7 +56,7 @@ const (
 	AttachmentWriteFailed   Reason = "ATTACHMENT_WRITE_FAILED"
 )
 
-// Codes for a good image that has nowhere to go.
+// Codes for a valid image that the model, the command or the host does not take.
 const (
 	ModelDoesNotSupportImages Reason = "MODEL_DOES_NOT_SUPPORT_IMAGES"
 	CommandTakesNoImages      Reason = "COMMAND_DOES_NOT_ACCEPT_IMAGES"

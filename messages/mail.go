@@ -32,7 +32,7 @@ type Mail struct {
 	// Seen is the Seq of the last mail that the sender had from the receiver.
 	Seen uint64 `json:"seen,omitzero"`
 	// CallID is the sender's tool call that waits for this mail to settle.
-	// With Await, it waits on for the child's notice.
+	// With Await, the call goes on waiting until the child's notice arrives.
 	CallID string `json:"callId,omitempty"`
 	Await  bool   `json:"await,omitzero"`
 

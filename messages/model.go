@@ -82,7 +82,7 @@ type ModelReply struct {
 // FailureKind sorts the ways in which a step can fail, alike for all providers.
 type FailureKind string
 
-// Failures that may pass.
+// Failures that may be temporary, and so are retried.
 const (
 	FailureRateLimit  FailureKind = "rate-limit"
 	FailureOverloaded FailureKind = "overloaded"
@@ -94,7 +94,7 @@ const (
 	FailureRestart FailureKind = "restart"
 )
 
-// Failures that the same request would meet again.
+// Failures that would recur if the same request were sent again.
 const (
 	FailureOverflow FailureKind = "context-overflow"
 	FailureAuth     FailureKind = "auth"

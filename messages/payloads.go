@@ -3,7 +3,7 @@ package messages
 import "encoding/json"
 
 // SessionCreated is a session's first event. In a fork it follows the copied
-// history, and begins the new session's own life.
+// history, and marks where the fork's own events begin.
 type SessionCreated struct {
 	SessionID string `json:"sessionId"`
 	// Ancestors runs from the root down to the parent.
@@ -90,7 +90,7 @@ type StepRetried struct {
 	DelayMS int64    `json:"delayMs"`
 }
 
-// ToolCalled takes up a call. From here on, an outside tool may have run.
+// ToolCalled starts a call. From here on, an outside tool may have run.
 type ToolCalled struct {
 	Turn      int    `json:"turn"`
 	CallID    string `json:"callId"`
@@ -163,7 +163,7 @@ type CommandRun struct {
 	Args      string `json:"args"`
 }
 
-// CommandKind says whether a command took its whole envelope or none of it.
+// CommandKind says whether a command succeeded. One that failed used neither its text nor its images.
 type CommandKind string
 
 // The outcomes of a command.
@@ -205,10 +205,10 @@ type CompactionEnded struct {
 	Error   *Failure `json:"error,omitempty"`
 }
 
-// Omission says why something is a note in requests.
+// Omission says why requests to the model have a short note in place of an image.
 type Omission string
 
-// The causes of notes.
+// The reasons for leaving an image out.
 const (
 	// OmitBudget is for images past the model's limits on one request.
 	OmitBudget Omission = "budget"

@@ -126,7 +126,7 @@ type DeleteChild struct {
 	ChildID string `json:"childId"`
 }
 
-// Posted names the mail that carries a request on. The request has been done, or
+// Posted names the mail that passes a request on to a child. The request has been done, or
 // refused, when the mail/settled event with this Seq is logged.
 type Posted struct {
 	Seq uint64 `json:"seq"`

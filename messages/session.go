@@ -35,11 +35,11 @@ type Session struct {
 	Usage     Usage      `json:"usage"`
 	// TreeUsage adds the usage of all descendants, if there are any.
 	TreeUsage *Usage `json:"treeUsage,omitempty"`
-	// Children counts the direct ones.
+	// Children counts the session's direct children.
 	Children   int             `json:"children"`
 	ExternalID string          `json:"externalId,omitempty"`
 	Metadata   json.RawMessage `json:"metadata"`
-	// Error says why the session is set aside, if it is.
+	// Error is set while the session is not being run because it crashed repeatedly.
 	Error     string    `json:"error,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`

@@ -37,14 +37,14 @@ var advice = map[messages.FailureKind]string{
 func Check(ctx context.Context, model registry.Model) error {
 	call, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	spoke := false
+	answered := false
 	reply, err := model.Provider.Stream(call, &probe, func(messages.Delta) {
-		spoke = true
+		answered = true
 		hangUp()
 	})
 	failure, failed := errors.AsType[*messages.Failure](err)
 	switch {
-	case spoke, err == nil && (len(reply.Content) > 0 || reply.Truncated):
+	case answered, err == nil && (len(reply.Content) > 0 || reply.Truncated):
 		return nil
 	case err == nil:
 		return errors.New("the model's reply was empty; check api and model")

@@ -13,15 +13,15 @@ import (
 // CommandTimeout bounds a command's handler.
 const CommandTimeout = time.Minute
 
-// Command is something that a person asks of the host, not of the model.
+// Command is a line such as "/plan" that the host runs itself, instead of sending it to the model.
 type Command struct {
 	messages.CommandInfo
 	// Run is called on a goroutine of its own, and should return when ctx ends.
-	// An error refuses the whole envelope.
+	// An error refuses the command, and neither its text nor its images are sent.
 	Run func(ctx context.Context, call CommandCall) (CommandOutput, error)
 }
 
-// CommandCall is the envelope of a command.
+// CommandCall is one use of a command: its arguments and its images.
 type CommandCall struct {
 	Session messages.Key
 	// Args is the rest of the line, trimmed.

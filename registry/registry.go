@@ -54,7 +54,7 @@ func New(builtinTools []string, builtinCommands []messages.CommandInfo) *Registr
 	return r
 }
 
-// change runs edit under the lock and retires the offers made so far.
+// change runs edit under the lock and drops the cached offers, which it may outdate.
 func (r *Registry) change(edit func() error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -58,7 +58,7 @@ var toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
 // IsToolName reports whether every provider takes name for a tool's.
 func IsToolName(name string) bool { return toolName.MatchString(name) }
 
-// CheckSpec returns a copy of spec that every provider takes, or says why there is none.
+// CheckSpec returns a copy of spec that every provider takes, or says what is wrong with it.
 func CheckSpec(spec messages.ToolSpec) (messages.ToolSpec, error) {
 	if !IsToolName(spec.Name) {
 		return spec, fmt.Errorf("the tool name %.80q is not 1 to 64 letters, digits, _ or -", spec.Name)

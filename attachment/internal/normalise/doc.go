@@ -3,9 +3,9 @@
 // a side and [MaxBytes] bytes. The same file always gives the same bytes.
 //
 // Libraries do all decoding and encoding. This package reads only containers,
-// to learn a file's size, orientation and profile, and to write its bare form:
+// to learn a file's size, orientation and profile, and to write its stripped form:
 // the first picture and nothing else. A decoder sees only that form, so it can't
-// find a picture other than the one that was judged. Where the bare form is
+// find a picture other than the one that was judged. Where the stripped form is
 // already fit, it is the result, and no pixel changes.
 //
 // Otherwise each channel is turned and shrunk on its own, in one step, and

@@ -39,9 +39,9 @@ type Kind struct {
 type format struct {
 	Kind
 	matches func(data []byte) bool
-	// parse reads the container to its end, and writes its bare form to bare,
+	// parse reads the container to its end, and writes its stripped form to the buffer,
 	// which does not fail. After an error, c holds what was learned before it.
-	parse  func(c *container, data []byte, bare io.Writer) error
+	parse  func(c *container, data []byte, stripped io.Writer) error
 	decode func(io.Reader) (image.Image, error)
 }
 
@@ -53,7 +53,7 @@ var formats = []format{
 }
 
 // signature matches a note in which an encoder names itself. It says nothing of a
-// person or a place, so unlike any other text it leaves a file clean.
+// person or a place, so it is the only text that is not stripped.
 var signature = regexp.MustCompile(`^(?s:Software\x00|File written by |Created with |CREATOR: gd-jpeg |Lavc\d).{0,60}\n?\x00?$`)
 
 // container is what a file says of its first picture.
@@ -71,8 +71,8 @@ type container struct {
 	lossy bool
 	// planar is for channels that are decoded apart and have no alpha.
 	planar bool
-	// deep is for more than 8 bits a channel.
-	deep bool
+	// over8Bits is for more than 8 bits a channel.
+	over8Bits bool
 }
 
 func (c *container) pixels() int64 { return int64(c.size.X) * int64(c.size.Y) }

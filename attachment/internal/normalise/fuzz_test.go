@@ -42,9 +42,9 @@ func FuzzNormalise(f *testing.F) {
 			return
 		}
 		// The decoder finds the picture that was judged, and no larger one.
-		var bare bytes.Buffer
-		_, c, _ := parse(file, &bare)
-		if config, _, err := image.DecodeConfig(&bare); err == nil {
+		var stripped bytes.Buffer
+		_, c, _ := parse(file, &stripped)
+		if config, _, err := image.DecodeConfig(&stripped); err == nil {
 			require.LessOrEqual(t, config.Width*config.Height, int(c.pixels()))
 		}
 

@@ -20,21 +20,21 @@ const (
 
 // parseGIF follows every frame to the trailer, because the decoder stops after
 // the first and would not notice an animation that is cut short.
-func parseGIF(c *container, data []byte, bare io.Writer) error {
+func parseGIF(c *container, data []byte, stripped io.Writer) error {
 	if len(data) < gifHeaderLength {
 		return errCutShort
 	}
 	c.size = gifPoint(data[6:])
 	c.decodedBytes = 2 * c.pixels() // interlaced rows are copied into place
 	start := min(gifHeaderLength+gifPaletteLength(data[10]), len(data))
-	_, _ = bare.Write(data[:start])
+	_, _ = stripped.Write(data[:start])
 	for data = data[start:]; len(data) == 0 || data[0] != gifTrailer; {
 		end, err := gifBlockLength(data)
 		if err != nil {
 			return err
 		}
 		if c.frame.Empty() && (data[0] == gifDescriptor || data[1] == gifControl) {
-			_, _ = bare.Write(data[:end])
+			_, _ = stripped.Write(data[:end])
 			if data[0] == gifDescriptor {
 				corner := gifPoint(data[1:])
 				if c.frame = (image.Rectangle{corner, corner.Add(gifPoint(data[5:]))}); c.frame.Empty() {
@@ -44,7 +44,7 @@ func parseGIF(c *container, data []byte, bare io.Writer) error {
 		}
 		data = data[end:]
 	}
-	_, _ = bare.Write(data[:1])
+	_, _ = stripped.Write(data[:1])
 	return nil
 }
 

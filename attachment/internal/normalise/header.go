@@ -31,18 +31,18 @@ type Header struct {
 // Inspect reads a file's container to its end, and decodes nothing. With an
 // error it still returns the size, if it got that far.
 func Inspect(data []byte) (_ Header, err error) {
-	defer survive(&err)
+	defer recoverAsError(&err)
 	_, c, err := parse(data, io.Discard)
 	return c.header(), err
 }
 
-func parse(data []byte, bare io.Writer) (format, *container, error) {
+func parse(data []byte, stripped io.Writer) (format, *container, error) {
 	c := new(container)
 	f, ok := formatOf(data)
 	if !ok {
 		return f, c, errors.New("its format is not supported")
 	}
-	err := f.parse(c, data, bare)
+	err := f.parse(c, data, stripped)
 	if err == nil && c.pixels() == 0 {
 		err = errNoPixels
 	}

@@ -50,18 +50,18 @@ type jpegParser struct {
 }
 
 // parseJPEG stops at the first end marker: what follows it, such as a second
-// picture or a phone's video, is not part of the bare form.
-func parseJPEG(c *container, data []byte, bare io.Writer) error {
+// picture or a phone's video, is not part of the stripped form.
+func parseJPEG(c *container, data []byte, stripped io.Writer) error {
 	p := jpegParser{container: c}
 	c.lossy = true
-	_, _ = bare.Write(data[:2])
+	_, _ = stripped.Write(data[:2])
 	for data = data[2:]; ; {
 		if data = data[nextMarker(data):]; len(data) < 2 {
 			return errCutShort
 		}
 		marker := data[1]
 		if marker == markerEOI {
-			_, _ = bare.Write(data[:2])
+			_, _ = stripped.Write(data[:2])
 			if c.planar = !p.interleaved; p.interleaved {
 				c.decodedBytes += 4 * c.pixels()
 			}
@@ -82,7 +82,7 @@ func parseJPEG(c *container, data []byte, bare io.Writer) error {
 			end += nextMarker(data[end:])
 		}
 		if keep {
-			_, _ = bare.Write(data[:end])
+			_, _ = stripped.Write(data[:end])
 		}
 		data = data[end:]
 	}

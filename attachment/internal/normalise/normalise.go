@@ -15,25 +15,25 @@ type Image struct {
 }
 
 // Normalise decodes a file to its end, and returns one image, or a page
-// capture's slices from the top down. The caller judges its [Header] first. Any
+// capture's slices from the top down. The caller checks its [Header] first. Any
 // error but the context's means that the file is not a valid image. The result
 // shares no memory with data.
 func Normalise(ctx context.Context, data []byte) (_ []Image, err error) {
-	defer survive(&err)
-	bare := bytes.NewBuffer(make([]byte, 0, len(data)))
-	f, c, err := parse(data, bare)
+	defer recoverAsError(&err)
+	stripped := bytes.NewBuffer(make([]byte, 0, len(data)))
+	f, c, err := parse(data, stripped)
 	if err != nil {
 		return nil, err
 	}
-	decoded, err := f.decode(cancellable{ctx, bytes.NewReader(bare.Bytes())})
+	decoded, err := f.decode(cancellable{ctx, bytes.NewReader(stripped.Bytes())})
 	if err != nil {
 		return nil, err
 	}
 	p := newPicture(decoded, f, c)
 	defer p.release()
-	if p.fitAsStored() && (f.MediaType == typePNG || f.MediaType == typeJPEG) && bare.Len() <= MaxBytes {
+	if p.fitAsStored() && (f.MediaType == typePNG || f.MediaType == typeJPEG) && stripped.Len() <= MaxBytes {
 		// A copy, since the buffer has room for all the metadata that was dropped.
-		return []Image{{bytes.Clone(bare.Bytes()), f.MediaType, c.size.X, c.size.Y}}, nil
+		return []Image{{bytes.Clone(stripped.Bytes()), f.MediaType, c.size.X, c.size.Y}}, nil
 	}
 	r := renderer{picture: p}
 	var images []Image
@@ -47,16 +47,16 @@ func Normalise(ctx context.Context, data []byte) (_ []Image, err error) {
 	return images, nil
 }
 
-// survive, when deferred, turns a panic on a stranger's bytes into an error.
-func survive(err *error) {
+// recoverAsError, when deferred, turns a panic on untrusted bytes into an error.
+func recoverAsError(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("the decoder failed: %v", cause)
 	}
 }
 
 // fit renders a view within MaxBytes. Lossless pictures stay so where they can.
-// An opaque one gives up quality before size; a translucent one has only size
-// to give, because JPEG has no alpha.
+// An opaque one that is too large loses quality first, and only then shrinks. A
+// translucent one can only shrink, because JPEG has no alpha.
 func (r *renderer) fit(ctx context.Context, v view) (Image, error) {
 	for ; ; v = v.smaller() {
 		pixels, err := r.render(ctx, v)

@@ -86,7 +86,7 @@ func (p *picture) release() {
 
 // fitAsStored reports whether the pixels need no change.
 func (p *picture) fitAsStored() bool {
-	return p.toSRGB == nil && p.orientation.upright() && !p.deep && max(p.size.X, p.size.Y) <= MaxSide
+	return p.toSRGB == nil && p.orientation.upright() && !p.over8Bits && max(p.size.X, p.size.Y) <= MaxSide
 }
 
 // channelsOf knows every type that the four decoders return. Their RGBA types
@@ -157,7 +157,7 @@ func paletted(m *image.Paletted) []channel {
 	return channels
 }
 
-// expandRange mends lossy WebP, which uses video's range of values but is
+// expandRange corrects lossy WebP, which uses video's range of values but is
 // decoded into a type that means JPEG's, and so looks washed out.
 func expandRange(decoded image.Image) {
 	switch m := decoded.(type) {

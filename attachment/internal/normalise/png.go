@@ -17,7 +17,7 @@ const (
 )
 
 // pngHints are chunks that say how to show the pixels, and are too short to say
-// anything else. The bare form keeps those that are no longer than this.
+// anything else. The stripped form keeps those that are no longer than this.
 var pngHints = map[string]int{"sRGB": 1, "gAMA": 4, "cHRM": 32, "pHYs": 9, "sBIT": 4, "bKGD": 6}
 
 // pngChunks visits each chunk up to the end marker. whole includes its framing.
@@ -37,9 +37,9 @@ func pngChunks(data []byte, visit func(kind string, body, whole []byte) error) e
 }
 
 // parsePNG drops an animation's chunks with the rest, which leaves its still image.
-func parsePNG(c *container, data []byte, bare io.Writer) error {
+func parsePNG(c *container, data []byte, stripped io.Writer) error {
 	var header pngHeader
-	_, _ = bare.Write(data[:len(pngSignature)])
+	_, _ = stripped.Write(data[:len(pngSignature)])
 	return pngChunks(data, func(kind string, body, whole []byte) error {
 		if (kind == "IHDR") != (header == pngHeader{}) {
 			return errors.New("it must start with its one header")
@@ -49,7 +49,7 @@ func parsePNG(c *container, data []byte, bare io.Writer) error {
 			if _, err := binary.Decode(body, binary.BigEndian, &header); err != nil || min(header.Width, header.Height) <= 0 {
 				return errNoPixels
 			}
-			c.size, c.deep = image.Pt(int(header.Width), int(header.Height)), header.Depth > 8
+			c.size, c.over8Bits = image.Pt(int(header.Width), int(header.Height)), header.Depth > 8
 			c.decodedBytes = c.pixels() * header.pixelBytes(false)
 		case "tRNS":
 			c.decodedBytes = c.pixels() * header.pixelBytes(true)
@@ -69,7 +69,7 @@ func parsePNG(c *container, data []byte, bare io.Writer) error {
 				return nil
 			}
 		}
-		_, _ = bare.Write(whole)
+		_, _ = stripped.Write(whole)
 		return nil
 	})
 }

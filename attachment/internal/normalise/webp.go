@@ -39,7 +39,7 @@ type webpParser struct {
 }
 
 // parseWebP writes the first frame as a still file, which is all that the decoder reads.
-func parseWebP(c *container, data []byte, bare io.Writer) error {
+func parseWebP(c *container, data []byte, stripped io.Writer) error {
 	p := webpParser{container: c}
 	end := riffFraming + int64(binary.LittleEndian.Uint32(data[4:]))
 	if end < riffHeaderLength || end > int64(len(data)) {
@@ -52,12 +52,12 @@ func parseWebP(c *container, data []byte, bare io.Writer) error {
 		return err
 	}
 	if p.alpha.body == nil || !c.lossy {
-		writeWebP(bare, p.colour)
+		writeWebP(stripped, p.colour)
 		return nil
 	}
 	w, h := c.frame.Dx()-1, c.frame.Dy()-1
 	canvas := []byte{webpHasAlpha, 0, 0, 0, byte(w), byte(w >> 8), 0, byte(h), byte(h >> 8), 0}
-	writeWebP(bare, riffChunk{"VP8X", canvas}, p.alpha, p.colour)
+	writeWebP(stripped, riffChunk{"VP8X", canvas}, p.alpha, p.colour)
 	return nil
 }
 

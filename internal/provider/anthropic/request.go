@@ -17,7 +17,7 @@ func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 	if len(request.Tools) > 0 {
 		b.Raw(`,"tools":[`)
 		for i, tool := range request.Tools {
-			end(b.Item("{").Tool(tool, "input_schema"), i == len(request.Tools)-1)
+			closeObject(b.Item("{").Tool(tool, "input_schema"), i == len(request.Tools)-1)
 		}
 		b.Raw("]")
 	}
@@ -60,8 +60,8 @@ func lastReply(history []messages.ModelMessage) int {
 	return i
 }
 
-// end closes a block or a tool.
-func end(b *wire.Body, marked bool) {
+// closeObject closes a block or a tool.
+func closeObject(b *wire.Body, marked bool) {
 	if marked {
 		b.Raw(cacheMark)
 	}
@@ -78,7 +78,7 @@ func input(b *wire.Body, request *messages.ModelRequest, message *messages.Model
 		b.Raw(`,"is_error":true`)
 	}
 	blocks(b.Raw(`,"content":[`), request, message.Content, false)
-	end(b.Raw("]"), marked)
+	closeObject(b.Raw("]"), marked)
 }
 
 func blocks(b *wire.Body, request *messages.ModelRequest, content []messages.Block, marked bool) {
@@ -92,7 +92,7 @@ func blocks(b *wire.Body, request *messages.ModelRequest, content []messages.Blo
 		case messages.BlockReasoning, messages.BlockToolCall:
 			continue // Only a reply holds these.
 		}
-		end(b, marked && i == len(content)-1)
+		closeObject(b, marked && i == len(content)-1)
 	}
 }
 
@@ -130,7 +130,7 @@ func thinking(b *wire.Body, block *messages.Block) {
 	}
 }
 
-// replay is what vouches for a thinking block. Servers that sign nothing leave
+// replay is the signature that goes back with a thinking block. Servers that sign nothing leave
 // the signature empty, and still want their thinking back.
 type replay struct {
 	Signature *string `json:"signature,omitzero"`

@@ -55,14 +55,14 @@ func (d *decoder) choice(c *choice) error {
 	// A server that sends both members sends the same text in each.
 	switch delta := &c.Delta; {
 	case delta.ReasoningContent != "":
-		d.reason(keyReasoningContent, delta.ReasoningContent)
+		d.addReasoning(keyReasoningContent, delta.ReasoningContent)
 	case delta.Reasoning != "":
-		d.reason(keyReasoning, delta.Reasoning)
+		d.addReasoning(keyReasoning, delta.Reasoning)
 	case delta.Content.thinking != "":
-		d.reason(keyThinking, delta.Content.thinking)
+		d.addReasoning(keyThinking, delta.Content.thinking)
 	}
 	for _, detail := range c.Delta.ReasoningDetails {
-		d.reason(d.reasoningKey, "")
+		d.addReasoning(d.reasoningKey, "")
 		d.reply.Count(d.details.add(detail))
 	}
 	if text := cmp.Or(c.Delta.Content.text, c.Delta.Refusal); text != "" {
@@ -77,7 +77,7 @@ func (d *decoder) choice(c *choice) error {
 	return d.finishReason(c.FinishReason)
 }
 
-func (d *decoder) reason(key, text string) {
+func (d *decoder) addReasoning(key, text string) {
 	if d.reasoning == nil {
 		d.reasoning = d.reply.Open(messages.BlockReasoning)
 	}

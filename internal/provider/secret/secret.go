@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// minBytes spares placeholder keys, such as "none", which are ordinary words too.
+	// minBytes is the shortest key that is hidden. Placeholders such as "none" are ordinary words too.
 	minBytes = 8
 	maxRunes = 1000
 )

@@ -29,7 +29,7 @@ const (
 	// lingerTimeout bounds the wait for the end of a body whose reply is whole.
 	// Only a body that was read to its end leaves its connection reusable.
 	lingerTimeout = 250 * time.Millisecond
-	// staleTimeout is how soon a failure must come to be blamed on a kept connection.
+	// staleTimeout is how soon a request must fail for the cause to be taken as a stale kept connection.
 	staleTimeout  = time.Second
 	maxErrorBytes = 64 << 10
 )
@@ -111,8 +111,8 @@ func Bearer(key string) http.Header {
 var errStalled = errors.New("stalled")
 
 // Stream makes one attempt at a reply. If the service refuses the history's signed
-// reasoning, it asks again without: a signature may be bound to an account and to
-// all that came before it, so a new key or a compaction would end a session for good.
+// reasoning, it asks again without that reasoning. A signature may be bound to an account and to
+// the messages before it, so otherwise a new key or a compaction would break the session for good.
 func (c *Client) Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
 	spoke := false
 	reply, err := c.call(ctx, request, func(piece messages.Delta) {
@@ -202,7 +202,7 @@ func (c *Client) post(ctx context.Context, encode func() *Upload) (*http.Respons
 	}
 }
 
-// watchdog is a body whose timer fires when a read has waited too long.
+// watchdog wraps a response's body, and fires its timer when a read has waited too long.
 type watchdog struct {
 	body     io.Reader
 	timer    *time.Timer

@@ -48,8 +48,8 @@ func ResultText(result *messages.ModelMessage) string {
 	return messages.TextOf(result.Content)
 }
 
-// TrimReasoning drops the reasoning at the end of a reply. It led to nothing, and
-// services refuse it there.
+// TrimReasoning drops the reasoning at the end of a reply. Services refuse reasoning
+// that no text or call follows.
 func TrimReasoning(content []messages.Block) []messages.Block {
 	for len(content) > 0 && content[len(content)-1].Type == messages.BlockReasoning {
 		content = content[:len(content)-1]

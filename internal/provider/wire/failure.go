@@ -98,8 +98,8 @@ func refusal(response *http.Response, text []byte) *messages.Failure {
 	}
 }
 
-// signs are the labels and phrases that say more than a status does. The first match wins.
-var signs = []struct {
+// failurePatterns are the labels and phrases that identify a failure better than its status does. The first match wins.
+var failurePatterns = []struct {
 	kind            messages.FailureKind
 	labels, phrases []string
 }{
@@ -108,7 +108,7 @@ var signs = []struct {
 		[]string{"credit balance is too low", "api usage limits"}},
 	{messages.FailureOverflow,
 		[]string{"context_length_exceeded", "exceed_context_size_error"},
-		// The last is one request above a token rate, which only a smaller one gets under.
+		// The last phrase means that one request exceeds a token rate, so only a smaller request can succeed.
 		[]string{"prompt is too long", "input is too long", "context length", "context window", "context size", "context limit",
 			"maximum prompt length", "maximum model length", "exceeds the maximum number of tokens", "request too large for"}},
 	{messages.FailureAuth,
@@ -121,7 +121,7 @@ var signs = []struct {
 
 func classify(status int, labels, message string) messages.FailureKind {
 	message = strings.ToLower(message)
-	for _, sign := range signs {
+	for _, sign := range failurePatterns {
 		if containsAny(labels, sign.labels) || containsAny(message, sign.phrases) {
 			return sign.kind
 		}

@@ -66,7 +66,7 @@ func ProfileAt(base *url.URL) Profile {
 
 var mistralModel = regexp.MustCompile(`(?i)(mis|mix|pix|minis|magis|devs|codes)tral`)
 
-// For adds the demands that a model makes wherever it is served.
+// For adds the quirks that a model has whichever service hosts it.
 func (p Profile) For(model string) Profile {
 	if mistralModel.MatchString(model) {
 		p.ShortCallIDs, p.BridgeResults = true, true

@@ -24,8 +24,8 @@ type Upload struct {
 	body *Body
 	// at and image are the next byte of text and the next image to send.
 	at, image int
-	// carry is the rest of a base64 group that did not fit into the last read.
-	carry []byte
+	// leftover is the rest of a base64 group that did not fit into the last read.
+	leftover []byte
 }
 
 // NewUpload encodes a request.
@@ -56,9 +56,9 @@ func (u *Upload) Read(p []byte) (n int, err error) {
 
 // next fills p from whatever comes next: text or an image.
 func (u *Upload) next(p []byte) int {
-	if len(u.carry) > 0 {
-		n := copy(p, u.carry)
-		u.carry = u.carry[n:]
+	if len(u.leftover) > 0 {
+		n := copy(p, u.leftover)
+		u.leftover = u.leftover[n:]
 		return n
 	}
 	end := len(u.body.text)
@@ -76,7 +76,7 @@ func (u *Upload) next(p []byte) int {
 		u.image++
 	}
 	if len(p) < 4 {
-		u.carry = []byte(base64.StdEncoding.EncodeToString(piece))
+		u.leftover = []byte(base64.StdEncoding.EncodeToString(piece))
 		return 0
 	}
 	n := base64.StdEncoding.EncodedLen(len(piece))

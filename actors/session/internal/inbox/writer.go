@@ -175,7 +175,7 @@ func (w *Writer) Edit(request *messages.Edit) (messages.InboxItem, *messages.Err
 
 // withText puts text where the first text of content was, and keeps its attachments.
 func withText(content []messages.Block, text string) []messages.Block {
-	isText := func(block messages.Block) bool { return block.Cites() == nil }
+	isText := func(block messages.Block) bool { return block.Type == messages.BlockText }
 	attachments := slices.DeleteFunc(slices.Clone(content), isText)
 	if messages.Blank(text) {
 		return attachments
