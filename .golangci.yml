@@ -21,9 +21,10 @@ linters:
   settings:
     exhaustive:
       # A switch on a BlockType names every kind, even if it has a default, so that a
-      # new kind can't pass for text. The pattern matches the name of any other type.
+      # new kind can't pass for text.
       default-signifies-exhaustive: false
-      ignore-enum-types: '([^e]|[^p]e|[^y]pe|[^T]ype|[^k]Type)$'
+      only-types:
+        - troupe/messages.BlockType
     gochecksumtype:
       # A switch on an event's data names every event, or has a default for the rest.
       default-signifies-exhaustive: true
