@@ -28,10 +28,24 @@ type Ref struct {
 	AttachmentID       string      `json:"attachmentId"`
 	MediaType          string      `json:"mediaType"`
 	Bytes              int         `json:"bytes"`
-	Width              int         `json:"width"`
-	Height             int         `json:"height"`
+	Width              int         `json:"width,omitzero"`
+	Height             int         `json:"height,omitzero"`
 	Name               string      `json:"name,omitempty"`
 	OriginalDimensions *Dimensions `json:"originalDimensions,omitempty"`
+	// A file that is no image has no Width or Height. Characters is the length of
+	// its text, and Pages their number if it has any.
+	Characters int      `json:"characters,omitzero"`
+	Pages      int      `json:"pages,omitzero"`
+	Derived    *Derived `json:"derived,omitempty"`
+}
+
+// Derived stands for all that was made from a file when it was admitted, such as
+// its text and pictures of its pages. That is stored for as long as the file is.
+type Derived struct {
+	// Index is the hash of the derived object that leads to the others.
+	Index string `json:"index"`
+	// Bytes is the size of them all.
+	Bytes int `json:"bytes"`
 }
 
 // Block is a piece of a logged message.

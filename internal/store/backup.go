@@ -15,8 +15,8 @@ var ErrNotEmpty = errors.New("the store is not empty; restore into a new folder 
 // Backups moves everything out of one store and into another, of any kind.
 type Backups interface {
 	// Export yields the store as one moment left it, while writes go on, in
-	// bounded memory: Totals first, then each cited Object, then each published
-	// Session, then the rest. The loop's body may use the store, and take its time.
+	// bounded memory: Totals first, then each cited Object, with derived ones after
+	// their source, then each published Session, then the rest. The loop's body may use the store, and take its time.
 	Export(ctx context.Context) iter.Seq2[Item, error]
 	// Import fills an empty store with what Export yielded, or fails with
 	// ErrNotEmpty. If items or a write fails, or the process dies, the store is
@@ -35,13 +35,16 @@ func (Snapshot) item() {}
 func (Cited) item()    {}
 func (Answered) item() {}
 func (Deleted) item()  {}
+func (User) item()     {}
+func (Agent) item()    {}
+func (Charged) item()  {}
 
 // Totals counts what an export holds.
 type Totals struct {
 	Sessions, Events, Objects uint64
 }
 
-// Object is an image. One whose bytes were lost has no Data.
+// Object is an attachment, or something derived from one. One whose bytes were lost has no Data.
 type Object struct {
 	ID   string
 	Data []byte
@@ -52,9 +55,6 @@ type Session struct {
 	Head
 	RootID     string
 	ExternalID string
-	CreatedAt  time.Time
-	// Ordinal is unique, and orders the sessions that were created at one time.
-	Ordinal uint64
 	// Spent and Descendants are a root's counts for its tree.
 	Spent, Descendants int64
 }
@@ -87,6 +87,19 @@ type Answered struct {
 type Deleted struct {
 	Key     messages.Key
 	Expires time.Time
+}
+
+// User is an end user's name and id.
+type User struct {
+	Tenant, Name string
+	ID           UserID
+}
+
+// Charged is a row of the ledger.
+type Charged struct {
+	Tenant string
+	UserID UserID
+	Usage
 }
 
 // Exporting turns a function that hands over items, and stops at emit's error,

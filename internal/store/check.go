@@ -9,25 +9,39 @@ import (
 
 // The limits of one write, in bytes.
 const (
-	// MaxValue bounds an event, a snapshot, a summary and an object.
+	// MaxValue bounds an event, a snapshot, a summary, an object and an agent.
 	MaxValue = 32 << 20
 	// MaxEvents bounds the events of a commit together, and a receipt's answer.
 	MaxEvents = 256 << 20
-	// MaxName bounds a tenant, an id, a route and an rpcId.
+	// MaxName bounds a tenant, an id, a name, a route and an rpcId.
 	MaxName = 256
 )
 
 // Size is about how many bytes the commit writes.
 func (c *Commit) Size() int {
 	const perRow = 128
-	size := perRow + len(c.Summary) + len(c.Snapshot) + 4*perRow*len(c.Citations)
-	for _, event := range c.Events {
-		size += len(event.Type) + len(event.JSON)
-	}
+	size := perRow + len(c.Summary) + len(c.Snapshot) + int(EventBytes(c.Events))
+	size += 4*perRow*len(c.Citations) + perRow*len(c.Usage)
 	for _, receipt := range c.Receipts {
 		size += perRow + len(receipt.Answer)
 	}
 	return size
+}
+
+// EventBytes is what events add to a session's Bytes.
+func EventBytes(events []messages.Record) (size int64) {
+	for _, event := range events {
+		size += int64(len(event.Type) + len(event.JSON))
+	}
+	return size
+}
+
+// AttachmentBytes is what an attachment adds to the Bytes of a session that cites it.
+func AttachmentBytes(ref messages.Ref) int64 {
+	if ref.Derived == nil {
+		return int64(ref.Bytes)
+	}
+	return int64(ref.Bytes + ref.Derived.Bytes)
 }
 
 // Check returns ErrInvalid for a commit that no store takes.
@@ -49,7 +63,47 @@ func (c *Commit) Check() error {
 			return err
 		}
 	}
-	return checkNames(c.Key.Tenant, c.Key.ID)
+	if !c.WakeAt.IsZero() && c.WakeAt.UnixMicro() <= 0 {
+		return fmt.Errorf("%w: the time to wake, %v, is out of range", ErrInvalid, c.WakeAt)
+	}
+	for _, citation := range c.Citations {
+		if SourceOf(citation.Ref.AttachmentID) != "" {
+			return fmt.Errorf("%w: a derived object is cited in place of its source", ErrInvalid)
+		}
+	}
+	if err := CheckUsage(c.Key.Tenant, c.Usage); err != nil {
+		return err
+	}
+	return checkNames(c.Key.ID, c.WaitsFor)
+}
+
+// CheckUsage returns ErrInvalid for usage that no store takes.
+func CheckUsage(tenant string, usage []Usage) error {
+	for _, u := range usage {
+		if err := checkNames(u.Agent, u.Model); err != nil {
+			return err
+		}
+	}
+	return checkNames(tenant)
+}
+
+// CheckUser returns ErrInvalid for a user that no store takes.
+func CheckUser(tenant, name string) error {
+	if name == "" {
+		return fmt.Errorf("%w: a user needs a name", ErrInvalid)
+	}
+	return checkNames(tenant, name)
+}
+
+// CheckAgent returns ErrInvalid for an agent that no store takes.
+func CheckAgent(tenant, name string, definition []byte) error {
+	if name == "" || len(definition) == 0 {
+		return fmt.Errorf("%w: an agent needs a name and a definition", ErrInvalid)
+	}
+	if len(definition) > MaxValue {
+		return tooLarge("an agent", len(definition), MaxValue)
+	}
+	return checkNames(tenant, name)
 }
 
 func (c *Commit) checkEvents() error {
@@ -89,7 +143,7 @@ func (c *Creation) Check() error {
 // CheckObject returns ErrInvalid for an object that no store takes.
 func CheckObject(id string, data []byte) error {
 	if len(data) > MaxValue {
-		return tooLarge("an image", len(data), MaxValue)
+		return tooLarge("an attachment", len(data), MaxValue)
 	}
 	return checkNames(id)
 }

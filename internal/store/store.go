@@ -11,13 +11,14 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"strings"
 	"time"
 
 	"troupe/messages"
 )
 
 var (
-	// ErrNotFound is for a session, receipt, citation or object that does not exist.
+	// ErrNotFound is for a session, receipt, citation, object, user or agent that does not exist.
 	ErrNotFound = errors.New("not found")
 	// ErrExists is for a session id that is taken.
 	ErrExists = errors.New("the session exists")
@@ -38,6 +39,10 @@ var (
 	ErrFull = errors.New("the disk is full")
 	// ErrInvalid is for a write that breaks this contract. Nothing was written.
 	ErrInvalid = errors.New("the write is not valid")
+	// ErrUnavailable is for a shared store whose server can't be reached, or takes no writes.
+	ErrUnavailable = errors.New("the database is not available")
+	// ErrBroken is for a failure that trying again will not mend. The operator must act.
+	ErrBroken = errors.New("the store needs its operator")
 	// ErrClosed is for any call after Close.
 	ErrClosed = errors.New("the store is closed")
 )
@@ -45,14 +50,18 @@ var (
 // ReceiptLife is how long a receipt, and the id of a deleted session, is remembered.
 const ReceiptLife = 7 * 24 * time.Hour
 
-// Store keeps sessions and images.
+// Store keeps sessions, attachments, agents, users and their usage.
 type Store interface {
 	Log
 	Index
+	Wakes
 	Objects
+	Users
+	Agents
+	Ledger
 	Backups
-	// Writable returns ErrFull or ErrClosed if a write would fail with it now.
-	// It does no I/O.
+	// Writable returns ErrFull, ErrUnavailable, ErrBroken or ErrClosed if a write
+	// would fail now. It does no I/O.
 	Writable() error
 	// Close finishes the writes that were handed over.
 	Close() error
@@ -63,7 +72,7 @@ type Log interface {
 	// Create publishes a session with its first commit, whose After is 0 or the
 	// last seq that was staged. It fails whole with ErrRepeated (checked first),
 	// ErrExists, ErrExternalID, ErrTreeFull, ErrObjectGone, or ErrNotFound if
-	// the parent is gone or the id is that of a deleted session. With After 0 it
+	// the parent or the user is gone or the id is that of a deleted session. With After 0 it
 	// discards what was staged; with any other wrong After it fails with ErrFenced.
 	Create(ctx context.Context, c Creation) error
 	// Stage writes a chunk of a fork's history: events after the seq after, and
@@ -104,26 +113,30 @@ type Index interface {
 	Head(ctx context.Context, key messages.Key) (Head, error)
 	// External returns the session with an external id.
 	External(ctx context.Context, tenant, externalID string) (Head, error)
-	// List returns up to limit top-level sessions, last created first, and the
-	// cursor of the next page, or "" after the last. Here and in Children the order
-	// is that of CreatedAt, to the microsecond, and then that of the commits.
-	List(ctx context.Context, tenant, cursor string, limit int) ([]Head, string, error)
+	// List returns a page of sessions, and the cursor of the next page, or "" after
+	// the last. Here and in Children, sessions with the same time go by their Ordinal.
+	List(ctx context.Context, q Query) ([]Head, string, error)
 	// Children returns a session's direct children, first created first.
 	Children(ctx context.Context, key messages.Key) ([]Head, error)
-	// Active yields the sessions whose Activity is not Resting: a tenant's, or
-	// with "" everyone's. The loop's body may use the store, and take its time.
+	// Active yields a tenant's sessions whose Activity is not Resting. The loop's
+	// body may use the store, and take its time.
 	Active(ctx context.Context, tenant string) iter.Seq2[Head, error]
+	// Unfinished yields every tenant's sessions of that Activity, on the same terms.
+	Unfinished(ctx context.Context) iter.Seq2[Head, error]
 	// All yields every session of every tenant, on the same terms.
 	All(ctx context.Context) iter.Seq2[Head, error]
 	// Citation returns the reference by which a published session cites an image.
 	Citation(ctx context.Context, key messages.Key, attachmentID string) (messages.Ref, error)
 }
 
-// Objects keeps images by their attachment id, once for all tenants.
+// Objects keeps attachments by their id, once for all tenants. An object whose id
+// comes from [DerivedID] is never cited itself: it is backed up with its source,
+// and collected with it.
 type Objects interface {
 	// PutObject stores data unless the same bytes are stored under id; it mends a
 	// damaged copy. Either way the object's time as uncited begins anew.
-	// It does not hold up Append.
+	// It does not hold up Append. A derived object renews its source's time, and
+	// fails with ErrObjectGone if that is not stored.
 	PutObject(ctx context.Context, id string, data []byte) error
 	// Object returns stored bytes, unverified.
 	Object(ctx context.Context, id string) ([]byte, error)
@@ -131,8 +144,21 @@ type Objects interface {
 	// before cutoff, apart from those that keep reports, and frees their disk
 	// space. It is atomic, object by object, with PutObject and with commits.
 	// Its cost does not grow with the objects that are cited. It works on a full disk.
-	// What a deleted session cited counts as uncited from its Delete.
+	// What a deleted session cited counts as uncited from its Delete. Derived objects
+	// are neither shown to keep nor counted.
 	Collect(ctx context.Context, cutoff time.Time, keep func(id string) bool) (removed int, err error)
+}
+
+// DerivedID is the id of something that was made from the object source, such as a
+// file's text or the picture of a page. hash is the id that its bytes would have alone.
+func DerivedID(source, hash string) string { return source + "/" + hash }
+
+// SourceOf returns the source of a derived object, or "" for any other.
+func SourceOf(id string) string {
+	if source, _, derived := strings.Cut(id, "/"); derived {
+		return source
+	}
+	return ""
 }
 
 // Activity says whether a session needs anything.
@@ -141,13 +167,13 @@ type Activity uint8
 const (
 	// Resting is idle, with nothing to send.
 	Resting Activity = iota
-	// Parked waits for an answer or a child, which will wake it.
+	// Parked waits for an answer, a child, its WakeAt or its WaitsFor, which will wake it.
 	Parked
 	// Unfinished has work that goes on unprompted, so start-up wakes it.
 	Unfinished
 )
 
-// Head is the latest commit of a session.
+// Head is the latest commit of a session. Its times are in UTC, to the microsecond.
 type Head struct {
 	Key      messages.Key
 	ParentID string
@@ -155,6 +181,20 @@ type Head struct {
 	Seq      uint64
 	Activity Activity
 	Summary  []byte
+
+	UserID               UserID
+	CreatedAt, UpdatedAt time.Time
+	// Ordinal is unique, and follows the order in which sessions were published.
+	Ordinal uint64
+
+	WakeAt   time.Time
+	WaitsFor string
+	// WaitingSince is the UpdatedAt of the commit that began the wait for WaitsFor.
+	WaitingSince time.Time
+
+	// Bytes is the size of the session's events and of the attachments that it cites.
+	// A fork counts its history again, and an attachment counts for each session.
+	Bytes int64
 }
 
 // Commit is one atomic write to a session. It may have no events.
@@ -177,6 +217,16 @@ type Commit struct {
 	// after Refill, if it is set, has put that count back to 0.
 	Refill bool
 	Spend  int64
+	// Usage is added to the ledger, under the session's user.
+	Usage []Usage
+	// UpdatedAt is the session's latest activity. The zero time keeps the head's,
+	// which begins as CreatedAt.
+	UpdatedAt time.Time
+	// WakeAt and WaitsFor replace the head's, so every commit must repeat them for
+	// as long as they hold. WakeAt is zero for none, or after 1970. WaitsFor is
+	// empty, or a key of up to 256 bytes that many sessions share, such as "model/NAME".
+	WakeAt   time.Time
+	WaitsFor string
 }
 
 // Creation is a session's first commit and what never changes about it.
@@ -190,26 +240,12 @@ type Creation struct {
 	// ExternalID is any text of up to 256 bytes, or empty.
 	ExternalID string
 	CreatedAt  time.Time
+	// UserID is ignored for a child, which has its root's.
+	UserID UserID
 }
 
 // Citation changes how often a session cites an image. At 0 it no longer does.
 type Citation struct {
 	Ref   messages.Ref
 	Delta int
-}
-
-// ReceiptKey scopes a caller's rpcId. The session's ID is empty for a request
-// that creates one. Route and RPCID are any text of up to 256 bytes.
-type ReceiptKey struct {
-	Session messages.Key
-	Route   string
-	RPCID   string
-}
-
-// Receipt is the answer to a request that was committed.
-type Receipt struct {
-	Key ReceiptKey
-	// Digest is a hash of the request, to tell a repeat from a conflict.
-	Digest []byte
-	Answer []byte
 }

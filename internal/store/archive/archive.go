@@ -17,7 +17,7 @@ import (
 )
 
 // Version is the version of the format that Write makes.
-const Version = 1
+const Version = 2
 
 var (
 	// ErrFormat is for a file that is no archive, or one that a newer version wrote.

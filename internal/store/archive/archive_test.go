@@ -26,7 +26,7 @@ import (
 	"troupe/metrics"
 )
 
-var update = flag.Bool("update", false, "rewrite the files in testdata")
+var update = flag.Bool("update", false, "write the file of this version in testdata")
 
 func newFolder(t testing.TB) storetest.Opener {
 	dir := t.TempDir()
@@ -53,14 +53,15 @@ func (l *list) Import(_ context.Context, items iter.Seq2[store.Item, error]) err
 	return nil
 }
 
-func oneOfEach() *list {
+// version1 has one of each item of that version.
+func version1() *list {
 	key, at := storetest.Key("a"), time.Unix(1_700_000_000, 0)
 	return &list{items: []store.Item{
 		store.Totals{Sessions: 1, Events: 2, Objects: 1},
 		store.Object{ID: "image", Data: []byte("bytes")},
 		store.Session{
-			Head:   store.Head{Key: key, ParentID: "parent", Epoch: 3, Seq: 2, Activity: store.Parked, Summary: []byte("summary")},
-			RootID: "root", ExternalID: "\x00\xff", CreatedAt: at, Ordinal: 4, Spent: 5, Descendants: 6,
+			Head:   store.Head{Key: key, ParentID: "parent", Epoch: 3, Seq: 2, Activity: store.Parked, Summary: []byte("summary"), CreatedAt: at.UTC(), Ordinal: 4},
+			RootID: "root", ExternalID: "\x00\xff", Spent: 5, Descendants: 6,
 		},
 		store.Events{Key: key, Records: storetest.Records(0, 2, 10)},
 		store.Snapshot{Key: key, Data: []byte("state")},
@@ -70,6 +71,21 @@ func oneOfEach() *list {
 		}},
 		store.Deleted{Key: storetest.Key("gone"), Expires: at},
 	}}
+}
+
+func oneOfEach() *list {
+	l, at := version1(), storetest.At
+	session := l.items[2].(store.Session)
+	session.UserID, session.UpdatedAt, session.Bytes = 8, at(1), 9
+	session.WakeAt, session.WaitsFor, session.WaitingSince = at(2), "model/main", at(3)
+	l.items[2] = session
+	l.items = append(l.items,
+		store.Cited{Key: session.Key, Citation: storetest.CiteFile("file")[0]},
+		store.User{Tenant: "acme", Name: "ann", ID: 8},
+		store.Agent{Tenant: "acme", Name: "support", Version: 2, CreatedAt: at(4), Definition: []byte("{}")},
+		store.Charged{Tenant: "acme", UserID: 8, Usage: storetest.Used(7, "main", 1)},
+	)
+	return l
 }
 
 func write(t *testing.T, from store.Backups) []byte {
@@ -82,17 +98,21 @@ func check(t *testing.T, file []byte) error {
 	return archive.Check(t.Context(), bytes.NewReader(file), nil)
 }
 
-func TestVersion1StaysReadable(t *testing.T) {
-	const path = "testdata/version1.backup"
+func TestEveryVersionStaysReadable(t *testing.T) {
+	path := func(version int) string { return "testdata/version" + strconv.Itoa(version) + ".backup" }
 	if *update {
-		require.NoError(t, os.WriteFile(path, write(t, oneOfEach()), 0o644))
+		require.NoError(t, os.WriteFile(path(archive.Version), write(t, oneOfEach()), 0o644))
 	}
-	file, err := os.ReadFile(path)
-	require.NoError(t, err)
-	restored := &list{}
-	require.NoError(t, archive.Restore(t.Context(), iotest.OneByteReader(bytes.NewReader(file)), restored, nil))
-	require.Equal(t, oneOfEach(), restored)
-	require.Equal(t, file, write(t, restored))
+	for version, want := range map[int]*list{1: version1(), 2: oneOfEach()} {
+		file, err := os.ReadFile(path(version))
+		require.NoError(t, err)
+		restored := &list{}
+		require.NoError(t, archive.Restore(t.Context(), iotest.OneByteReader(bytes.NewReader(file)), restored, nil))
+		require.Equal(t, want, restored)
+		if version == archive.Version {
+			require.Equal(t, file, write(t, restored))
+		}
+	}
 }
 
 func TestEveryCutAndEveryChangedByteIsRefused(t *testing.T) {
@@ -120,7 +140,7 @@ func TestADroppedFrameIsRefused(t *testing.T) {
 
 func TestOtherFilesAreNamedAsSuch(t *testing.T) {
 	for text, want := range map[string]string{
-		"troupe backup 2\n":               "has format 2 and this version reads up to 1",
+		"troupe backup 3\n":               "has format 3 and this version reads up to 2",
 		"\x1f\x8b\x08":                    "unpack it first",
 		strings.Repeat("no line ", 10000): "does not begin as one",
 	} {

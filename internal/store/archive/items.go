@@ -17,6 +17,9 @@ const (
 	citedKind
 	answeredKind
 	deletedKind
+	userKind
+	agentKind
+	chargedKind
 )
 
 func encode(w codec.Writer, item store.Item) []byte {
@@ -28,7 +31,8 @@ func encode(w codec.Writer, item store.Item) []byte {
 	case store.Session:
 		w = w.Uint(sessionKind).Key(it.Key).Text(it.ParentID).Uint(it.Epoch).Uint(it.Seq)
 		w = w.Uint(uint64(it.Activity)).Bytes(it.Summary).Text(it.RootID).Text(it.ExternalID)
-		w = w.Int(it.CreatedAt.UnixMicro()).Uint(it.Ordinal).Int(it.Spent).Int(it.Descendants)
+		w = w.Time(it.CreatedAt).Uint(it.Ordinal).Int(it.Spent).Int(it.Descendants)
+		w = it.AppendFormat2(w)
 	case store.Events:
 		w = w.Uint(eventsKind).Key(it.Key).Events(it.Records)
 	case store.Snapshot:
@@ -40,6 +44,13 @@ func encode(w codec.Writer, item store.Item) []byte {
 		w = w.Bytes(it.Digest).Bytes(it.Answer).Int(it.Expires.Unix())
 	case store.Deleted:
 		w = w.Uint(deletedKind).Key(it.Key).Int(it.Expires.Unix())
+	case store.User:
+		w = w.Uint(userKind).Text(it.Tenant).Text(it.Name).Int(int64(it.ID))
+	case store.Agent:
+		w = w.Uint(agentKind).Text(it.Tenant).Text(it.Name).Uint(uint64(it.Version)).Time(it.CreatedAt).Bytes(it.Definition)
+	case store.Charged:
+		w = w.Uint(chargedKind).Text(it.Tenant).Int(int64(it.UserID)).Uint(uint64(it.Day)).Text(it.Agent).Text(it.Model)
+		w = it.Amounts.Append(w)
 	}
 	return w
 }
@@ -60,14 +71,7 @@ func decodeItem(r *codec.Reader) store.Item {
 	case objectKind:
 		return store.Object{ID: r.Text(), Data: r.Bytes()}
 	case sessionKind:
-		return store.Session{
-			Head: store.Head{
-				Key: r.Key(), ParentID: r.Text(), Epoch: r.Uint(), Seq: r.Uint(),
-				Activity: store.Activity(r.Uint()), Summary: r.Bytes(),
-			},
-			RootID: r.Text(), ExternalID: r.Text(),
-			CreatedAt: time.UnixMicro(r.Int()), Ordinal: r.Uint(), Spent: r.Int(), Descendants: r.Int(),
-		}
+		return decodeSession(r)
 	case eventsKind:
 		return store.Events{Key: r.Key(), Records: r.Events()}
 	case snapshotKind:
@@ -79,6 +83,22 @@ func decodeItem(r *codec.Reader) store.Item {
 		return store.Answered{Receipt: store.Receipt{Key: key, Digest: r.Bytes(), Answer: r.Bytes()}, Expires: time.Unix(r.Int(), 0)}
 	case deletedKind:
 		return store.Deleted{Key: r.Key(), Expires: time.Unix(r.Int(), 0)}
+	case userKind:
+		return store.User{Tenant: r.Text(), Name: r.Text(), ID: store.UserID(r.Int())}
+	case agentKind:
+		return store.Agent{Tenant: r.Text(), Name: r.Text(), Version: int(r.Uint()), CreatedAt: r.Time(), Definition: r.Bytes()}
+	case chargedKind:
+		return store.Charged{Tenant: r.Text(), UserID: store.UserID(r.Int()), Usage: store.Usage{
+			Day: store.Day(r.Uint()), Agent: r.Text(), Model: r.Text(), Amounts: store.ReadAmounts(r),
+		}}
 	}
 	return nil
+}
+
+func decodeSession(r *codec.Reader) (s store.Session) {
+	s.Key, s.ParentID, s.Epoch, s.Seq = r.Key(), r.Text(), r.Uint(), r.Uint()
+	s.Activity, s.Summary, s.RootID, s.ExternalID = store.Activity(r.Uint()), r.Bytes(), r.Text(), r.Text()
+	s.CreatedAt, s.Ordinal, s.Spent, s.Descendants = r.Time(), r.Uint(), r.Int(), r.Int()
+	s.ReadFormat2(r)
+	return s
 }

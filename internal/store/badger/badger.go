@@ -39,8 +39,12 @@ type Store struct {
 	reserve *disk.Reserve
 	db      *kv.DB
 	queue   *group.Queue[*write]
-	// slots belongs to the queue's goroutine.
-	slots slots
+	// slots and touched belong to the queue's goroutine. touched has the queues of
+	// sessions that changed since their floors were raised, if anyTouched is set.
+	slots      slots
+	touched    map[queue]int64
+	anyTouched atomic.Bool
+	stored     storedBytes
 
 	// files is shared by those who add image files, and exclusive to Collect.
 	files sync.RWMutex
@@ -67,8 +71,8 @@ type Store struct {
 
 var _ store.Store = (*Store)(nil)
 
-// Open opens or creates the store in cfg.Dir. It refuses a folder that another
-// process holds, and one that a newer version wrote.
+// Open opens or creates the store in cfg.Dir, and migrates one that an earlier version
+// wrote. It refuses a folder that another process holds, or that a newer version wrote.
 func Open(cfg Config) (*Store, error) {
 	if cfg.Metrics == nil {
 		cfg.Metrics = metrics.New()
@@ -80,7 +84,7 @@ func Open(cfg Config) (*Store, error) {
 	s := &Store{
 		log: cfg.Log, metrics: cfg.Metrics, folder: folder,
 		reserve: disk.NewReserve(folder.dir, disk.Used(folder.path(logDir))),
-		exports: map[*kv.View]struct{}{}, deleted: make(chan struct{}, 1),
+		exports: map[*kv.View]struct{}{}, deleted: make(chan struct{}, 1), touched: map[queue]int64{},
 	}
 	if err := s.openDB(); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the data folder %s: %w", folder.dir, err), folder.close())
@@ -88,6 +92,9 @@ func Open(cfg Config) (*Store, error) {
 	s.queue = group.Start(s.commit)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop, s.closeOnce = stop, sync.OnceValue(s.close)
+	if err := s.upgrade(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the data folder %s: %w", folder.dir, err), s.Close())
+	}
 	s.upkeep.Go(func() { s.keepUp(ctx) })
 	return s, nil
 }
@@ -118,6 +125,9 @@ func (s *Store) recover() (err error) {
 		return err
 	}
 	if s.slots, err = loadSlots(tx); err != nil {
+		return err
+	}
+	if err := s.stored.load(tx); err != nil {
 		return err
 	}
 	if err := s.db.Commit(tx); err != nil {

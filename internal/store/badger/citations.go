@@ -18,27 +18,28 @@ func getCitation(from source, key []byte) (store.Citation, error) {
 	return decodeCitation(value)
 }
 
-// cite changes how often a session cites an image. The first reference stays.
-func cite(tx *kv.Tx, session messages.Key, change store.Citation, now time.Time) error {
+// cite changes how often a session cites an attachment, and returns what that adds
+// to the session's bytes. The first reference stays.
+func cite(tx *kv.Tx, session messages.Key, change store.Citation, now time.Time) (grown int64, _ error) {
 	id := change.Ref.AttachmentID
 	key := citationKey(session, id)
 	citation, err := getCitation(tx, key)
 	switch {
 	case missing(err) && change.Delta <= 0:
-		return nil
+		return 0, nil
 	case missing(err):
-		citation.Ref, err = change.Ref, hold(tx, id)
+		citation.Ref, grown, err = change.Ref, store.AttachmentBytes(change.Ref), hold(tx, id)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	count := citation.Delta + change.Delta
 	if count <= 0 {
 		tx.Delete(key)
-		return release(tx, id, now)
+		return -store.AttachmentBytes(citation.Ref), release(tx, id, now)
 	}
 	tx.Set(key, codec.Writer{}.Int(int64(count)).Ref(citation.Ref))
-	return nil
+	return grown, nil
 }
 
 // hold counts one more session that cites an object.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"troupe/internal/store"
 	"troupe/internal/store/badger/disk"
 	"troupe/internal/store/badger/kv"
 )
@@ -66,7 +67,7 @@ func (s *Store) remove(ctx context.Context, ids []string, cutoff time.Time) (rem
 		return 0, err
 	}
 	for _, o := range doomed {
-		if o.stored {
+		if o.stored && store.SourceOf(o.id) == "" {
 			removed++
 		}
 	}
@@ -76,7 +77,7 @@ func (s *Store) remove(ctx context.Context, ids []string, cutoff time.Time) (rem
 	return removed, s.write(ctx, upkeep, func(tx *kv.Tx) error {
 		for _, o := range doomed {
 			tx.Delete(objectKey(o.id))
-			tx.Delete(uncitedKey(o.id))
+			tx.Delete(o.listedAt())
 		}
 		return nil
 	})
@@ -86,9 +87,16 @@ func (s *Store) condemn(tx *kv.Tx, ids []string, cutoff time.Time) (doomed []obj
 	for _, id := range ids {
 		o, err := getObject(tx, id)
 		if err == nil && o.collectable(cutoff) && !s.exporting(id) {
-			doomed, err = append(doomed, o), setStored(tx, o, false, 0)
+			var derived []object
+			derived, err = derivedFrom(tx, id)
+			doomed = append(append(doomed, o), derived...)
 		}
 		if err != nil && !missing(err) {
+			return nil, err
+		}
+	}
+	for _, o := range doomed {
+		if err := setStored(tx, o, false, 0); err != nil {
 			return nil, err
 		}
 	}

@@ -72,6 +72,8 @@ func (s *Store) commitSome(writes []*write) int {
 	writes = writes[:s.gather(tx, writes, &room)]
 	if err = s.db.Commit(tx); err != nil {
 		s.log.Error().Err(err).Msg("the store takes no more writes")
+	} else {
+		s.stored.publish(tx)
 	}
 	s.metrics.CommitSeconds.Observe(time.Since(start).Seconds())
 	s.metrics.CommitBatch.Observe(float64(len(writes)))

@@ -1,11 +1,13 @@
 package badger
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"troupe/internal/store"
 	"troupe/internal/store/badger/kv"
+	"troupe/internal/store/codec"
 	"troupe/messages"
 )
 
@@ -23,7 +25,8 @@ func (s *Store) create(tx *kv.Tx, c *store.Creation) error {
 			return err
 		}
 	}
-	if err := resumeStaging(tx, c.Key, c.After); err != nil {
+	staged, err := resumeStaging(tx, c.Key, c.After)
+	if err != nil {
 		return err
 	}
 	if c.After > 0 {
@@ -33,35 +36,29 @@ func (s *Store) create(tx *kv.Tx, c *store.Creation) error {
 	if err != nil {
 		return err
 	}
-	h := &head{
-		Head:   store.Head{Key: c.Key, ParentID: c.ParentID},
-		rootID: c.RootID, externalID: c.ExternalID, createdAt: c.CreatedAt.UnixMicro(), ordinal: uint64(ordinal),
-	}
+	created := store.Truncate(c.CreatedAt)
+	h := &head{rootID: c.RootID, externalID: c.ExternalID, Head: store.Head{
+		Key: c.Key, ParentID: c.ParentID, UserID: c.UserID,
+		CreatedAt: created, UpdatedAt: created, Ordinal: uint64(ordinal), Bytes: staged,
+	}}
 	if err := enrol(tx, h); err != nil {
 		return err
 	}
 	if err := joinTree(tx, h, int64(c.MaxChildren)); err != nil {
 		return err
 	}
-	_, err = s.advance(tx, h, &c.Commit)
+	_, err = s.advance(tx, &head{}, h, &c.Commit)
 	return err
 }
 
-// enrol enters a session in the indexes.
-func enrol(tx *kv.Tx, h *head) error {
-	tx.Set(rankKey(h), []byte(h.Key.ID))
-	if h.externalID == "" {
+// joinTree checks that a root's user exists, and gives a child its root's.
+func joinTree(tx *kv.Tx, h *head, maxChildren int64) error {
+	if h.ParentID == "" && h.UserID == store.NoUser {
 		return nil
 	}
-	key := externalKey(h.Key.Tenant, h.externalID)
-	err := vacant(tx, key, store.ErrExternalID)
-	tx.Set(key, []byte(h.Key.ID))
-	return err
-}
-
-func joinTree(tx *kv.Tx, h *head, maxChildren int64) error {
 	if h.ParentID == "" {
-		return nil
+		_, err := tx.Get(userNameKey(h.Key.Tenant, h.UserID))
+		return err
 	}
 	if _, err := tx.Get(headKey(h.Key.Sibling(h.ParentID))); err != nil {
 		return err
@@ -73,6 +70,7 @@ func joinTree(tx *kv.Tx, h *head, maxChildren int64) error {
 	if root.descendants >= maxChildren {
 		return store.ErrTreeFull
 	}
+	h.UserID = root.UserID
 	root.descendants++
 	root.put(tx)
 	return nil
@@ -85,30 +83,35 @@ func (s *Store) Stage(ctx context.Context, key messages.Key, after uint64, event
 		return err
 	}
 	return s.write(ctx, c.Size(), func(tx *kv.Tx) error {
-		if err := resumeStaging(tx, key, after); err != nil {
+		staged, err := resumeStaging(tx, key, after)
+		if err != nil {
 			return err
 		}
-		tx.Set(forkKey(key), number(int64(c.Last())))
-		return putContents(tx, &c)
+		grown, err := putContents(tx, &c)
+		tx.Set(forkKey(key), codec.Writer{}.Uint(c.Last()).Int(staged+grown))
+		return err
 	})
 }
 
-// resumeStaging checks that key is free, and that what is staged there ends at after.
-func resumeStaging(tx *kv.Tx, key messages.Key, after uint64) error {
+// resumeStaging checks that key is free, and that what is staged there ends at
+// after. It returns the bytes of that.
+func resumeStaging(tx *kv.Tx, key messages.Key, after uint64) (staged int64, _ error) {
 	if err := vacant(tx, headKey(key), store.ErrExists); err != nil {
-		return err
+		return 0, err
 	}
 	if err := vacant(tx, deletedKey(key), store.ErrNotFound); err != nil {
-		return err
+		return 0, err
 	}
 	if after == 0 {
-		return discardStaged(tx, key)
+		return 0, discardStaged(tx, key)
 	}
-	last, err := getNumber(tx, forkKey(key))
-	if err == nil && uint64(last) != after {
-		return store.ErrFenced
+	value, err := tx.Get(forkKey(key))
+	r := codec.Read(value)
+	last, staged := r.Uint(), r.Int()
+	if missing(err) || err == nil && last != after {
+		return 0, store.ErrFenced
 	}
-	return err
+	return staged, cmp.Or(err, r.Err())
 }
 
 // discardStaged works at once, where a deletion takes its time, because the key

@@ -61,6 +61,11 @@ func (s *Store) delete(tx *kv.Tx, key messages.Key, now time.Time) (ids []string
 	if err != nil {
 		return nil, err
 	}
+	for _, h := range doomed {
+		if err := s.reindex(tx, h, &head{}); err != nil {
+			return nil, err
+		}
+	}
 	for i, h := range doomed {
 		s.unpublish(tx, h)
 		putDeleted(tx, h.Key, now.Add(store.ReceiptLife), 0)
@@ -88,9 +93,8 @@ func subtree(from source, top *head) ([]*head, error) {
 
 func (s *Store) unpublish(tx *kv.Tx, h *head) {
 	tx.Delete(headKey(h.Key))
-	tx.Delete(rankKey(h))
-	if h.externalID != "" {
-		tx.Delete(externalKey(h.Key.Tenant, h.externalID))
+	for _, key := range fixedKeys(h) {
+		tx.Delete(key)
 	}
 	h.Activity = store.Resting
 	s.slots.update(tx, h)

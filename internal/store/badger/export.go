@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"os"
+	"slices"
 	"time"
 
 	"troupe/internal/store"
@@ -23,13 +24,16 @@ func (s *Store) Export(ctx context.Context) iter.Seq2[store.Item, error] {
 		if err := emit(e.totals); err != nil {
 			return err
 		}
+		if err := e.each(ctx, func(entry kv.Entry) error { return e.emitObjects(entry, emit) }, objectTable); err != nil {
+			return err
+		}
 		return e.each(ctx, func(entry kv.Entry) error {
 			item, err := e.item(entry)
 			if err != nil || item == nil {
 				return err
 			}
 			return emit(item)
-		}, objectTable, headTable, contentTable, deletedTable)
+		}, headTable, contentTable, deletedTable, userNameTable, agentTable, usageTable)
 	})
 }
 
@@ -76,8 +80,8 @@ func (e *export) each(ctx context.Context, visit func(kv.Entry) error, tables ..
 
 func (e *export) count(entry kv.Entry) error {
 	if entry.Key[0] == objectTable {
-		o, err := decodeObject("", entry.Value)
-		e.totals.Objects += uint64(min(o.citers, 1))
+		objects, err := e.objects(entry)
+		e.totals.Objects += uint64(len(objects))
 		return err
 	}
 	h, err := decodeHead(messages.Key{}, entry.Value)
@@ -89,25 +93,51 @@ func (e *export) count(entry kv.Entry) error {
 // item returns nil for an entry that is no part of an export.
 func (e *export) item(entry kv.Entry) (store.Item, error) {
 	switch entry.Key[0] {
-	case objectTable:
-		return e.object(entry)
 	case headTable:
 		h, err := decodeHead(fields(entry.Key).Key(), entry.Value)
-		return store.Session{
-			Head: h.Head, RootID: h.rootID, ExternalID: h.externalID, CreatedAt: time.UnixMicro(h.createdAt),
-			Ordinal: h.ordinal, Spent: h.spent, Descendants: h.descendants,
-		}, err
+		return store.Session{Head: h.Head, RootID: h.rootID, ExternalID: h.externalID, Spent: h.spent, Descendants: h.descendants}, err
+	case userNameTable:
+		key := fields(entry.Key)
+		return store.User{Tenant: key.Text(), ID: store.UserID(key.Fixed()), Name: string(entry.Value)}, key.Err()
+	case agentTable:
+		return decodeAgent(entry)
+	case usageTable:
+		return decodeCharged(entry)
 	case deletedTable:
 		return store.Deleted{Key: fields(entry.Key).Key(), Expires: expiry(entry)}, nil
 	}
 	return e.content(entry)
 }
 
-func (e *export) object(entry kv.Entry) (store.Item, error) {
+// objects returns an object and those derived from it, or none unless it is cited.
+func (e *export) objects(entry kv.Entry) ([]object, error) {
 	o, err := decodeObject(fields(entry.Key).Text(), entry.Value)
 	if err != nil || o.citers == 0 {
 		return nil, err
 	}
+	derived, err := derivedFrom(e.view, o.id)
+	derived = slices.DeleteFunc(derived, func(o object) bool { return !o.stored })
+	return append([]object{o}, derived...), err
+}
+
+func (e *export) emitObjects(entry kv.Entry, emit func(store.Item) error) error {
+	objects, err := e.objects(entry)
+	if err != nil {
+		return err
+	}
+	for _, o := range objects {
+		item, err := e.object(o)
+		if err == nil {
+			err = emit(item)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *export) object(o object) (store.Item, error) {
 	data, err := os.ReadFile(e.store.folder.imagePath(o.id))
 	if absent(err) && e.store.db.Err() == nil {
 		// One lost image must not stand in the way of every backup.

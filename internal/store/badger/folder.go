@@ -1,6 +1,7 @@
 package badger
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,11 +13,12 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"troupe/internal/store"
 	"troupe/internal/store/badger/disk"
 )
 
 // Format is the version of the folder's layout and of every key and record in it.
-const Format = 1
+const Format = 2
 
 var (
 	// ErrLocked is for a folder that another process holds.
@@ -99,6 +101,20 @@ func (f *folder) prepare() error {
 		return err
 	}
 	return f.write(f.path(formatFile), fmt.Appendln(nil, Format))
+}
+
+// markFormat closes the folder to earlier versions. On a full disk it leaves the
+// folder to them, since they can still delete sessions and a migration can't.
+func (f *folder) markFormat(full bool) error {
+	current := fmt.Appendln(nil, Format)
+	text, err := os.ReadFile(f.path(formatFile))
+	switch {
+	case err != nil || bytes.Equal(text, current):
+		return err
+	case full:
+		return fmt.Errorf("%w, and migrating to format %d needs room; free some, or go on with the earlier version", store.ErrFull, Format)
+	}
+	return f.write(f.path(formatFile), current)
 }
 
 func (f *folder) path(names ...string) string {

@@ -8,12 +8,15 @@ import (
 
 	"troupe/internal/store"
 	"troupe/internal/store/badger/kv"
+	"troupe/internal/store/format1"
 )
 
-// dataTables is every table but importTable.
+// dataTables is every table that says anything of the data. A floor holds for an empty queue too.
 var dataTables = []byte{
 	activeTable, childTable, deletedTable, externalTable, forkTable, headTable,
 	listTable, counterTable, objectTable, purgeTable, contentTable, uncitedTable,
+	agentTable, storedTable, costTable, derivedTable, usageTable, userListTable,
+	updatedTable, userNameTable, parkedTable, waitTable, waitCountTable, userTable, wakeTable,
 }
 
 // Import implements [store.Backups]. A mark stands in the database from its first
@@ -43,8 +46,11 @@ func beginImport(tx *kv.Tx) error {
 }
 
 func (s *Store) load(ctx context.Context, items iter.Seq2[store.Item, error]) error {
-	b := &batch{store: s}
+	b, old := &batch{store: s}, false
 	for item, err := range items {
+		if session, ok := item.(store.Session); ok {
+			old = old || format1.Pending(&session.Head)
+		}
 		if err == nil {
 			err = s.loadItem(ctx, b, item)
 		}
@@ -55,6 +61,11 @@ func (s *Store) load(ctx context.Context, items iter.Seq2[store.Item, error]) er
 	if err := b.flush(ctx); err != nil {
 		return err
 	}
+	if old {
+		if err := s.migrate(ctx); err != nil {
+			return err
+		}
+	}
 	return s.write(ctx, upkeep, func(tx *kv.Tx) error {
 		tx.Delete(table(importTable))
 		return nil
@@ -63,7 +74,11 @@ func (s *Store) load(ctx context.Context, items iter.Seq2[store.Item, error]) er
 
 func (s *Store) loadItem(ctx context.Context, b *batch, item store.Item) error {
 	var c store.Commit
-	step := func(tx *kv.Tx) error { return putContents(tx, &c) }
+	step := func(tx *kv.Tx) error {
+		// The session's head has its bytes already.
+		_, err := putContents(tx, &c)
+		return err
+	}
 	// Each case fills in as much of c as tells the step's size.
 	switch item := item.(type) {
 	case store.Object:
@@ -79,29 +94,31 @@ func (s *Store) loadItem(ctx context.Context, b *batch, item store.Item) error {
 		step = func(tx *kv.Tx) error { return s.loadSession(tx, item) }
 	case store.Answered:
 		c.Receipts = []store.Receipt{item.Receipt}
-		step = func(tx *kv.Tx) error { putReceipt(tx, item.Receipt, item.Expires); return nil }
+		step = func(tx *kv.Tx) error { putReceipt(tx, format1.Receipt(item.Receipt), item.Expires); return nil }
 	case store.Deleted:
 		step = func(tx *kv.Tx) error { putDeleted(tx, item.Key, item.Expires, 0); return nil }
+	case store.User:
+		step = func(tx *kv.Tx) error { putUser(tx, item); return nil }
+	case store.Agent:
+		c.Summary = item.Definition
+		step = func(tx *kv.Tx) error { return s.putAgent(tx, item) }
+	case store.Charged:
+		step = func(tx *kv.Tx) error { return charge(tx, item.Tenant, item.UserID, item.Usage) }
 	}
 	return b.add(ctx, c.Size(), step)
 }
 
 func (s *Store) loadSession(tx *kv.Tx, item store.Session) error {
-	h := &head{
-		Head: item.Head, rootID: item.RootID, externalID: item.ExternalID, createdAt: item.CreatedAt.UnixMicro(),
-		ordinal: item.Ordinal, spent: item.Spent, descendants: item.Descendants,
-	}
+	h := &head{Head: item.Head, rootID: item.RootID, externalID: item.ExternalID, spent: item.Spent, descendants: item.Descendants}
 	highest, err := ordinals.get(tx)
 	if err != nil {
 		return err
 	}
-	tx.Set(ordinals.key(), number(max(highest, int64(h.ordinal))))
+	tx.Set(ordinals.key(), number(max(highest, int64(h.Ordinal))))
 	if err := enrol(tx, h); err != nil {
 		return err
 	}
-	s.slots.update(tx, h)
-	h.put(tx)
-	return nil
+	return s.publish(tx, &head{}, h)
 }
 
 // undoImport empties the store if an import has begun and not ended.
@@ -125,5 +142,5 @@ func (s *Store) undoImport() error {
 	s.slots = slots{}
 	tx := s.db.Begin(0)
 	tx.Delete(table(importTable))
-	return s.db.Commit(tx)
+	return errors.Join(s.stored.load(tx), s.db.Commit(tx))
 }

@@ -2,7 +2,6 @@ package badger
 
 import (
 	"context"
-	"encoding/base64"
 	"iter"
 
 	"troupe/internal/store"
@@ -34,28 +33,31 @@ func (s *Store) External(ctx context.Context, tenant, externalID string) (store.
 	})
 }
 
-// List implements [store.Index]. A cursor is the rank of the next page's first session.
-func (s *Store) List(ctx context.Context, tenant, cursor string, limit int) (heads []store.Head, next string, err error) {
-	from, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || (cursor != "" && len(from) != rankBytes) {
-		return nil, "", store.ErrCursor
+// indexedHead returns the session that an entry of an index names.
+func indexedHead(view *kv.View, tenant string, entry kv.Entry) (store.Head, error) {
+	return publicHead(view, messages.Key{Tenant: tenant, ID: string(entry.Value)})
+}
+
+// List implements [store.Index].
+func (s *Store) List(ctx context.Context, q store.Query) ([]store.Head, string, error) {
+	from, err := q.From()
+	if err != nil {
+		return nil, "", err
 	}
-	next, err = read(ctx, s, func(view *kv.View) (string, error) {
-		for entry, err := range view.Scan(listPrefix(tenant), from) {
-			if err != nil {
-				return "", err
+	heads, err := read(ctx, s, func(view *kv.View) (heads []store.Head, err error) {
+		for entry, err := range view.Scan(listPrefix(q), reversed(nil, from)) {
+			if err != nil || len(heads) > q.Limit {
+				return heads, err
 			}
-			if len(heads) >= limit {
-				return base64.RawURLEncoding.EncodeToString(entry.Key[len(entry.Key)-rankBytes:]), nil
-			}
-			h, err := publicHead(view, messages.Key{Tenant: tenant, ID: string(entry.Value)})
+			h, err := indexedHead(view, q.Tenant, entry)
 			if err != nil {
-				return "", err
+				return nil, err
 			}
 			heads = append(heads, h)
 		}
-		return "", nil
+		return heads, nil
 	})
+	heads, next := q.Page(heads)
 	return heads, next, err
 }
 
@@ -84,18 +86,29 @@ func children(from source, parent messages.Key) (heads []*head, err error) {
 	return heads, nil
 }
 
-// Active implements [store.Index]. It takes all the keys at once, since a session
-// that changes its slot meanwhile would otherwise come twice.
+// Active implements [store.Index].
 func (s *Store) Active(ctx context.Context, tenant string) iter.Seq2[store.Head, error] {
+	wanted := func(activity store.Activity) bool { return activity != store.Resting }
+	return s.byActivity(ctx, wanted, table(activeTable).Text(tenant), table(parkedTable).Text(tenant))
+}
+
+// Unfinished implements [store.Index].
+func (s *Store) Unfinished(ctx context.Context) iter.Seq2[store.Head, error] {
+	return s.byActivity(ctx, func(activity store.Activity) bool { return activity == store.Unfinished }, table(activeTable))
+}
+
+// byActivity takes all the keys under the prefixes at once, since a session that
+// changes its place meanwhile would otherwise come twice.
+func (s *Store) byActivity(ctx context.Context, wanted func(store.Activity) bool, prefixes ...[]byte) iter.Seq2[store.Head, error] {
 	return func(yield func(store.Head, error) bool) {
-		keys, err := read(ctx, s, func(view *kv.View) ([]messages.Key, error) { return activeKeys(view, tenant) })
+		keys, err := read(ctx, s, func(view *kv.View) ([]messages.Key, error) { return indexedKeys(view, prefixes) })
 		if err != nil {
 			yield(store.Head{}, err)
 			return
 		}
 		for _, key := range keys {
 			h, err := s.Head(ctx, key)
-			if missing(err) || (err == nil && h.Activity == store.Resting) {
+			if missing(err) || (err == nil && !wanted(h.Activity)) {
 				continue
 			}
 			if !yield(h, err) || err != nil {
@@ -105,16 +118,14 @@ func (s *Store) Active(ctx context.Context, tenant string) iter.Seq2[store.Head,
 	}
 }
 
-func activeKeys(view *kv.View, tenant string) (keys []messages.Key, err error) {
-	prefix := table(activeTable)
-	if tenant != "" {
-		prefix = prefix.Text(tenant)
-	}
-	for entry, err := range view.Scan(prefix, nil) {
-		if err != nil {
-			return nil, err
+func indexedKeys(view *kv.View, prefixes [][]byte) (keys []messages.Key, err error) {
+	for _, prefix := range prefixes {
+		for entry, err := range view.Scan(prefix, nil) {
+			if err != nil {
+				return nil, err
+			}
+			keys = append(keys, messages.Key{Tenant: fields(entry.Key).Text(), ID: string(entry.Value)})
 		}
-		keys = append(keys, messages.Key{Tenant: fields(entry.Key).Text(), ID: string(entry.Value)})
 	}
 	return keys, nil
 }
@@ -137,23 +148,13 @@ func (s *Store) All(ctx context.Context) iter.Seq2[store.Head, error] {
 // walk yields a table's entries, each page from the latest state, so that a slow
 // loop does not hold back compaction.
 func (s *Store) walk(ctx context.Context, name byte) iter.Seq2[kv.Entry, error] {
-	return func(yield func(kv.Entry, error) bool) {
-		for from := []byte(nil); ; {
-			page, err := s.page(ctx, name, from)
-			if err != nil {
-				yield(kv.Entry{}, err)
-			}
-			if err != nil || len(page) == 0 {
-				return
-			}
-			from = successor(page[len(page)-1].Key)
-			for _, entry := range page {
-				if !yield(entry, nil) {
-					return
-				}
-			}
+	return store.Paged(func(from *[]byte) ([]kv.Entry, bool, error) {
+		page, err := s.page(ctx, name, *from)
+		if len(page) > 0 {
+			*from = successor(page[len(page)-1].Key, 1)
 		}
-	}
+		return page, len(page) > 0, err
+	})
 }
 
 // page returns the first few entries of a table, from a place on.

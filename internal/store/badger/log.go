@@ -35,16 +35,22 @@ func (s *Store) append(tx *kv.Tx, c *store.Commit) (spent int64, err error) {
 	if c.Epoch < h.Epoch || c.After != h.Seq {
 		return 0, store.ErrFenced
 	}
-	return s.advance(tx, h, c)
+	was := *h
+	return s.advance(tx, &was, h, c)
 }
 
-// advance writes a commit that has been accepted, and moves h past it.
-func (s *Store) advance(tx *kv.Tx, h *head, c *store.Commit) (spent int64, err error) {
+// advance writes a commit that has been accepted, and moves h past it. was is the
+// head as the indexes have it.
+func (s *Store) advance(tx *kv.Tx, was, h *head, c *store.Commit) (spent int64, err error) {
 	root, err := h.root(tx)
 	if err != nil {
 		return 0, err
 	}
-	if err := putContents(tx, c); err != nil {
+	grown, err := putContents(tx, c)
+	if err != nil {
+		return 0, err
+	}
+	if err := charge(tx, c.Key.Tenant, h.UserID, c.Usage...); err != nil {
 		return 0, err
 	}
 	if c.Refill {
@@ -55,12 +61,32 @@ func (s *Store) advance(tx *kv.Tx, h *head, c *store.Commit) (spent int64, err e
 		root.put(tx)
 	}
 	h.Epoch, h.Seq, h.Activity, h.Summary = c.Epoch, c.Last(), c.Activity, c.Summary
-	s.slots.update(tx, h)
-	h.put(tx)
-	return root.spent, nil
+	h.Bytes, h.WakeAt = h.Bytes+grown, store.Truncate(c.WakeAt)
+	if !c.UpdatedAt.IsZero() {
+		h.UpdatedAt = store.Truncate(c.UpdatedAt)
+	}
+	if c.WaitsFor == "" {
+		h.WaitingSince = time.Time{}
+	} else if c.WaitsFor != h.WaitsFor {
+		h.WaitingSince = h.UpdatedAt
+	}
+	h.WaitsFor = c.WaitsFor
+	return root.spent, s.publish(tx, was, h)
 }
 
-func putContents(tx *kv.Tx, c *store.Commit) error {
+// publish writes a head that has changed from was. It must be the last step of a
+// write that can fail, since a change of slot can't be taken back.
+func (s *Store) publish(tx *kv.Tx, was, h *head) error {
+	if err := s.reindex(tx, was, h); err != nil {
+		return err
+	}
+	s.slots.update(tx, h)
+	h.put(tx)
+	return nil
+}
+
+// putContents returns what the commit adds to its session's bytes.
+func putContents(tx *kv.Tx, c *store.Commit) (grown int64, _ error) {
 	for last, pack := range codec.Packs(c.Events) {
 		tx.Set(part(c.Key, eventPart).Fixed(last), pack)
 	}
@@ -71,11 +97,13 @@ func putContents(tx *kv.Tx, c *store.Commit) error {
 		putReceipt(tx, receipt, time.Now().Add(store.ReceiptLife))
 	}
 	for _, citation := range c.Citations {
-		if err := cite(tx, c.Key, citation, time.Now()); err != nil {
-			return err
+		size, err := cite(tx, c.Key, citation, time.Now())
+		if err != nil {
+			return 0, err
 		}
+		grown += size
 	}
-	return nil
+	return grown + store.EventBytes(c.Events), nil
 }
 
 // Events implements [store.Log].

@@ -11,8 +11,8 @@ import (
 	"troupe/internal/store/badger/kv"
 )
 
-// objectRecord is about the size of an object's records.
-const objectRecord = 256
+// smallRecord is about the size of the records of an object, a user or a row of the ledger.
+const smallRecord = 256
 
 // PutObject implements [store.Objects]. The bytes go to a file, on the caller's
 // goroutine: removing a file frees its space at once, and a full disk is an error.
@@ -22,13 +22,16 @@ func (s *Store) PutObject(ctx context.Context, id string, data []byte) error {
 	}
 	s.files.RLock()
 	defer s.files.RUnlock()
+	if err := s.renewSource(ctx, id); err != nil {
+		return err
+	}
 	held, err := s.Object(ctx, id)
 	if err != nil || !bytes.Equal(held, data) {
 		if err := s.writeImage(ctx, id, data); err != nil {
 			return err
 		}
 	}
-	err = s.write(ctx, objectRecord, func(tx *kv.Tx) error {
+	err = s.write(ctx, smallRecord, func(tx *kv.Tx) error {
 		o, err := getObject(tx, id)
 		if err != nil {
 			return err
@@ -42,9 +45,29 @@ func (s *Store) PutObject(ctx context.Context, id string, data []byte) error {
 	return s.countObjects()
 }
 
+// renewSource begins anew the time for which a derived object's source has been uncited.
+func (s *Store) renewSource(ctx context.Context, id string) error {
+	source := store.SourceOf(id)
+	if source == "" {
+		return nil
+	}
+	return s.write(ctx, smallRecord, func(tx *kv.Tx) error {
+		o, err := getObject(tx, source)
+		if err != nil && !missing(err) {
+			return err
+		}
+		if !o.stored {
+			return store.ErrObjectGone
+		}
+		o.used = max(o.used, time.Now().UnixNano())
+		o.put(tx)
+		return nil
+	})
+}
+
 func (s *Store) writeImage(ctx context.Context, id string, data []byte) error {
 	// The size counts the file too, so that the reserve is not spent on images.
-	err := s.write(ctx, objectRecord+len(data), func(tx *kv.Tx) error {
+	err := s.write(ctx, smallRecord+len(data), func(tx *kv.Tx) error {
 		o, err := getObject(tx, id)
 		if missing(err) {
 			o.put(tx)

@@ -1,6 +1,7 @@
 package badger
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"time"
@@ -37,9 +38,6 @@ type head struct {
 	store.Head
 	rootID     string
 	externalID string
-	// createdAt is in microseconds.
-	createdAt int64
-	ordinal   uint64
 	// slot is the session's place in the active table, or 0.
 	slot        uint64
 	spent       int64
@@ -55,22 +53,19 @@ func getHead(from source, key messages.Key) (*head, error) {
 }
 
 func decodeHead(key messages.Key, value []byte) (*head, error) {
-	r := codec.Read(value)
-	return &head{
-		Head: store.Head{
-			Key: key, ParentID: r.Text(), Epoch: r.Uint(), Seq: r.Uint(),
-			Activity: store.Activity(r.Uint()), Summary: r.Bytes(),
-		},
-		rootID: r.Text(), externalID: r.Text(), createdAt: r.Int(), ordinal: r.Uint(),
-		slot: r.Uint(), spent: r.Int(), descendants: r.Int(),
-	}, r.Err()
+	r, h := codec.Read(value), &head{}
+	h.Key, h.ParentID, h.Epoch, h.Seq = key, r.Text(), r.Uint(), r.Uint()
+	h.Activity, h.Summary, h.rootID, h.externalID = store.Activity(r.Uint()), r.Bytes(), r.Text(), r.Text()
+	h.CreatedAt, h.Ordinal, h.slot, h.spent, h.descendants = r.Time(), r.Uint(), r.Uint(), r.Int(), r.Int()
+	h.ReadFormat2(r)
+	return h, r.Err()
 }
 
 func (h *head) put(tx *kv.Tx) {
-	w := make(codec.Writer, 0, len(h.Summary)+len(h.ParentID)+len(h.rootID)+len(h.externalID)+48)
+	w := make(codec.Writer, 0, len(h.Summary)+len(h.ParentID)+len(h.rootID)+len(h.externalID)+len(h.WaitsFor)+80)
 	w = w.Text(h.ParentID).Uint(h.Epoch).Uint(h.Seq).Uint(uint64(h.Activity)).Bytes(h.Summary)
-	w = w.Text(h.rootID).Text(h.externalID).Int(h.createdAt).Uint(h.ordinal)
-	tx.SetHot(headKey(h.Key), w.Uint(h.slot).Int(h.spent).Int(h.descendants))
+	w = w.Text(h.rootID).Text(h.externalID).Time(h.CreatedAt).Uint(h.Ordinal)
+	tx.SetHot(headKey(h.Key), h.AppendFormat2(w.Uint(h.slot).Int(h.spent).Int(h.descendants)))
 }
 
 // root returns the head that holds the counts of h's tree, which may be h.
@@ -114,8 +109,32 @@ func (o object) put(tx *kv.Tx) {
 	}
 	tx.Set(objectKey(o.id), codec.Writer{}.Uint(stored).Int(o.size).Int(o.citers).Int(o.used))
 	if o.citers == 0 {
-		tx.Set(uncitedKey(o.id), nil)
+		tx.Set(o.listedAt(), nil)
 	}
+}
+
+// listedAt is the key by which Collect finds an object that nothing cites.
+func (o object) listedAt() []byte {
+	if source := store.SourceOf(o.id); source != "" {
+		return derivedPrefix(source).Text(o.id)
+	}
+	return uncitedKey(o.id)
+}
+
+// derivedFrom returns the objects that were made from source.
+func derivedFrom(from source, source string) (objects []object, err error) {
+	prefix := derivedPrefix(source)
+	for entry, err := range from.Scan(prefix, nil) {
+		if err != nil {
+			return nil, err
+		}
+		o, err := getObject(from, codec.Read(entry.Key[len(prefix):]).Text())
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, o)
+	}
+	return objects, nil
 }
 
 func decodeCitation(value []byte) (store.Citation, error) {
@@ -149,10 +168,26 @@ func (c counter) key() []byte { return []byte{counterTable, byte(c)} }
 
 func (c counter) get(from source) (int64, error) { return getNumber(from, c.key()) }
 
-func (c counter) add(tx *kv.Tx, delta int64) (int64, error) {
-	n, err := c.get(tx)
-	tx.Set(c.key(), number(n+delta))
+func (c counter) add(tx *kv.Tx, delta int64) (int64, error) { return addNumber(tx, c.key(), delta) }
+
+func addNumber(tx *kv.Tx, key []byte, delta int64) (int64, error) {
+	n, err := getNumber(tx, key)
+	tx.SetHot(key, number(n+delta))
 	return n + delta, err
+}
+
+// numbersByName reads a table whose keys are one name and whose values are one number.
+func numbersByName[N int | int64](from source, name byte) (map[string]N, error) {
+	numbers := map[string]N{}
+	for entry, err := range from.Scan(table(name), nil) {
+		r := codec.Read(entry.Value)
+		n := r.Int()
+		if err != nil || r.Err() != nil {
+			return numbers, cmp.Or(err, r.Err())
+		}
+		numbers[fields(entry.Key).Text()] = N(n)
+	}
+	return numbers, nil
 }
 
 func number(n int64) []byte { return codec.Writer{}.Int(n) }

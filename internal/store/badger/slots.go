@@ -8,7 +8,7 @@ import (
 // slots hands out places in the active table, by tenant. Keyed by session, that
 // table would hold a tombstone for every session that ever ran, for start-up to
 // wade through. Slots are reused, so it has only as many keys as sessions were
-// ever active at once.
+// ever unfinished at once.
 type slots map[string]*tenantSlots
 
 type tenantSlots struct {
@@ -41,7 +41,7 @@ func (s slots) of(tenant string) *tenantSlots {
 // update gives h a slot or takes it away, as its activity asks. That can't be
 // taken back, so it comes after everything in a write that can fail.
 func (s slots) update(tx *kv.Tx, h *head) {
-	active := h.Activity != store.Resting
+	active := h.Activity == store.Unfinished
 	if active == (h.slot != 0) {
 		return
 	}

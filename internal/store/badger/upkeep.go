@@ -48,6 +48,9 @@ func (s *Store) tick(ctx context.Context, retry bool) error {
 	if err := measure(); err != nil {
 		return err
 	}
+	if err := s.raiseFloors(ctx); err != nil {
+		return err
+	}
 	if retry {
 		if err := s.purge(ctx); err != nil {
 			return err

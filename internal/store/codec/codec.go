@@ -6,6 +6,7 @@ package codec
 import (
 	"encoding/binary"
 	"errors"
+	"time"
 
 	"troupe/messages"
 )
@@ -34,14 +35,50 @@ func (w Writer) Text(s string) Writer { return append(w.Uint(uint64(len(s))), s.
 // Key appends a session's key.
 func (w Writer) Key(key messages.Key) Writer { return w.Text(key.Tenant).Text(key.ID) }
 
-// Ref appends a reference to an image.
+// Time appends a time, to the microsecond.
+func (w Writer) Time(t time.Time) Writer { return w.Int(Micros(t)) }
+
+// Micros returns t as the stores keep it: in microseconds since 1970, or 0 for the zero time.
+func Micros(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
+
+// Time is the reverse of [Micros].
+func Time(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros).UTC()
+}
+
+// A reference ends with a number whose bits say which optional parts follow, in this order.
+const (
+	hasOriginal = 1 << iota
+	hasText
+	hasDerived
+)
+
+// Ref appends a reference to an attachment.
 func (w Writer) Ref(ref messages.Ref) Writer {
 	w = w.Text(ref.AttachmentID).Text(ref.MediaType).Text(ref.Name)
 	w = w.Int(int64(ref.Bytes)).Int(int64(ref.Width)).Int(int64(ref.Height))
-	if ref.OriginalDimensions == nil {
-		return w.Uint(0)
+	var (
+		parts    uint64
+		optional Writer
+	)
+	if original := ref.OriginalDimensions; original != nil {
+		parts, optional = parts|hasOriginal, optional.Int(int64(original.Width)).Int(int64(original.Height))
 	}
-	return w.Uint(1).Int(int64(ref.OriginalDimensions.Width)).Int(int64(ref.OriginalDimensions.Height))
+	if ref.Characters != 0 || ref.Pages != 0 {
+		parts, optional = parts|hasText, optional.Int(int64(ref.Characters)).Int(int64(ref.Pages))
+	}
+	if ref.Derived != nil {
+		parts, optional = parts|hasDerived, optional.Text(ref.Derived.Index).Int(int64(ref.Derived.Bytes))
+	}
+	return append(w.Uint(parts), optional...)
 }
 
 // Reader takes apart what a Writer made. After damage it returns zeros, so one
@@ -110,14 +147,24 @@ func (r *Reader) Text() string { return string(r.Bytes()) }
 // Key reads a session's key.
 func (r *Reader) Key() messages.Key { return messages.Key{Tenant: r.Text(), ID: r.Text()} }
 
-// Ref reads a reference to an image.
+// Time reads a time.
+func (r *Reader) Time() time.Time { return Time(r.Int()) }
+
+// Ref reads a reference to an attachment.
 func (r *Reader) Ref() messages.Ref {
 	ref := messages.Ref{
 		AttachmentID: r.Text(), MediaType: r.Text(), Name: r.Text(),
 		Bytes: int(r.Int()), Width: int(r.Int()), Height: int(r.Int()),
 	}
-	if r.Uint() != 0 {
+	parts := r.Uint()
+	if parts&hasOriginal != 0 {
 		ref.OriginalDimensions = &messages.Dimensions{Width: int(r.Int()), Height: int(r.Int())}
+	}
+	if parts&hasText != 0 {
+		ref.Characters, ref.Pages = int(r.Int()), int(r.Int())
+	}
+	if parts&hasDerived != 0 {
+		ref.Derived = &messages.Derived{Index: r.Text(), Bytes: int(r.Int())}
 	}
 	return ref
 }

@@ -11,6 +11,7 @@ import (
 
 func TestEveryCutIsNoticed(t *testing.T) {
 	ref := messages.Ref{AttachmentID: "id", Bytes: 1 << 20, OriginalDimensions: &messages.Dimensions{Width: 300, Height: 200}}
+	ref.Characters, ref.Pages, ref.Derived = 9000, 3, &messages.Derived{Index: "index", Bytes: 500}
 	data := codec.Writer{}.Ref(ref).Fixed(7)
 	for size := range len(data) + 1 {
 		r := codec.Read(data[:size])

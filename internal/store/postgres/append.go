@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,10 +16,12 @@ type pending struct {
 	done   func(spent int64, err error)
 }
 
-// outcome is a row of troupe.append.
+// outcome is a row of troupe.append. Its total is a member's tree's count of tokens,
+// or in the rows after the members' a tenant's bytes.
 type outcome struct {
 	refusal string
-	spent   int64
+	total   int64
+	tenant  name
 }
 
 // Append implements [store.Log].
@@ -32,18 +35,23 @@ func (s *Store) Append(c store.Commit, done func(spent int64, err error)) {
 
 func (s *Store) commit(members []*pending) {
 	outcomes, err := s.send(members)
-	if len(members) > 1 && sqlState(err) != "" {
+	if len(members) > 1 && sqlState(err) != "" && !errors.Is(err, store.ErrUnavailable) {
 		// Nothing was written, and one member may be to blame.
 		for i := range members {
 			s.commit(members[i : i+1])
 		}
 		return
 	}
+	if err == nil {
+		for _, o := range outcomes[len(members):] {
+			s.stored.note(string(o.tenant), o.total, time.Now())
+		}
+	}
 	for i, member := range members {
 		if err != nil {
 			member.done(0, err)
 		} else {
-			member.done(outcomes[i].spent, refusals[outcomes[i].refusal])
+			member.done(outcomes[i].total, refusals[outcomes[i].refusal])
 		}
 	}
 }
@@ -55,10 +63,10 @@ func (s *Store) send(members []*pending) (outcomes []outcome, err error) {
 		commits[i] = newCommitRow(&member.commit)
 	}
 	err = s.call(s.connected, s.appends, once, func(ctx context.Context, conn *pgx.Conn) (err error) {
-		const statement = `select coalesce(refusal, ''), coalesce(total, 0) from troupe.append($1, $2)`
+		const statement = `select coalesce(refusal, ''), coalesce(total, 0), of_tenant from troupe.append($1, $2)`
 		result, _ := conn.Query(ctx, statement, commits, nowNanos()) // AppendRows reports the error.
-		outcomes, err = pgx.AppendRows(make([]outcome, 0, len(members)), result, func(row pgx.CollectableRow) (o outcome, err error) {
-			err = row.Scan(&o.refusal, &o.spent)
+		outcomes, err = pgx.AppendRows(make([]outcome, 0, len(members)+1), result, func(row pgx.CollectableRow) (o outcome, err error) {
+			err = row.Scan(&o.refusal, &o.total, &o.tenant)
 			return o, err
 		})
 		return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"troupe/internal/store"
@@ -19,7 +20,7 @@ const (
 	// patience is how long a call waits for a server that is away.
 	patience   = 20 * time.Second
 	retryEvery = 100 * time.Millisecond
-	// callTimeout ends a call on a connection that has gone silent.
+	// callTimeout ends a call on a connection that has gone silent while the server answers others.
 	callTimeout = 2 * time.Minute
 	fullFor     = time.Second
 )
@@ -36,6 +37,10 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
+	if config.ConnConfig.ValidateConnect == nil {
+		// Of several hosts, the one to use is the primary, whichever that is now.
+		config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
 	config.PingTimeout = connectTimeout
 	config.AfterConnect = prepare
 	return config, nil
@@ -50,14 +55,15 @@ const settings = `
 	set plan_cache_mode = force_generic_plan;
 	set enable_seqscan = off;
 	set enable_bitmapscan = off;
-	set jit = off`
+	set jit = off;
+	set troupe.schema = ` + schemaVersion
 
 func prepare(ctx context.Context, conn *pgx.Conn) error {
 	if _, err := conn.Exec(ctx, settings); err != nil {
 		return err
 	}
 	// LoadTypes would take them all in one query, which is ten times as slow.
-	for _, element := range []string{"troupe.pack", "troupe.citation", "troupe.receipt", "troupe.commit"} {
+	for _, element := range []string{"troupe.pack", "troupe.citation", "troupe.receipt", "troupe.usage", "troupe.commit"} {
 		for _, typeName := range []string{element, element + "[]"} {
 			loaded, err := conn.LoadType(ctx, typeName)
 			if err != nil {
@@ -89,17 +95,22 @@ func (s *Store) use(ctx context.Context, pool *pgxpool.Pool, repeat repeatabilit
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.connected, cancel)()
+	waiting := s.health.calls()
+	defer context.AfterFunc(waiting, cancel)()
 	for start := time.Now(); s.connected.Err() == nil; {
 		again, err := s.try(ctx, pool, repeat, run)
 		if err != nil && s.connected.Err() != nil && (repeat == repeatable || again) {
 			break
 		}
-		if !again || time.Since(start) > patience || s.open.Err() != nil {
+		switch {
+		case err != nil && waiting.Err() != nil, again && time.Since(start) > patience:
+			return s.unavailable(err)
+		case !again || s.open.Err() != nil:
 			return s.explain(err)
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("%w while waiting for PostgreSQL: %w", ctx.Err(), err)
+			return s.unavailable(fmt.Errorf("%w while waiting for PostgreSQL: %w", ctx.Err(), err))
 		case <-time.After(retryEvery):
 		}
 	}
@@ -117,15 +128,25 @@ func (s *Store) try(ctx context.Context, pool *pgxpool.Pool, repeat repeatabilit
 	}
 	if conn.Conn().IsClosed() {
 		// The server has probably restarted, and then the idle connections are dead too.
-		s.pool.Reset()
-		s.appends.Reset()
+		s.reconnect()
 		return repeat == repeatable, err
+	}
+	if sqlState(err) == readOnly {
+		// After a failover the connections lead to a standby. Nothing was written.
+		s.reconnect()
+		return true, err
 	}
 	if sqlState(err) == deadlock {
 		s.log.Warn().Err(err).Msg("repeating a write that PostgreSQL rolled back")
 		return true, err
 	}
 	return false, err
+}
+
+func (s *Store) reconnect() {
+	s.pool.Reset()
+	s.appends.Reset()
+	s.watcher.Reset()
 }
 
 // rows returns what scan makes of each row of a query that changes nothing.

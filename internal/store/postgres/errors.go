@@ -3,6 +3,8 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -14,9 +16,14 @@ import (
 const (
 	deadlock = "40P01"
 	diskFull = "53100"
+	readOnly = "25006"
 )
 
-// refusals are the SQLSTATEs that the functions in the migrations raise or return.
+// lasting has the SQLSTATEs, or their classes, of failures that time does not mend: a
+// missing right, database or table, a wrong password, damaged data, another version's schema.
+var lasting = []string{"0A", "22", "23", "28", "3D", "3F", "42", "54", "XX", "TRVER"}
+
+// refusals are the SQLSTATEs that the functions raise or return.
 var refusals = map[string]error{
 	"TRNOT": store.ErrNotFound,
 	"TREXI": store.ErrExists,
@@ -24,6 +31,7 @@ var refusals = map[string]error{
 	"TRREP": store.ErrRepeated,
 	"TRTRE": store.ErrTreeFull,
 	"TRFEN": store.ErrFenced,
+	"TRUSE": store.ErrUserHasSessions,
 	"TRGON": store.ErrObjectGone,
 }
 
@@ -46,5 +54,18 @@ func (s *Store) explain(err error) error {
 	if refusal, ok := refusals[state]; ok {
 		return refusal
 	}
+	failure, fromServer := errors.AsType[*pgconn.PgError](err)
+	if fromServer && slices.ContainsFunc(lasting, func(class string) bool { return strings.HasPrefix(failure.Code, class) }) {
+		return fmt.Errorf("%w: %w", store.ErrBroken, err)
+	}
 	return err
+}
+
+// unavailable is explain for a call that has given up on the server.
+func (s *Store) unavailable(err error) error {
+	err = s.explain(err)
+	if errors.Is(err, store.ErrBroken) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
 }

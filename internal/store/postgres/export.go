@@ -21,19 +21,32 @@ var exports = []struct {
 	query string
 	scan  pgx.RowToFunc[store.Item]
 }{
-	{`select count(*), coalesce(sum(seq), 0)::bigint, (select count(*) from troupe.objects where citers > 0)
+	{`select count(*), coalesce(sum(seq), 0)::bigint, (select count(*) from troupe.objects where citers > 0) + (select count(*) ` + citedDerived + `)
 	  from troupe.sessions`, exportTotals},
 	{`select id, nullif(data, '') from troupe.objects where citers > 0`, exportObject},
-	{`select ` + headColumns + `, coalesce(nullif(root_id, id), ''), external_id, created_us, ordinal, spent, descendants
+	{`select o.id, nullif(o.data, '') ` + citedDerived, exportObject},
+	{`select ` + headColumns + `, coalesce(nullif(root_id, id), ''), external_id, spent, descendants
 	  from troupe.sessions`, exportSession},
 	{`select tenant, id, pack from troupe.events join troupe.sessions on number = session`, exportEvents},
 	{`select tenant, id, data from troupe.snapshots join troupe.sessions on number = session`, exportSnapshot},
 	{`select tenant, id, count, ref from troupe.citations join troupe.sessions on number = session`, exportCited},
-	{`select tenant, session_id, route, rpc_id, digest, answer, expires from troupe.receipts r
+	{`select ` + receiptColumns + ` from troupe.receipts r
 	  where expires > now()
 	  and (session_id = '' or exists (select from troupe.sessions s where s.tenant = r.tenant and s.id = r.session_id))`,
-		exportAnswered},
+		asItem(scanAnswered)},
 	{`select tenant, id, expires from troupe.deleted where expires > now()`, exportDeleted},
+	{`select tenant, name, id from troupe.users`, exportUser},
+	{`select ` + agentColumns + ` from troupe.agents`, asItem(scanAgent)},
+	{`select ` + ledgerColumns + `, tenant from troupe.ledger group by tenant, day, user_id, agent, model`, exportCharged},
+}
+
+const (
+	citedDerived   = `from troupe.objects o join troupe.objects s on s.id = o.source where s.citers > 0`
+	receiptColumns = `tenant, session_id, route, rpc_id, digest, answer, expires`
+)
+
+func asItem[T store.Item](scan pgx.RowToFunc[T]) pgx.RowToFunc[store.Item] {
+	return func(row pgx.CollectableRow) (store.Item, error) { return scan(row) }
 }
 
 // Export implements [store.Backups]. It reads in one transaction, on a connection
@@ -110,9 +123,7 @@ func exportObject(row pgx.CollectableRow) (store.Item, error) {
 
 func exportSession(row pgx.CollectableRow) (item store.Item, err error) {
 	var s store.Session
-	var created int64
-	s.Head, err = scanHeadAnd(row, (*name)(&s.RootID), (*name)(&s.ExternalID), &created, &s.Ordinal, &s.Spent, &s.Descendants)
-	s.CreatedAt = time.UnixMicro(created)
+	s.Head, err = scanHeadAnd(row, (*name)(&s.RootID), (*name)(&s.ExternalID), &s.Spent, &s.Descendants)
 	return s, err
 }
 
@@ -144,7 +155,7 @@ func exportCited(row pgx.CollectableRow) (store.Item, error) {
 	return cited, r.Err()
 }
 
-func exportAnswered(row pgx.CollectableRow) (store.Item, error) {
+func scanAnswered(row pgx.CollectableRow) (store.Answered, error) {
 	var a store.Answered
 	err := scanKeyAnd(row, &a.Key.Session, (*name)(&a.Key.Route), (*name)(&a.Key.RPCID), &a.Digest, &a.Answer, &a.Expires)
 	a.Expires = time.Unix(a.Expires.Unix(), 0)
@@ -156,4 +167,16 @@ func exportDeleted(row pgx.CollectableRow) (store.Item, error) {
 	err := scanKeyAnd(row, &deleted.Key, &deleted.Expires)
 	deleted.Expires = time.Unix(deleted.Expires.Unix(), 0)
 	return deleted, err
+}
+
+func exportUser(row pgx.CollectableRow) (store.Item, error) {
+	var user store.User
+	err := row.Scan((*name)(&user.Tenant), (*name)(&user.Name), &user.ID)
+	return user, err
+}
+
+func exportCharged(row pgx.CollectableRow) (store.Item, error) {
+	var c store.Charged
+	err := row.Scan(append(ledgerFields(&c.UserID, &c.Usage), (*name)(&c.Tenant))...)
+	return c, err
 }

@@ -1,8 +1,8 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
-	"encoding/base64"
 	"iter"
 	"math"
 
@@ -26,46 +26,28 @@ func (s *Store) External(ctx context.Context, tenant, externalID string) (store.
 		name(tenant), name(externalID))
 }
 
-// rank is a session's place in a list. A cursor is that of its page's first session.
-type rank struct{ created, ordinal int64 }
-
-func (r rank) cursor() string {
-	return base64.RawURLEncoding.EncodeToString(codec.Writer{}.Fixed(uint64(r.created)).Fixed(uint64(r.ordinal)))
-}
-
-func parseCursor(cursor string) (rank, error) {
-	if cursor == "" {
-		return rank{math.MaxInt64, math.MaxInt64}, nil
+// listQuery has a rank, a limit, a tenant and a user as its arguments.
+func listQuery(q store.Query) string {
+	order, whose := "created_us", "parent_id = '' and $5::bigint = 0"
+	if q.ByUpdate {
+		order = "updated_us"
 	}
-	data, err := base64.RawURLEncoding.DecodeString(cursor)
-	r := codec.Read(data)
-	from := rank{int64(r.Fixed()), int64(r.Fixed())}
-	if err != nil || r.Err() != nil || r.More() {
-		return rank{}, store.ErrCursor
+	if q.UserID != store.NoUser {
+		whose = "root_id = id and user_id <> 0 and user_id = $5"
 	}
-	return from, nil
+	return selectHeads + `where tenant = $4 and ` + whose + ` and (` + order + `, ordinal) <= ($1, $2)
+		order by ` + order + ` desc, ordinal desc limit $3`
 }
 
 // List implements [store.Index].
-func (s *Store) List(ctx context.Context, tenant, cursor string, limit int) ([]store.Head, string, error) {
-	from, err := parseCursor(cursor)
+func (s *Store) List(ctx context.Context, q store.Query) ([]store.Head, string, error) {
+	from, err := q.From()
 	if err != nil {
 		return nil, "", err
 	}
-	limit = min(max(limit, 0), math.MaxInt32-1)
-	var last rank
-	scan := func(row pgx.CollectableRow) (store.Head, error) {
-		return scanHeadAnd(row, &last.created, &last.ordinal)
-	}
-	heads, err := rows(ctx, s, scan, `
-		select `+headColumns+`, created_us, ordinal from troupe.sessions
-		where tenant = $1 and parent_id = '' and (created_us, ordinal) <= ($2, $3)
-		order by created_us desc, ordinal desc limit $4`,
-		name(tenant), from.created, from.ordinal, limit+1)
-	if len(heads) <= limit {
-		return heads, "", err
-	}
-	return heads[:limit], last.cursor(), err
+	heads, err := rows(ctx, s, scanHead, listQuery(q), from.Time, from.Ordinal, min(q.Limit, math.MaxInt32)+1, name(q.Tenant), q.UserID)
+	heads, next := q.Page(heads)
+	return heads, next, err
 }
 
 // Children implements [store.Index].
@@ -74,41 +56,46 @@ func (s *Store) Children(ctx context.Context, key messages.Key) ([]store.Head, e
 		name(key.Tenant), name(key.ID))
 }
 
+// The arguments of these are the key that was yielded last, and a limit.
+const (
+	selectActive = `
+		(` + selectHeads + `where activity = 1 and tenant = $1 and id > $2 order by id limit $3) union all
+		(` + selectHeads + `where activity = 2 and tenant = $1 and id > $2 order by id limit $3) order by id limit $3`
+	selectUnfinished = selectHeads + `where activity = 2 and (tenant, id) > ($1, $2) order by tenant, id limit $3`
+	selectAll        = selectHeads + `where (tenant, id) > ($1, $2) order by tenant, id limit $3`
+)
+
 // Active implements [store.Index].
 func (s *Store) Active(ctx context.Context, tenant string) iter.Seq2[store.Head, error] {
-	if tenant == "" {
-		return s.walk(ctx, `activity <> 0 and (tenant, id) > ($1, $2)`, "")
-	}
-	return s.walk(ctx, `activity <> 0 and tenant = $1 and id > $2`, tenant)
+	return s.walk(ctx, selectActive, tenant)
+}
+
+// Unfinished implements [store.Index].
+func (s *Store) Unfinished(ctx context.Context) iter.Seq2[store.Head, error] {
+	return s.walk(ctx, selectUnfinished, "")
 }
 
 // All implements [store.Index].
 func (s *Store) All(ctx context.Context) iter.Seq2[store.Head, error] {
-	return s.walk(ctx, `(tenant, id) > ($1, $2)`, "")
+	return s.walk(ctx, selectAll, "")
 }
 
-// walk yields heads a page at a time, and holds no connection while the loop's
-// body runs. The condition's arguments are the key that was yielded last.
-func (s *Store) walk(ctx context.Context, condition, tenant string) iter.Seq2[store.Head, error] {
-	const pageSize = 256
-	query := selectHeads + `where ` + condition + ` order by tenant, id limit $3`
-	return func(yield func(store.Head, error) bool) {
-		for after := (messages.Key{Tenant: tenant}); ; {
-			page, err := rows(ctx, s, scanHead, query, name(after.Tenant), name(after.ID), pageSize)
-			if err != nil {
-				yield(store.Head{}, err)
-				return
-			}
-			for _, head := range page {
-				if after = head.Key; !yield(head, nil) {
-					return
-				}
-			}
-			if len(page) < pageSize {
-				return
-			}
-		}
+// walk yields heads by key, from the start of a tenant on.
+func (s *Store) walk(ctx context.Context, query, tenant string) iter.Seq2[store.Head, error] {
+	return store.Paged(func(last *store.Head) ([]store.Head, bool, error) {
+		return s.pageOfHeads(ctx, last, query, name(cmp.Or(last.Key.Tenant, tenant)), name(last.Key.ID), pageSize)
+	})
+}
+
+const pageSize = 256
+
+// pageOfHeads runs a query for up to pageSize heads, and leaves the last of them in last.
+func (s *Store) pageOfHeads(ctx context.Context, last *store.Head, query string, args ...any) (page []store.Head, more bool, err error) {
+	page, err = rows(ctx, s, scanHead, query, args...)
+	if len(page) > 0 {
+		*last = page[len(page)-1]
 	}
+	return page, len(page) == pageSize, err
 }
 
 // Citation implements [store.Index].

@@ -17,9 +17,9 @@ func (s *Store) Create(ctx context.Context, c store.Creation) error {
 	if err := c.Check(); err != nil {
 		return err
 	}
-	return s.write(ctx, once, nil, `select troupe.create_session($1, $2, $3, $4, $5, $6, $7)`,
+	return s.writeBytes(ctx, c.Key.Tenant, nil, `select troupe.create_session($1, $2, $3, $4, $5, $6, $7, $8)`,
 		newCommitRow(&c.Commit), name(c.ParentID), rootID(c.Key, c.RootID), name(c.ExternalID),
-		c.CreatedAt.UnixMicro(), c.MaxChildren, nowNanos())
+		codec.Micros(c.CreatedAt), c.MaxChildren, c.UserID, nowNanos())
 }
 
 // Stage implements [store.Log].
@@ -40,7 +40,7 @@ func (s *Store) Delete(ctx context.Context, key messages.Key, unchanged ...store
 	for _, head := range unchanged {
 		seen, seqs = append(seen, []byte(head.Key.ID)), append(seqs, int64(head.Seq))
 	}
-	err = s.write(ctx, once, &removed, `select troupe.delete_session($1, $2, $3, $4, $5, $6)`,
+	err = s.writeBytes(ctx, key.Tenant, []any{&removed}, `select * from troupe.delete_session($1, $2, $3, $4, $5, $6)`,
 		name(key.Tenant), name(key.ID), seen, seqs, receiptSeconds, nowNanos())
 	if err != nil {
 		return nil, err

@@ -10,14 +10,14 @@ import (
 	"troupe/internal/store"
 )
 
-const putObject = `select troupe.put_object($1, coalesce($2, ''::bytea), $3)`
+const putObject = `select troupe.put_object($1, $2, coalesce($3, ''::bytea), $4)`
 
 // PutObject implements [store.Objects].
 func (s *Store) PutObject(ctx context.Context, id string, data []byte) error {
 	if err := store.CheckObject(id, data); err != nil {
 		return err
 	}
-	if err := s.write(ctx, repeatable, nil, putObject, name(id), data, nowNanos()); err != nil {
+	if err := s.write(ctx, repeatable, nil, putObject, name(id), name(store.SourceOf(id)), data, nowNanos()); err != nil {
 		return err
 	}
 	return s.countObjects(ctx)
@@ -50,7 +50,7 @@ func (s *Store) Collect(ctx context.Context, cutoff time.Time, keep func(id stri
 	before := int64(cutoff.Sub(time.Unix(0, 0)))
 	for from, more := []byte{}, true; more; {
 		ids, err := rows(ctx, s, pgx.RowTo[[]byte],
-			`select id from troupe.objects where citers = 0 and id >= $1 and used_ns < $2 order by id limit $3`,
+			`select id from troupe.objects where citers = 0 and source is null and id >= $1 and used_ns < $2 order by id limit $3`,
 			from, before, collectBatch)
 		if err != nil {
 			return removed, err

@@ -1,7 +1,7 @@
 // Package postgres is the shared store: sessions and images in PostgreSQL, for
 // any number of nodes at once.
 //
-// Each write is one call of a function in the migrations, which decides and
+// Each write is one call of a function in the folder functions, which decides and
 // commits on the server. So a node that stalls or dies holds no lock, and the
 // appends that wait on a node cost it one round trip together. While the server
 // is away, calls wait for it a while; one that was cut off is repeated only if
@@ -31,16 +31,21 @@ type Config struct {
 	Log zerolog.Logger
 	// Metrics may be nil.
 	Metrics *metrics.Metrics
+	// NoMigration refuses an older schema. It is for tools that run beside the nodes,
+	// which a migration would shut out.
+	NoMigration bool
 }
 
 // Store is one node's connection to the database.
 type Store struct {
 	log     zerolog.Logger
 	metrics *metrics.Metrics
-	// appends is a connection for the queue alone, which no upload can take.
-	pool, appends *pgxpool.Pool
-	queue         *group.Queue[*pending]
+	// appends and watcher are one connection each, which no upload can take.
+	pool, appends, watcher *pgxpool.Pool
+	queue                  *group.Queue[*pending]
 
+	health health
+	stored storedBytes
 	// fullUntil is when a full disk is next worth trying, in Unix nanoseconds.
 	fullUntil atomic.Int64
 	// deleted wakes the upkeep.
@@ -64,12 +69,13 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, config.ConnConfig, cfg.Log); err != nil {
+	if err := migrate(ctx, config.ConnConfig, cfg); err != nil {
 		return nil, fmt.Errorf("opening the PostgreSQL store: %w", err)
 	}
 	single := config.Copy()
 	single.MinConns, single.MinIdleConns, single.MaxConns = 0, 0, 1
 	s := &Store{log: cfg.Log, metrics: cfg.Metrics, deleted: make(chan struct{}, 1)}
+	s.stored.byTenant = map[string]reading{}
 	s.connected, s.disconnect = context.WithCancel(context.Background())
 	s.open, s.shut = context.WithCancel(s.connected)
 	if s.pool, err = pgxpool.NewWithConfig(s.connected, config); err != nil {
@@ -79,11 +85,17 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 		s.pool.Close()
 		return nil, err
 	}
+	if s.watcher, err = pgxpool.NewWithConfig(s.connected, single.Copy()); err != nil {
+		s.pool.Close()
+		s.appends.Close()
+		return nil, err
+	}
 	s.queue = group.Start(s.commit)
-	if err := s.measure(ctx); err != nil {
+	if err := errors.Join(s.measure(ctx), s.probe(ctx)); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	s.upkeep.Go(s.keepUp)
+	s.upkeep.Go(s.watch)
 	return s, nil
 }
 
@@ -95,7 +107,7 @@ func (s *Store) Writable() error {
 	case time.Now().UnixNano() < s.fullUntil.Load():
 		return store.ErrFull
 	}
-	return nil
+	return s.health.err()
 }
 
 // Close implements [store.Store].
@@ -104,6 +116,7 @@ func (s *Store) Close() error {
 	s.upkeep.Wait()
 	s.queue.Close()
 	s.disconnect()
+	s.watcher.Close()
 	s.appends.Close()
 	s.pool.Close()
 	return nil

@@ -35,7 +35,8 @@ func at(url string) storetest.Place {
 const emptyTables = `
 	delete from troupe.sessions; delete from troupe.forks; delete from troupe.events; delete from troupe.snapshots;
 	delete from troupe.receipts; delete from troupe.citations; delete from troupe.objects; delete from troupe.tallies;
-	delete from troupe.deleted; delete from troupe.purges`
+	delete from troupe.deleted; delete from troupe.purges; delete from troupe.users; delete from troupe.agents;
+	delete from troupe.ledger; delete from troupe.counters`
 
 // on empties and reuses its databases, since making one takes longer than most tests.
 func on(server *pgtest.Server) storetest.Place {
@@ -82,7 +83,7 @@ func execute(t testing.TB, url, script string) {
 	conn, err := pgx.Connect(t.Context(), url)
 	require.NoError(t, err)
 	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), script)
+	_, err = conn.Exec(t.Context(), `set troupe.schema = `+schemaVersion+`;`+script)
 	require.NoError(t, err)
 }
 

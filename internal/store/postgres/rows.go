@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"troupe/internal/store"
 	"troupe/internal/store/codec"
@@ -23,6 +24,15 @@ func (n *name) ScanBytes(b []byte) error {
 	return nil
 }
 
+// micros is a time in a bigint column.
+type micros time.Time
+
+// ScanInt64 implements pgtype.Int64Scanner.
+func (m *micros) ScanInt64(n pgtype.Int8) error {
+	*m = micros(codec.Time(n.Int64))
+	return nil
+}
+
 // These mirror the composite types of the same names, field by field.
 type (
 	commitRow struct {
@@ -32,9 +42,14 @@ type (
 		Summary, Snapshot  []byte
 		Refill             bool
 		Spend              int64
+		UpdatedAt          pgtype.Int8
+		WakeAt             int64
+		WaitsFor           name
+		EventBytes         int64
 		Packs              []packRow
 		Citations          []citationRow
 		Receipts           []receiptRow
+		Usage              []usageRow
 	}
 	packRow struct {
 		Last int64
@@ -44,6 +59,13 @@ type (
 		Object name
 		Delta  int64
 		Ref    []byte
+		Bytes  int64
+	}
+	usageRow struct {
+		Tenant                                  name
+		Day, UserID                             int64
+		Agent, Model                            name
+		Input, Cached, CacheWrite, Output, Cost int64
 	}
 	receiptRow struct {
 		Tenant, SessionID, Route, RPCID name
@@ -59,12 +81,17 @@ func newCommitRow(c *store.Commit) commitRow {
 		Tenant: name(c.Key.Tenant), ID: name(c.Key.ID),
 		Epoch: int64(c.Epoch), After: int64(c.After), Last: int64(c.Last()), Activity: int16(c.Activity),
 		Summary: c.Summary, Snapshot: c.Snapshot, Refill: c.Refill, Spend: c.Spend,
+		UpdatedAt: pgtype.Int8{Int64: codec.Micros(c.UpdatedAt), Valid: !c.UpdatedAt.IsZero()},
+		WakeAt:    codec.Micros(c.WakeAt), WaitsFor: name(c.WaitsFor),
+		EventBytes: store.EventBytes(c.Events), Usage: newUsageRows(c.Key.Tenant, c.Usage),
 	}
 	for last, pack := range codec.Packs(c.Events) {
 		row.Packs = append(row.Packs, packRow{int64(last), pack})
 	}
 	for _, x := range c.Citations {
-		row.Citations = append(row.Citations, citationRow{name(x.Ref.AttachmentID), int64(x.Delta), codec.Writer{}.Ref(x.Ref)})
+		row.Citations = append(row.Citations, citationRow{
+			name(x.Ref.AttachmentID), int64(x.Delta), codec.Writer{}.Ref(x.Ref), store.AttachmentBytes(x.Ref),
+		})
 	}
 	for _, r := range c.Receipts {
 		row.Receipts = append(row.Receipts, receiptRow{
@@ -75,13 +102,28 @@ func newCommitRow(c *store.Commit) commitRow {
 	return row
 }
 
-const headColumns = `tenant, id, parent_id, epoch, seq, activity, nullif(summary, '')`
+// newUsageRows leaves the user to the server, which knows the session's.
+func newUsageRows(tenant string, usage []store.Usage) (rows []usageRow) {
+	for _, u := range usage {
+		rows = append(rows, usageRow{
+			name(tenant), int64(u.Day), int64(store.NoUser), name(u.Agent), name(u.Model), u.Input, u.Cached, u.CacheWrite, u.Output, u.Cost,
+		})
+	}
+	return rows
+}
+
+const headColumns = `tenant, id, parent_id, epoch, seq, activity, nullif(summary, ''),
+	user_id, created_us, updated_us, ordinal, wake_us, waits_for, waiting_us, bytes`
 
 func scanHead(row pgx.CollectableRow) (store.Head, error) { return scanHeadAnd(row) }
 
 // scanHeadAnd scans headColumns, and the columns after them into rest.
 func scanHeadAnd(row pgx.CollectableRow, rest ...any) (h store.Head, err error) {
-	err = scanKeyAnd(row, &h.Key, append([]any{(*name)(&h.ParentID), &h.Epoch, &h.Seq, &h.Activity, &h.Summary}, rest...)...)
+	err = scanKeyAnd(row, &h.Key, append([]any{
+		(*name)(&h.ParentID), &h.Epoch, &h.Seq, &h.Activity, &h.Summary,
+		&h.UserID, (*micros)(&h.CreatedAt), (*micros)(&h.UpdatedAt), &h.Ordinal,
+		(*micros)(&h.WakeAt), (*name)(&h.WaitsFor), (*micros)(&h.WaitingSince), &h.Bytes,
+	}, rest...)...)
 	return h, err
 }
 

@@ -10,6 +10,7 @@ import (
 
 var backupTests = map[string]func(*Fixture){
 	"AnImportIsTheExport":         func(f *Fixture) { Move(f, New(f.T, f.place), importExport) },
+	"AnOldExportIsMigrated":       anOldExportIsMigrated,
 	"AnExportIsOneMoment":         anExportIsOneMoment,
 	"AFailedImportLeavesNothing":  aFailedImportLeavesNothing,
 	"ImportNeedsAnEmptyStore":     importNeedsAnEmptyStore,
@@ -28,9 +29,19 @@ func (f *Fixture) Populate() {
 	root.Receipts = []store.Receipt{receipt("", "made", "root"), receipt("root", "r", "answer")}
 	child.Activity, child.Spend, child.Citations = store.Unfinished, 42, Cite("shared", 1)
 	gone.Citations, gone.Receipts = Cite("deleted", 1), []store.Receipt{receipt("gone", "r", "answer")}
-	f.Make(root, child, gone, Root("other"))
+	f.Put("file", store.DerivedID("file", "text"))
+	other := Owned("other", f.Enrol("ann"))
+	other.Activity, other.WakeAt, other.WaitsFor, other.UpdatedAt = store.Parked, At(60), "model/main", At(1)
+	other.Citations, other.Usage = CiteFile("file"), []store.Usage{Used(7, "main", 1)}
+	gone.UserID, gone.Usage = f.Enrol("forgotten"), []store.Usage{Used(7, "main", 2)}
+	f.Define("support", "one")
+	f.Define("support", "two")
+	f.Define("deleted", "one")
+	f.NoError(f.DeleteAgent(f.T.Context(), Tenant, "deleted"))
+	f.Make(root, child, gone, other)
 	f.Commit(store.Commit{Key: Key("root"), Epoch: 3, After: 1, Events: Records(1, 3, 300_000), Summary: []byte("summary")})
 	f.Drop("gone")
+	f.NoError(f.ForgetUser(f.T.Context(), Tenant, "forgotten"))
 	f.Sweep()
 	f.Put("uncited")
 	f.NoError(f.stage("unpublished", 0, 2, nil))
@@ -42,13 +53,23 @@ func Move(from, to *Fixture, move func(from, to *Fixture)) {
 	ctx := to.T.Context()
 	from.Populate()
 	move(from, to)
+	to.Equal(from.Stored(Tenant), to.Stored(Tenant))
 	to.Reopen()
 	items := to.Dump()
 	to.ElementsMatch(from.Dump(), items)
-	to.Equal(store.Totals{Sessions: 3, Events: 6, Objects: 1}, items[0])
+	to.Equal(store.Totals{Sessions: 3, Events: 6, Objects: 3}, items[0])
 
 	to.Equal(from.LogOf("root"), to.LogOf("root"))
-	to.Equal([]string{"child"}, ids(drain(to, to.Active(ctx, ""))))
+	to.Equal([]string{"child"}, ids(drain(to, to.Unfinished(ctx))))
+	to.Len(drain(to, to.Active(ctx, Tenant)), 2)
+	to.Equal([]string{"other"}, to.DueBy(At(60)))
+	to.Equal([]string{"other"}, ids(drain(to, to.Waiting(ctx, "model/main"))))
+	to.Equal(map[string]int{"model/main": 1}, to.waits())
+	to.Equal([]string{"other"}, to.Listed(store.Query{UserID: from.Enrol("ann"), ByUpdate: true}))
+	to.Equal(from.Enrol("ann"), to.Enrol("ann"))
+	to.ElementsMatch(from.Ledger(), to.Ledger())
+	to.EqualValues(15, to.cost(store.NoUser, 7))
+	to.Equal(2, to.Define("deleted", "again").Version)
 	to.Equal("answer", to.answer(receipt("root", "r", "")))
 	head, err := to.External(ctx, Tenant, "ticket\x00\xff")
 	to.NoError(err)
@@ -68,6 +89,7 @@ func Move(from, to *Fixture, move func(from, to *Fixture)) {
 	to.True(to.Holds("shared"))
 	to.Drop("root")
 	to.Equal(1, to.Sweep())
+	to.True(to.Holds(store.DerivedID("file", "text")))
 }
 
 func anExportIsOneMoment(f *Fixture) {
@@ -115,10 +137,11 @@ func aFailedImportLeavesNothing(f *Fixture) {
 	f.ErrorIs(f.Import(f.T.Context(), Items(items, cut)), cut)
 	f.Equal([]store.Item{store.Totals{}}, f.Dump())
 	f.False(f.Holds("shared"))
+	f.Zero(f.Stored(Tenant))
 
 	f.NoError(f.Import(f.T.Context(), Items(items, nil)))
 	f.Equal(source.LogOf("root"), f.LogOf("root"))
-	f.Len(drain(f, f.Active(f.T.Context(), "")), 1)
+	f.Len(drain(f, f.Unfinished(f.T.Context())), 1)
 }
 
 func importNeedsAnEmptyStore(f *Fixture) {

@@ -18,7 +18,7 @@ var indexTests = map[string]func(*Fixture){
 
 func (f *Fixture) list(cursor string, limit int) ([]string, string) {
 	f.T.Helper()
-	heads, next, err := f.List(f.T.Context(), Tenant, cursor, limit)
+	heads, next, err := f.List(f.T.Context(), store.Query{Tenant: Tenant, Cursor: cursor, Limit: limit})
 	f.NoError(err)
 	return ids(heads), next
 }
@@ -41,7 +41,7 @@ func listPagesLatestFirst(f *Fixture) {
 	f.Empty(cursor)
 
 	for _, bad := range []string{"?", "AAAA", "next"} {
-		_, _, err := f.List(f.T.Context(), Tenant, bad, 1)
+		_, _, err := f.List(f.T.Context(), store.Query{Tenant: Tenant, Cursor: bad, Limit: 1})
 		f.ErrorIs(err, store.ErrCursor)
 	}
 }
@@ -70,11 +70,15 @@ func activeFollowsCommits(f *Fixture) {
 	set("b", store.Parked)
 	set("a", store.Resting)
 	f.ElementsMatch([]string{"b", "c"}, active())
+	f.Empty(drain(f, f.Unfinished(f.T.Context())))
 	f.Reopen()
 	set("d", store.Unfinished)
 	set("a", store.Unfinished)
 	set("b", store.Resting)
 	f.ElementsMatch([]string{"a", "c", "d"}, active())
+	f.ElementsMatch([]string{"a", "d"}, ids(drain(f, f.Unfinished(f.T.Context()))))
+	f.Drop("c")
+	f.ElementsMatch([]string{"a", "d"}, active())
 }
 
 func loopsMayUseTheStore(f *Fixture) {
@@ -89,13 +93,13 @@ func loopsMayUseTheStore(f *Fixture) {
 		want = append(want, strconv.Itoa(i))
 	}
 	slices.Sort(want)
-	for _, loop := range []func(func(store.Head, error) bool){f.All(ctx), f.Active(ctx, ""), f.Active(ctx, Tenant)} {
+	for _, loop := range []func(func(store.Head, error) bool){f.All(ctx), f.Unfinished(ctx), f.Active(ctx, Tenant)} {
 		var seen []string
 		for head, err := range loop {
 			f.NoError(err)
 			if seen = append(seen, head.Key.ID); len(seen)%100 == 0 {
 				f.Commit(store.Commit{Key: head.Key, Epoch: 1, After: 1})
-				f.Commit(store.Commit{Key: head.Key, Epoch: 1, After: 1, Activity: store.Parked})
+				f.Commit(store.Commit{Key: head.Key, Epoch: 1, After: 1, Activity: store.Unfinished})
 			}
 		}
 		slices.Sort(seen)
@@ -112,13 +116,13 @@ func tenantsSeeOnlyTheirOwn(f *Fixture) {
 	f.Put("image")
 	theirs := Root("a")
 	theirs.Key.Tenant, theirs.ExternalID = Tenant+"2", "ticket"
-	theirs.Activity, theirs.Citations = store.Parked, Cite("image", 1)
+	theirs.Activity, theirs.Citations = store.Unfinished, Cite("image", 1)
 	f.Make(theirs)
 
 	f.Absent("a")
 	f.Empty(f.LogOf("a"))
 	f.Empty(drain(f, f.Active(ctx, Tenant)))
-	f.Len(drain(f, f.Active(ctx, "")), 1)
+	f.Len(drain(f, f.Unfinished(ctx)), 1)
 	listed, _ := f.list("", 10)
 	f.Empty(listed)
 	_, err := f.External(ctx, Tenant, "ticket")

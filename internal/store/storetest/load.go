@@ -83,7 +83,7 @@ func largestTree(f *Fixture) {
 	f.ErrorIs(f.Create(f.T.Context(), Child("extra", "root", "root")), store.ErrTreeFull)
 	f.Len(f.Drop("root"), 1001)
 	f.Empty(drain(f, f.All(f.T.Context())))
-	f.Empty(drain(f, f.Active(f.T.Context(), "")))
+	f.Empty(drain(f, f.Active(f.T.Context(), Tenant)))
 }
 
 // A full inbox that is cleared lets go of 256 times 20 images in one commit.

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"math"
+	"strings"
 	"sync"
 
 	"troupe/internal/store"
@@ -39,7 +40,11 @@ func commitsSurviveARestart(f *Fixture) {
 	f.Commit(last)
 	f.Reopen()
 
-	f.Equal(store.Head{Key: Key("a"), Epoch: 7, Seq: 5, Activity: store.Parked, Summary: last.Summary}, f.HeadOf("a"))
+	head := f.HeadOf("a")
+	f.Equal(store.Head{
+		Key: Key("a"), Epoch: 7, Seq: 5, Activity: store.Parked, Summary: last.Summary,
+		CreatedAt: At(0), UpdatedAt: At(0), Ordinal: head.Ordinal, Bytes: 250,
+	}, head)
 	f.Equal(Records(0, 5, 40), f.LogOf("a"))
 	snapshot, err = f.Snapshot(f.T.Context(), Key("a"))
 	f.NoError(err)
@@ -72,7 +77,7 @@ func createRefusesWhole(f *Fixture) {
 		f.ErrorIs(f.Create(ctx, c), want)
 		f.ElementsMatch(before, f.Dump(), "after %v", want)
 	}
-	f.Empty(drain(f, f.Active(ctx, "")))
+	f.Empty(drain(f, f.Active(ctx, Tenant)))
 
 	elsewhere := first
 	elsewhere.Key.Tenant, elsewhere.Receipts = "other", nil
@@ -234,7 +239,7 @@ func deleteTakesDescendants(f *Fixture) {
 	f.ElementsMatch([]string{"root", "child", "leaf"}, f.Drop("root"))
 	f.Absent("leaf")
 	f.Refuse(Next("leaf", 1, 1), store.ErrNotFound)
-	f.Empty(drain(f, f.Active(ctx, "")))
+	f.Empty(drain(f, f.Active(ctx, Tenant)))
 	f.Equal([]string{"rootless"}, ids(drain(f, f.All(ctx))))
 	_, err := f.Delete(ctx, Key("root"))
 	f.ErrorIs(err, store.ErrNotFound)
@@ -259,20 +264,22 @@ func deleteTakesDescendants(f *Fixture) {
 func anyTextIsAName(f *Fixture) {
 	ctx := f.T.Context()
 	for _, name := range []string{"a", "a\x00", "A", "\xff\xfe", `\x61`, "../..", "'; --", "é", "e\u0301"} {
-		f.Put(name)
+		// A slash would make it a derived object.
+		object := strings.ReplaceAll(name, "/", `\`)
+		f.Put(object)
 		c := Root(name)
-		c.Key.Tenant, c.ExternalID, c.Citations = name, name, Cite(name, 1)
+		c.Key.Tenant, c.ExternalID, c.Citations = name, name, Cite(object, 1)
 		c.Receipts = []store.Receipt{{Key: store.ReceiptKey{Session: c.Key, Route: name, RPCID: name}, Answer: []byte(name)}}
 		f.Make(c)
 
 		head, err := f.External(ctx, name, name)
 		f.NoError(err)
 		f.Equal(c.Key, head.Key)
-		listed, _, err := f.List(ctx, name, "", 10)
+		listed, _, err := f.List(ctx, store.Query{Tenant: name, Limit: 10})
 		f.NoError(err)
 		f.Equal([]store.Head{head}, listed)
 		f.Equal(name, f.answer(c.Receipts[0]))
-		f.True(f.Holds(name))
+		f.True(f.Holds(object))
 	}
 }
 
@@ -293,7 +300,7 @@ func closeFinishesAndThenRefuses(f *Fixture) {
 	f.ErrorIs(f.PutObject(ctx, "x", nil), store.ErrClosed)
 	_, err := f.Head(ctx, Key("a"))
 	f.ErrorIs(err, store.ErrClosed)
-	_, _, err = f.List(ctx, Tenant, "", 1)
+	_, _, err = f.List(ctx, store.Query{Tenant: Tenant, Limit: 1})
 	f.ErrorIs(err, store.ErrClosed)
 
 	f.Reopen()

@@ -29,7 +29,9 @@ type Opener func(*metrics.Metrics) (store.Store, error)
 
 // Run holds the stores of a place to the contract.
 func Run(t *testing.T, place Place) {
-	for _, suite := range []map[string]func(*Fixture){logTests, forkTests, indexTests, objectTests, backupTests, loadTests} {
+	for _, suite := range []map[string]func(*Fixture){
+		logTests, forkTests, indexTests, wakeTests, userTests, ledgerTests, objectTests, backupTests, loadTests,
+	} {
 		for name, test := range suite {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

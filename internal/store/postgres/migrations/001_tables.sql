@@ -107,14 +107,3 @@ create table troupe.purges (
     id       bytea,
     ended_ns bigint not null
 );
-
-create function troupe.tally() returns trigger language plpgsql as $$
-begin
-    insert into troupe.tallies (objects, bytes) values (
-        (new.id is not null)::int - (old.id is not null)::int,
-        coalesce(octet_length(new.data), 0) - coalesce(octet_length(old.data), 0));
-    return null;
-end $$;
-
-create trigger tally after insert or delete or update of data on troupe.objects
-for each row execute function troupe.tally();

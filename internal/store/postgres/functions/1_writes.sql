@@ -1,17 +1,21 @@
 -- Each write is one call, and so one round trip: a node that stalls holds no lock.
 --
 -- Locks are taken in one order, so that nodes can't deadlock: names (advisory),
--- then roots, then objects, each kind sorted. A root's row guards its whole tree.
+-- then a user, then roots, then objects, each kind sorted. A root's row guards its whole tree.
 -- Refusals are SQLSTATEs of class TR, which errors.go turns into the store's errors.
 
 create type troupe.pack as (last bigint, pack bytea);
-create type troupe.citation as (object bytea, delta bigint, ref bytea);
+create type troupe.citation as (object bytea, delta bigint, ref bytea, bytes bigint);
+create type troupe.usage as (
+    tenant bytea, day bigint, user_id bigint, agent bytea, model bytea,
+    input bigint, cached bigint, cache_write bigint, output bigint, cost bigint);
 create type troupe.receipt as (
     tenant bytea, session_id bytea, route bytea, rpc_id bytea, digest bytea, answer bytea, life_s bigint);
 create type troupe.commit as (
     tenant bytea, id bytea, epoch bigint, after bigint, last bigint, activity smallint,
     summary bytea, snapshot bytea, refill boolean, spend bigint,
-    packs troupe.pack[], citations troupe.citation[], receipts troupe.receipt[]);
+    updated_us bigint, wake_us bigint, waits_for bytea, event_bytes bigint,
+    packs troupe.pack[], citations troupe.citation[], receipts troupe.receipt[], usage troupe.usage[]);
 
 create function troupe.lock_name(variadic parts bytea[]) returns void language sql as $$
     select pg_advisory_xact_lock(hashtextextended(parts::text, 0))
@@ -29,23 +33,30 @@ begin
         where x.delta > 0 and not exists (select from troupe.objects o where o.id = x.object for no key update));
 end $$;
 
-create function troupe.cite(n bigint, x troupe.citation, now_ns bigint) returns void language plpgsql as $$
+-- cite returns what it adds to the session's bytes.
+create function troupe.cite(n bigint, x troupe.citation, now_ns bigint) returns bigint language plpgsql as $$
 declare
     cited bigint;
+    size bigint;
 begin
     update troupe.citations set count = count + x.delta where session = n and object = x.object
-    returning count into cited;
+    returning count, bytes into cited, size;
     if not found and x.delta > 0 then
-        insert into troupe.citations values (n, x.object, x.delta, x.ref);
+        insert into troupe.citations values (n, x.object, x.delta, x.ref, x.bytes);
         update troupe.objects set citers = citers + 1 where id = x.object;
+        return x.bytes;
     elsif cited <= 0 then
         delete from troupe.citations where session = n and object = x.object;
         update troupe.objects set citers = citers - 1, used_ns = greatest(used_ns, now_ns) where id = x.object;
+        return -size;
     end if;
+    return 0;
 end $$;
 
-create function troupe.put_contents(n bigint, c troupe.commit, now_ns bigint) returns void language plpgsql as $$
+-- put_contents returns what the commit's citations add to the session's bytes.
+create function troupe.put_contents(n bigint, c troupe.commit, now_ns bigint) returns bigint language plpgsql as $$
 declare
+    cited bigint := 0;
     r troupe.receipt;
 begin
     insert into troupe.events select n, p.last, p.pack from unnest(c.packs) p;
@@ -53,7 +64,7 @@ begin
         insert into troupe.snapshots values (n, c.snapshot) on conflict (session) do update set data = excluded.data;
     end if;
     if c.citations is not null then
-        perform troupe.cite(n, x, now_ns) from unnest(c.citations) x;
+        select sum(troupe.cite(n, x, now_ns)) into cited from unnest(c.citations) x;
     end if;
     foreach r in array coalesce(c.receipts, '{}') loop
         insert into troupe.receipts
@@ -61,14 +72,20 @@ begin
         on conflict (tenant, session_id, route, rpc_id)
         do update set digest = excluded.digest, answer = excluded.answer, expires = excluded.expires;
     end loop;
+    return cited;
 end $$;
 
 -- advance applies one commit under its root's lock, or refuses it with nothing written.
-create function troupe.advance(c troupe.commit, now_ns bigint, out refusal text, out total bigint)
+-- Its caller adds what the session has grown by, and the usage, to the accounts.
+create function troupe.advance(
+    c troupe.commit, now_ns bigint, out refusal text, out total bigint, out grown bigint, out usage troupe.usage[])
 language plpgsql as $$
 declare
     n bigint;
     root bytea;
+    owner bigint;
+    cited bigint;
+    u troupe.usage;
     gone boolean := false;
 begin
     if c.citations is not null then
@@ -76,9 +93,12 @@ begin
     end if;
     update troupe.sessions
     set epoch = c.epoch, seq = c.last, activity = c.activity, summary = c.summary,
-        spent = case when root_id <> id then 0 when c.refill then c.spend else spent + c.spend end
+        spent = case when root_id <> id then 0 when c.refill then c.spend else spent + c.spend end,
+        bytes = bytes + c.event_bytes, updated_us = coalesce(c.updated_us, updated_us),
+        wake_us = c.wake_us, waits_for = c.waits_for,
+        waiting_us = case c.waits_for when '' then 0 when waits_for then waiting_us else coalesce(c.updated_us, updated_us) end
     where tenant = c.tenant and id = c.id and seq = c.after and epoch <= c.epoch and not gone
-    returning number, root_id, spent into n, root, total;
+    returning number, root_id, spent, user_id into n, root, total, owner;
     if not found then
         select case when seq = c.after and epoch <= c.epoch then 'TRGON' else 'TRFEN' end into refusal
         from troupe.sessions where tenant = c.tenant and id = c.id;
@@ -91,14 +111,28 @@ begin
     elsif root <> c.id then
         select spent into total from troupe.sessions where tenant = c.tenant and id = root;
     end if;
-    perform troupe.put_contents(n, c, now_ns);
+    cited := troupe.put_contents(n, c, now_ns);
+    if cited <> 0 then
+        update troupe.sessions set bytes = bytes + cited where tenant = c.tenant and id = c.id;
+    end if;
+    grown := c.event_bytes + cited;
+    foreach u in array coalesce(c.usage, '{}') loop
+        u.user_id := owner;
+        usage := usage || u;
+    end loop;
 end $$;
 
--- append applies a group in order, and returns a row for each member.
+-- append applies a group in order, and returns a row for each member. Then comes a row
+-- for each tenant in the group, whose total is its stored bytes.
 create function troupe.append(commits troupe.commit[], now_ns bigint)
-returns table (refusal text, total bigint) language plpgsql as $$
+returns table (refusal text, total bigint, of_tenant bytea) language plpgsql as $$
 declare
     c troupe.commit;
+    done record;
+    tenants bytea[];
+    growth bigint[];
+    usage troupe.usage[];
+    u troupe.usage;
     root record;
 begin
     for root in
@@ -110,9 +144,22 @@ begin
     end loop;
     perform troupe.lock_objects(array(select x.object from unnest(commits) m, unnest(m.citations) x));
     foreach c in array commits loop
-        select * into refusal, total from troupe.advance(c, now_ns);
+        done := troupe.advance(c, now_ns);
+        refusal := done.refusal;
+        total := done.total;
         return next;
+        tenants := array_append(tenants, c.tenant);
+        growth := array_append(growth, coalesce(done.grown, 0));
+        foreach u in array coalesce(done.usage, '{}') loop
+            usage := array_append(usage, u);
+        end loop;
     end loop;
+    if usage is not null then
+        perform troupe.charge(usage);
+    end if;
+    return query
+        select null, troupe.grow(g.tenant, sum(g.bytes)::bigint), g.tenant
+        from unnest(tenants, growth) g (tenant, bytes) group by g.tenant;
 end $$;
 
 create function troupe.discard_fork(of_tenant bytea, of_id bytea, now_ns bigint) returns void language sql as $$
@@ -121,10 +168,8 @@ create function troupe.discard_fork(of_tenant bytea, of_id bytea, now_ns bigint)
 $$;
 
 -- take_fork checks that c's key is free, and returns the number under which its
--- history is staged up to c.after.
-create function troupe.take_fork(c troupe.commit, now_ns bigint) returns bigint language plpgsql as $$
-declare
-    n bigint;
+-- history is staged up to c.after, and the bytes of that.
+create function troupe.take_fork(c troupe.commit, now_ns bigint, out n bigint, out staged bigint) language plpgsql as $$
 begin
     perform troupe.lock_name(c.tenant, c.id);
     if exists (select from troupe.sessions where tenant = c.tenant and id = c.id) then
@@ -135,35 +180,37 @@ begin
     end if;
     if c.after = 0 then
         perform troupe.discard_fork(c.tenant, c.id, now_ns);
-        return nextval('troupe.numbers');
+        n := nextval('troupe.numbers');
+        staged := 0;
+        return;
     end if;
-    delete from troupe.forks where tenant = c.tenant and id = c.id and seq = c.after returning number into n;
+    delete from troupe.forks where tenant = c.tenant and id = c.id and seq = c.after returning number, bytes into n, staged;
     if not found then
         raise sqlstate 'TRFEN';
     end if;
-    return n;
 end $$;
 
 create function troupe.stage(c troupe.commit, now_ns bigint) returns void language plpgsql as $$
 declare
-    n bigint := troupe.take_fork(c, now_ns);
+    fork record := troupe.take_fork(c, now_ns);
 begin
     perform troupe.lock_objects(array(select object from unnest(c.citations)));
     if troupe.cites_missing(c) then
         raise sqlstate 'TRGON';
     end if;
-    insert into troupe.forks values (c.tenant, c.id, n, c.last, now());
-    perform troupe.put_contents(n, c, now_ns);
+    insert into troupe.forks
+    values (c.tenant, c.id, fork.n, c.last, now(), fork.staged + c.event_bytes + troupe.put_contents(fork.n, c, now_ns));
 end $$;
 
+-- create_session returns the tenant's stored bytes.
 create function troupe.create_session(
-    c troupe.commit, parent bytea, root bytea, external bytea, created bigint, max_children bigint, now_ns bigint)
-returns void language plpgsql as $$
+    c troupe.commit, parent bytea, root bytea, external bytea, created bigint, max_children bigint, owner bigint, now_ns bigint)
+returns bigint language plpgsql as $$
 declare
     r troupe.receipt;
-    n bigint;
+    fork record;
     members bigint := 0;
-    refusal text;
+    done record;
 begin
     for r in select * from unnest(c.receipts) order by 1, 2, 3, 4 loop
         perform troupe.lock_name(r.tenant, r.session_id, r.route, r.rpc_id);
@@ -174,13 +221,18 @@ begin
             raise sqlstate 'TRREP';
         end if;
     end loop;
-    n := troupe.take_fork(c, now_ns);
+    fork := troupe.take_fork(c, now_ns);
     if parent <> '' then
         update troupe.sessions set descendants = descendants + 1 where tenant = c.tenant and id = root
-        returning descendants into members;
+        returning descendants, user_id into members, owner;
+    elsif owner <> 0 then
+        perform from troupe.users where tenant = c.tenant and id = owner for key share;
+        if not found then
+            raise sqlstate 'TRNOT';
+        end if;
     end if;
-    insert into troupe.sessions (tenant, id, number, parent_id, root_id, external_id, created_us, ordinal, seq)
-    values (c.tenant, c.id, n, parent, root, external, created, nextval('troupe.numbers'), c.after)
+    insert into troupe.sessions (tenant, id, number, parent_id, root_id, external_id, created_us, updated_us, ordinal, seq, user_id, bytes)
+    values (c.tenant, c.id, fork.n, parent, root, external, created, created, nextval('troupe.numbers'), c.after, coalesce(owner, 0), fork.staged)
     on conflict (tenant, external_id) where external_id <> '' do nothing;
     if not found then
         raise sqlstate 'TREXT';
@@ -193,18 +245,25 @@ begin
         end if;
     end if;
     perform troupe.lock_objects(array(select object from unnest(c.citations)));
-    refusal := (troupe.advance(c, now_ns)).refusal;
-    if refusal is not null then
-        raise using errcode = refusal;
+    done := troupe.advance(c, now_ns);
+    if done.refusal is not null then
+        raise using errcode = done.refusal;
     end if;
+    if done.usage is not null then
+        perform troupe.charge(done.usage);
+    end if;
+    return troupe.grow(c.tenant, fork.staged + done.grown);
 end $$;
 
--- delete_session returns the ids that it removed, or null.
-create function troupe.delete_session(of_tenant bytea, top bytea, seen bytea[], seqs bigint[], life_s bigint, now_ns bigint)
-returns bytea[] language plpgsql as $$
+-- delete_session returns the ids that it removed, or null, and the tenant's stored bytes.
+create function troupe.delete_session(
+    of_tenant bytea, top bytea, seen bytea[], seqs bigint[], life_s bigint, now_ns bigint, out ids bytea[], out stored bigint)
+language plpgsql as $$
 declare
     root bytea;
-    ids bytea[];
+    n bigint;
+    size bigint;
+    freed bigint := 0;
     doomed bytea;
 begin
     perform troupe.lock_name(of_tenant, top);
@@ -227,24 +286,32 @@ begin
     )
     select array_agg(id) into ids from tree;
     if ids is null then
-        return null;
+        stored := troupe.grow(of_tenant, 0);
+        return;
     end if;
     foreach doomed in array ids loop
-        with gone as (delete from troupe.sessions where tenant = of_tenant and id = doomed returning number)
-        insert into troupe.purges select number, of_tenant, doomed, now_ns from gone;
+        delete from troupe.sessions where tenant = of_tenant and id = doomed returning number, bytes into n, size;
+        insert into troupe.purges values (n, of_tenant, doomed, now_ns);
+        freed := freed + size;
     end loop;
     insert into troupe.deleted select of_tenant, unnest(ids), now() + life_s * interval '1 second'
     on conflict (tenant, id) do update set expires = excluded.expires;
     update troupe.sessions set descendants = descendants - cardinality(ids) where tenant = of_tenant and id = root;
-    return ids;
+    stored := troupe.grow(of_tenant, -freed);
 end $$;
 
--- put_object leaves equal bytes where they lie.
-create function troupe.put_object(of_id bytea, bytes bytea, now_ns bigint) returns void language plpgsql as $$
+-- put_object leaves equal bytes where they lie. of_source is empty unless the object is derived.
+create function troupe.put_object(of_id bytea, of_source bytea, bytes bytea, now_ns bigint) returns void language plpgsql as $$
 begin
+    if of_source <> '' then
+        update troupe.objects set used_ns = greatest(used_ns, now_ns) where id = of_source;
+        if not found then
+            raise sqlstate 'TRGON';
+        end if;
+    end if;
     update troupe.objects set used_ns = greatest(used_ns, now_ns) where id = of_id and data = bytes;
     if not found then
-        insert into troupe.objects as o (id, used_ns, data) values (of_id, now_ns, bytes)
+        insert into troupe.objects as o (id, source, used_ns, data) values (of_id, nullif(of_source, ''), now_ns, bytes)
         on conflict (id) do update set used_ns = greatest(o.used_ns, now_ns), data = excluded.data;
     end if;
 end $$;
