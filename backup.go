@@ -26,8 +26,12 @@ type (
 type Storage struct{ db store.Store }
 
 // OpenStorage opens the folder or database that options name, and makes it if it
-// is missing. A folder that a host has open is refused; a database may be in use.
+// is missing. A folder that a host has open is refused; a database may be in use,
+// so one of an earlier version is refused rather than migrated.
 func OpenStorage(options Options) (*Storage, error) {
+	if options.Backend != nil && options.Backend.OpenBeside != nil {
+		options.Backend = &Backend{OpenStore: options.Backend.OpenBeside}
+	}
 	db, err := options.openStore(metrics.New())
 	if err != nil {
 		return nil, err

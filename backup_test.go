@@ -42,7 +42,7 @@ func startChild(r *rig.Rig, parent string, content ...messages.Part) string {
 func awaitIdle(r *rig.Rig) {
 	for moved := true; moved; {
 		moved = false
-		for head, err := range r.Store.Active(r.Ctx, "") {
+		for head, err := range r.Store.Active(r.Ctx, messages.Operator) {
 			require.NoError(r.T, err)
 			for _, err := range r.Follow(r.Ctx, head.Key.ID, head.Seq) {
 				require.NoError(r.T, err)

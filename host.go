@@ -16,6 +16,7 @@ import (
 	"troupe/actors/session"
 	"troupe/attachment"
 	"troupe/internal/backend"
+	"troupe/internal/refusal"
 	"troupe/internal/store"
 	"troupe/internal/store/badger"
 	"troupe/messages"
@@ -213,12 +214,17 @@ func (h *Host) Metrics() *metrics.Metrics { return h.metrics }
 // others have its sessions by then: close the host at once, and open another.
 func (h *Host) Evicted() <-chan error { return h.evicted }
 
-// Ready returns nil if the host takes new work, or else the refusal that it would give.
+// Ready returns nil if the host takes new work, or else why it does not.
 func (h *Host) Ready() error {
 	if h.closing.Load() {
 		return h.refuse("", store.ErrClosed)
 	}
-	return h.refuse("", h.store.Writable())
+	err := h.store.Writable()
+	if errors.Is(err, store.ErrBroken) {
+		// A load balancer takes this status to mean that it should use another node.
+		return messages.Errorf(messages.HostUnavailable, "%v", refusal.Broken)
+	}
+	return h.refuse("", err)
 }
 
 // Close refuses new work, lets model calls and tools finish until ctx ends, ends

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe"
+	"troupe/internal/store"
+	"troupe/internal/store/storetest"
 	"troupe/messages"
 	"troupe/tests/mock"
 	"troupe/tests/rig"
@@ -38,7 +40,7 @@ func TestRetentionTakesOnlyTreesThatAreOldThroughout(t *testing.T) {
 	require.Equal(t, 2.0, testutil.ToFloat64(r.Metrics().Expired))
 }
 
-func TestRetentionKeepsWorkAndOpenQuestions(t *testing.T) {
+func TestRetentionKeepsWorkAndTakesAnOldQuestion(t *testing.T) {
 	server := mock.New(t, mock.Options{})
 	r := rig.New(t, server, troupe.Options{})
 	accepted := r.Send(rig.TextPart("ask me"))
@@ -47,8 +49,26 @@ func TestRetentionKeepsWorkAndOpenQuestions(t *testing.T) {
 	call.Tool("ask_user_question", `{"question":"Which?"}`)
 	call.Finish()
 	require.Len(t, r.Wait(accepted).Questions, 1)
-	require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, time.Now().Add(time.Hour)))
+	for head := range r.Store.Unfinished(r.Ctx) {
+		t.Errorf("every node would keep reading %s", head.Key.ID)
+	}
+	require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, r.View().UpdatedAt))
 	require.True(t, exists(r, r.ID))
+	require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, time.Now().Add(time.Hour)))
+	require.False(t, exists(r, r.ID))
+}
+
+func TestRetentionSparesATreeThatSomethingWillWake(t *testing.T) {
+	for _, waiting := range []store.Commit{{WakeAt: time.Now().Add(24 * time.Hour)}, {WaitsFor: "model/main"}} {
+		r := rig.New(t, rig.Echoing(t), troupe.Options{})
+		head, err := r.Store.Head(r.Ctx, messages.Key{Tenant: messages.Operator, ID: r.ID})
+		require.NoError(t, err)
+		waiting.Key, waiting.After, waiting.Summary = head.Key, head.Seq, head.Summary
+		_, err = storetest.Append(r.Store, waiting)
+		require.NoError(t, err)
+		require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, time.Now().Add(time.Hour)))
+		require.True(t, exists(r, r.ID))
+	}
 }
 
 func TestAPromptThatRacesRetentionKeepsItsWholeTree(t *testing.T) {

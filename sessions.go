@@ -27,7 +27,8 @@ func (t *Tenant) Create(ctx context.Context, request messages.CreateRequest) (me
 // Fork makes a session from another's finished turns. It shares their images,
 // and has an empty inbox and a paused goal.
 func (t *Tenant) Fork(ctx context.Context, id string, request messages.ForkRequest) (messages.Session, error) {
-	source, err := t.resolve(ctx, id, withHead)
+	// A repeat is answered even if the source has been deleted since.
+	source, err := t.resolve(ctx, id, keyOnly)
 	if err != nil {
 		return messages.Session{}, err
 	}
@@ -56,7 +57,8 @@ func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page m
 	}
 	var heads []store.Head
 	if request.ExternalID == "" {
-		heads, page.NextCursor, err = t.host.store.List(ctx, t.name, request.Cursor, cmp.Or(request.Limit, DefaultListLimit))
+		query := store.Query{Tenant: t.name, Cursor: request.Cursor, Limit: cmp.Or(request.Limit, DefaultListLimit)}
+		heads, page.NextCursor, err = t.host.store.List(ctx, query)
 	} else {
 		heads, err = t.external(ctx, request.ExternalID)
 	}
@@ -102,18 +104,18 @@ func (t *Tenant) Delete(ctx context.Context, id string) error {
 	return t.settled(ctx, head.ParentID, posted.Seq)
 }
 
-// view completes a head. It wakes the session only for an inbox, which heads leave out.
+// view completes a head. It wakes the session only for what heads leave out: an inbox, or large questions.
 func (t *Tenant) view(ctx context.Context, head store.Head) (messages.Session, error) {
 	view, err := history.Summary(head)
-	if err == nil && view.InboxSize > 0 {
-		view, err = t.viewWithInbox(ctx, head.Key)
+	if err == nil && (view.InboxSize > 0 || history.LacksQuestions(&view)) {
+		view, err = t.fullView(ctx, head.Key)
 	}
 	view.Error = t.host.tree.SetAsideReason(head.Key)
 	return view, err
 }
 
-// viewWithInbox asks the session's actor, and folds the stored log if that can't answer.
-func (t *Tenant) viewWithInbox(ctx context.Context, key messages.Key) (messages.Session, error) {
+// fullView asks the session's actor, and folds the stored log if that can't answer.
+func (t *Tenant) fullView(ctx context.Context, key messages.Key) (messages.Session, error) {
 	if view, err := routing.Inspect(ctx, t.host.node.Router, key); err == nil {
 		return view, nil
 	}
@@ -151,8 +153,14 @@ func (t *Tenant) addDescendants(ctx context.Context, view *messages.Session) err
 		if err != nil {
 			return err
 		}
-		if member.Head.Key != top.Key {
-			usage, view.Questions = usage.Plus(member.Summary.Usage), append(view.Questions, member.Summary.Questions...)
+		if member.Head.Key == top.Key {
+			continue
+		}
+		switch summary, err := history.WithQuestions(ctx, t.host.store, member.Head.Key, member.Summary); {
+		case err == nil:
+			usage, view.Questions = usage.Plus(summary.Usage), append(view.Questions, summary.Questions...)
+		case !errors.Is(err, store.ErrNotFound):
+			return err
 		}
 	}
 	view.TreeUsage = &usage

@@ -77,9 +77,7 @@ func (a *sessionActor) Receive(ctx actor.Context) {
 		return
 	case delivery:
 		deliveries = 1
-		if _, isRequest := m.message.(messages.Envelope); !isRequest {
-			message = m.message
-		}
+		message = m.message
 	}
 	defer func() {
 		if reason := recover(); reason != nil {
@@ -92,8 +90,8 @@ func (a *sessionActor) Receive(ctx actor.Context) {
 
 func (a *sessionActor) handle(message any) {
 	switch message := message.(type) {
-	case delivery:
-		a.request(message.message.(messages.Envelope), message.replyTo)
+	case *caller:
+		a.request(message)
 	case withdrawal:
 		a.callerLeft(messages.Ticket(message))
 	case *driver:
@@ -134,6 +132,9 @@ func (a *sessionActor) crash(reason any, deliveries int) {
 		if errors.Is(failed.err, store.ErrFull) {
 			refused = refusal.Full
 		}
+		if errors.Is(failed.err, store.ErrBroken) {
+			refused = refusal.Broken
+		}
 	}
 	a.unload(refused)
 	a.node.table.handled(a.entry, deliveries, busy)
@@ -141,11 +142,11 @@ func (a *sessionActor) crash(reason any, deliveries int) {
 }
 
 // load reads the session from the store, and takes up its unfinished work.
-func (a *sessionActor) load() *messages.Error {
+func (a *sessionActor) load(ctx context.Context) *messages.Error {
 	if refused := a.node.config.Supervisor.Hold(a.key()); refused != nil {
 		return refused
 	}
-	loaded, epoch, err := history.Load(context.Background(), a.node.config.Store, a.key())
+	loaded, epoch, err := history.Load(ctx, a.node.config.Store, a.key())
 	if err != nil {
 		return a.node.refusal(a.key(), err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -23,7 +24,12 @@ type callers struct {
 
 type caller struct {
 	messages.Envelope
+	// ctx is the caller's. It ends the store's reads for this request, which hold up the mailbox.
+	ctx     context.Context
 	replyTo *actor.PID
+	// claimed is set by whichever comes first: the actor, which then must answer, or a
+	// caller that leaves while its request is still in the mailbox.
+	claimed atomic.Bool
 	// repeats came with the same rpcId while this request was open.
 	repeats []*caller
 }
@@ -36,19 +42,21 @@ func (c *caller) reserves() bool {
 // leavesReceipt is false for a reservation, which only looks for a receipt.
 func (c *caller) leavesReceipt() bool { return c.RPC != nil && !c.reserves() }
 
-func (a *sessionActor) request(envelope messages.Envelope, replyTo *actor.PID) {
-	if a.callers.open[envelope.Ticket] != nil {
-		// Another node lost its call and tries again. The first try is about to be withdrawn.
-		a.node.config.System.Root.Send(replyTo, messages.Reply{Refusal: errStillOpen, Untaken: true})
+func (a *sessionActor) request(c *caller) {
+	if c.claimed.Swap(true) {
 		return
 	}
-	c := &caller{Envelope: envelope, replyTo: replyTo}
+	if a.callers.open[c.Ticket] != nil {
+		// Another node lost its call and tries again. The first try is about to be withdrawn.
+		a.node.config.System.Root.Send(c.replyTo, messages.Reply{Refusal: errStillOpen, Untaken: true})
+		return
+	}
 	if a.callers.open == nil {
 		a.callers.open = map[messages.Ticket]*caller{}
 	}
 	a.callers.open[c.Ticket] = c
 	if a.machine == nil {
-		if refusal := a.load(); refusal != nil {
+		if refusal := a.load(c.ctx); refusal != nil {
 			a.respond(c, messages.Reply{Refusal: refusal})
 			return
 		}
@@ -67,7 +75,7 @@ func (a *sessionActor) decide(c *caller) {
 			return
 		}
 	}
-	if reply, known := a.node.Catalog.Recall(context.Background(), a.key(), c.RPC); known {
+	if reply, known := a.node.Catalog.Recall(c.ctx, a.key(), c.RPC); known {
 		a.respond(c, reply)
 		return
 	}

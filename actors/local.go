@@ -30,11 +30,18 @@ func (l local) Ask(ctx context.Context, key messages.Key, envelope messages.Enve
 		}
 	}
 	future := actor.NewFuture(n.config.System, -1)
-	if refused := n.table.deliver(key, envelope, future.PID()); refused != nil {
+	request := &caller{Envelope: envelope, ctx: ctx, replyTo: future.PID()}
+	if refused := n.table.deliver(key, request); refused != nil {
 		n.config.System.Root.Stop(future.PID())
 		return messages.Reply{Refusal: refused, Untaken: refused == refusal.Closing}
 	}
-	defer context.AfterFunc(ctx, func() { l.Withdraw(key, envelope.Ticket) })()
+	defer context.AfterFunc(ctx, func() {
+		if !request.claimed.Swap(true) {
+			// The actor may be waiting for the store, and will now pass over this request.
+			n.config.System.Root.Send(future.PID(), messages.Reply{Refusal: n.refusal(key, ctx.Err())})
+		}
+		l.Withdraw(key, envelope.Ticket)
+	})()
 	result, err := future.Result()
 	if err != nil {
 		return messages.Reply{Refusal: n.refusal(key, err)}

@@ -47,7 +47,6 @@ type entry struct {
 // delivery is a message that the table has counted.
 type delivery struct {
 	message any
-	replyTo *actor.PID
 }
 
 func newTable(config *Config, newActor func(*entry) actor.Actor) *table {
@@ -58,7 +57,7 @@ func newTable(config *Config, newActor func(*entry) actor.Actor) *table {
 }
 
 // deliver wakes the session if it is cold, and puts a request in its mailbox.
-func (t *table) deliver(key messages.Key, envelope messages.Envelope, replyTo *actor.PID) *messages.Error {
+func (t *table) deliver(key messages.Key, request *caller) *messages.Error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.closed {
@@ -71,12 +70,12 @@ func (t *table) deliver(key messages.Key, envelope messages.Envelope, replyTo *a
 		}
 		// Mail is let past the bound: its sender stays live until it is delivered,
 		// so a host full of senders would wait for ever.
-		if _, isMail := envelope.Request.(*messages.Mail); len(t.live) >= t.config.MaxLive && !isMail {
+		if _, isMail := request.Request.(*messages.Mail); len(t.live) >= t.config.MaxLive && !isMail {
 			return messages.Errorf(messages.HostUnavailable, "all %d live sessions are busy; try again shortly", len(t.live))
 		}
 		e = t.spawn(key)
 	}
-	t.send(e, delivery{envelope, replyTo})
+	t.send(e, delivery{request})
 	return nil
 }
 

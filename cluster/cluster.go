@@ -23,13 +23,19 @@ type Config = cluster.Config
 
 // Postgres keeps the data of one host, which needs no etcd, in the database at url.
 func Postgres(url string) *troupe.Backend {
-	return &troupe.Backend{OpenStore: func(log zerolog.Logger, m *metrics.Metrics) (store.Store, error) {
-		if url == "" {
+	return &troupe.Backend{OpenStore: opener(postgres.Config{URL: url}), OpenBeside: opener(postgres.Config{URL: url, NoMigration: true})}
+}
+
+func opener(config postgres.Config) func(zerolog.Logger, *metrics.Metrics) (store.Store, error) {
+	return func(log zerolog.Logger, m *metrics.Metrics) (store.Store, error) {
+		if config.URL == "" {
 			// The driver would fall back on its environment, and open some other database.
 			return nil, errors.New("cluster: the URL of the PostgreSQL database is empty")
 		}
-		return postgres.Open(context.Background(), postgres.Config{URL: url, Log: log, Metrics: m})
-	}}
+		config := config
+		config.Log, config.Metrics = log, m
+		return postgres.Open(context.Background(), config)
+	}
 }
 
 // Node makes a host one of several nodes that share the database at url.

@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -119,13 +120,16 @@ func (e Event) Record() (Record, error) {
 	return Record{Seq: e.Seq, Type: e.Type, JSON: text}, err
 }
 
+// ErrUnknownEvent is for a record whose type this version does not know.
+var ErrUnknownEvent = errors.New("unknown type")
+
 // Event decodes the record.
 func (r Record) Event() (Event, error) {
 	// With Data set beforehand, one pass is enough.
 	type plain Event
 	event := plain{Data: newPayload(r.Type)}
 	if event.Data == nil {
-		return Event{}, fmt.Errorf("event %d has the unknown type %q", r.Seq, r.Type)
+		return Event{}, fmt.Errorf("event %d has the %w %.80q", r.Seq, ErrUnknownEvent, r.Type)
 	}
 	if err := Unmarshal(r.JSON, &event); err != nil {
 		return Event{}, fmt.Errorf("event %d is damaged: %w", r.Seq, err)

@@ -11,6 +11,7 @@ import (
 
 	"troupe/actors"
 	"troupe/internal/panics"
+	"troupe/internal/refusal"
 	"troupe/internal/retry"
 	"troupe/internal/store"
 	"troupe/messages"
@@ -79,6 +80,9 @@ func (p *policy) note(crash *actors.Crash) (hold time.Duration) {
 	r.refusal = messages.Errorf(messages.HostUnavailable, "the session is restarting; try again shortly")
 	if errors.Is(crash.Err, store.ErrFull) {
 		r.refusal = messages.Errorf(messages.HostStorageFull, "the session is paused because the host's disk is full")
+	}
+	if errors.Is(crash.Err, store.ErrBroken) {
+		r.refusal = refusal.Broken
 	}
 	if crash.Err == nil || errors.Is(crash.Err, store.ErrInvalid) {
 		r.faults++

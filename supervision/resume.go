@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"troupe/internal/refusal"
 	"troupe/internal/retry"
 	"troupe/internal/routing"
-	"troupe/internal/store"
 	"troupe/messages"
 )
 
@@ -61,8 +61,8 @@ func (t *Tree) catchUp(ctx context.Context) {
 // wakeUnfinished wakes this node's unfinished sessions, and reports whether it got through the list.
 func (t *Tree) wakeUnfinished(ctx context.Context) bool {
 	pace, woken := rate.NewLimiter(resumesPerSecond, resumeBurst), 0
-	for head, err := range t.config.Store.Active(ctx, "") {
-		if err == nil && (head.Activity != store.Unfinished || !t.Node.Router.Owns(head.Key) || t.Node.Local.Busy(head.Key) || t.policy.Hold(head.Key) != nil) {
+	for head, err := range t.config.Store.Unfinished(ctx) {
+		if err == nil && (!t.Node.Router.Owns(head.Key) || t.Node.Local.Busy(head.Key) || t.policy.Hold(head.Key) != nil) {
 			continue
 		}
 		if err == nil {
@@ -101,7 +101,7 @@ func (t *Tree) wake(ctx context.Context, key messages.Key, delay time.Duration) 
 			t.policy.forget(key)
 		}
 		// A session that is held will be woken when its hold ends.
-		if messages.CodeOf(err) != messages.HostUnavailable || t.policy.Hold(key) != nil {
+		if !refusal.MayPass(err) || t.policy.Hold(key) != nil {
 			return
 		}
 	}

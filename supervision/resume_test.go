@@ -24,10 +24,10 @@ type unreadable struct {
 	loads atomic.Int64
 }
 
-func (s *unreadable) Active(context.Context, string) iter.Seq2[store.Head, error] {
+func (s *unreadable) Unfinished(context.Context) iter.Seq2[store.Head, error] {
 	return func(yield func(store.Head, error) bool) {
 		for _, head := range s.heads {
-			if !yield(head, nil) {
+			if head.Activity == store.Unfinished && !yield(head, nil) {
 				return
 			}
 		}

@@ -31,18 +31,24 @@ func (t *Tree) Expire(ctx context.Context, cutoff time.Time) (failure error) {
 		if err != nil {
 			return err
 		}
-		if head.ParentID == "" && head.Activity == store.Resting && t.Node.Router.Owns(head.Key) {
+		if head.ParentID == "" && idleSince(head, cutoff) && t.Node.Router.Owns(head.Key) {
 			failure = cmp.Or(t.expireTree(ctx, head, cutoff), failure)
 		}
 	}
 	return failure
 }
 
+// idleSince reports whether nothing but a caller would move a session, and none has since
+// cutoff. An open question counts as idle, and so does waiting for a child that has one.
+func idleSince(head store.Head, cutoff time.Time) bool {
+	return head.Activity != store.Unfinished && head.WakeAt.IsZero() && head.WaitsFor == "" && head.UpdatedAt.Before(cutoff)
+}
+
 // expireTree deletes a tree only as it was seen, because any node may accept a prompt meanwhile.
 func (t *Tree) expireTree(ctx context.Context, root store.Head, cutoff time.Time) error {
 	var heads []store.Head
 	for member, err := range history.Tree(ctx, t.config.Store, root) {
-		if err != nil || member.Head.Activity != store.Resting || !member.Summary.UpdatedAt.Before(cutoff) {
+		if err != nil || !idleSince(member.Head, cutoff) {
 			return err
 		}
 		heads = append(heads, member.Head)

@@ -223,8 +223,7 @@ func TestAPeerWithoutTheSecretIsShutOut(t *testing.T) {
 
 func TestOneNodeOnPostgresNeedsNoEtcd(t *testing.T) {
 	servers, model := startServers(t), mock.New(t, mock.Options{})
-	h := harness.New(t, model.TOML("main", mock.OpenAI), "[cluster]", `postgres_url_env = "DATABASE"`)
-	h.Env = []string{"DATABASE=" + servers.Postgres.Database(t)}
+	h := onDatabase(t, servers.Postgres.Database(t), model)
 	h.Start()
 	s := h.NewSession()
 	s.Queue("hello")

@@ -2,35 +2,54 @@ package tests
 
 import (
 	"archive/zip"
+	"encoding/json"
 	"flag"
-	"fmt"
 	"io/fs"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"troupe/client"
+	"troupe/internal/store"
+	"troupe/internal/store/badger"
+	"troupe/internal/store/postgres"
+	"troupe/internal/store/postgres/pgtest"
 	"troupe/messages"
 	"troupe/tests/harness"
 	"troupe/tests/mock"
 )
 
-// Each archive in foldersDir has a data folder, a backup of it, and what the API
-// said of it, all from one version. None is ever changed: a new format adds one.
+// Each archive in foldersDir has a data folder, a backup, perhaps a database, and what
+// the API said of them, all from one version. None is ever changed: a new format adds one.
 const foldersDir = "testdata/folders"
 
-var newFolder = flag.String("new-folder", "", "add an archive of this name to "+foldersDir)
+// deletedTitle is that of a session that was created with an rpcId, and deleted.
+const deletedTitle = "to be forgotten"
+
+var earlier = flag.String("earlier", "", "the binary of an earlier version")
 
 // folderRecord is what the version that wrote a folder said of it.
 type folderRecord struct {
 	// The roles are sessions' ids.
 	Compacted, Child, Goal, Asking, Busy string
+	// Fork is a fork of Compacted. The first archive has none, and no Repeats.
+	Fork    string
+	Repeats []repeat
 	// Answers holds the JSON that each path returned.
 	Answers map[string]map[string]any
+}
+
+// repeat is a request with an rpcId, and its answer. That is empty if its session was deleted.
+type repeat struct {
+	Path   string
+	Body   json.RawMessage
+	Answer map[string]any
 }
 
 func TestFoldersOfEarlierVersionsOpenWhole(t *testing.T) {
@@ -46,27 +65,44 @@ func TestFoldersOfEarlierVersionsOpenWhole(t *testing.T) {
 		var record folderRecord
 		require.NoError(t, messages.Unmarshal([]byte(files["record.json"]), &record))
 
+		backup := writeFile(t, "backup", []byte(files["backup"]))
 		t.Run(filepath.Base(path)+"/folder", func(t *testing.T) {
-			checkOldHost(t, record, func(h *harness.Host) {
-				data, err := fs.Sub(archive, "data")
-				require.NoError(t, err)
-				require.NoError(t, os.CopyFS(h.Dir, data))
-			})
+			server := mock.New(t, mock.Options{})
+			h := harness.New(t, server.TOML("main", mock.OpenAI))
+			data, err := fs.Sub(archive, "data")
+			require.NoError(t, err)
+			require.NoError(t, os.CopyFS(h.Dir, data))
+			administer(t, h, 0, "verify")
+			checkOldHost(t, record, h, server)
 		})
 		t.Run(filepath.Base(path)+"/backup", func(t *testing.T) {
-			checkOldHost(t, record, func(h *harness.Host) {
-				administer(t, h, 0, "restore", writeFile(t, "backup", []byte(files["backup"])))
-			})
+			server := mock.New(t, mock.Options{})
+			h := harness.New(t, server.TOML("main", mock.OpenAI))
+			administer(t, h, 0, "restore", backup)
+			checkOldHost(t, record, h, server)
+		})
+		if files["database.sql"] == "" {
+			continue
+		}
+		t.Run(filepath.Base(path)+"/PostgreSQL", func(t *testing.T) {
+			postgres := pgtest.New(t)
+			for _, fill := range []func(*harness.Host){
+				func(h *harness.Host) { pgtest.Execute(t, h.Database, files["database.sql"]) },
+				func(h *harness.Host) { administer(t, h, 0, "restore", backup) },
+			} {
+				server := mock.New(t, mock.Options{})
+				h := onDatabase(t, postgres.Database(t), server)
+				fill(h)
+				checkOldHost(t, record, h, server)
+			}
 		})
 	}
 }
 
-func checkOldHost(t *testing.T, record folderRecord, fill func(*harness.Host)) {
-	server := mock.New(t, mock.Options{})
-	h := harness.New(t, server.TOML("main", mock.OpenAI))
-	fill(h)
-	require.Contains(t, administer(t, h, 0, "verify"), "Verified 5 sessions")
+func checkOldHost(t *testing.T, record folderRecord, h *harness.Host, server *mock.Server) {
 	h.Start()
+	require.Regexp(t, "Verified [56] sessions", administer(t, h, 0, "verify"))
+	checkRepeats(t, h, record.Repeats)
 	for path, want := range record.Answers {
 		got, err := client.Call[map[string]any](t.Context(), h.Client, http.MethodGet, path, nil)
 		require.NoError(t, err)
@@ -101,76 +137,59 @@ func checkOldHost(t *testing.T, record folderRecord, fill func(*harness.Host)) {
 
 	succeed(t, h.Session(record.Goal).Run("/goal resume"))
 	next("rebuild the cathedral")
-	administer(t, h, 0, "verify")
-}
 
-func TestWriteAFolder(t *testing.T) {
-	if *newFolder == "" {
-		t.Skip("it runs only with -new-folder")
-	}
-	h, server := serve(t, mock.Options{}, "[server]", `drain = "1ms"`)
-	record := furnishFolder(t, h, server)
-	// The busy session goes on at a start, so only its past is sure to stay.
-	paths := []string{fmt.Sprintf("/v1/sessions/%s/events?before=%d", record.Busy, h.Session(record.Busy).View().Seq+1)}
-	for _, id := range []string{record.Compacted, record.Child, record.Goal, record.Asking} {
-		paths = append(paths, "/v1/sessions/"+id, "/v1/sessions/"+id+"/events")
-	}
-	for _, path := range paths {
-		answer, err := client.Call[map[string]any](t.Context(), h.Client, http.MethodGet, path, nil)
-		require.NoError(t, err)
-		record.Answers[path] = answer
-	}
-	h.Stop()
-
-	dir := t.TempDir()
-	administer(t, h, 0, "backup", filepath.Join(dir, "backup"))
-	require.NoError(t, os.Remove(filepath.Join(h.Dir, "reserve")))
-	require.NoError(t, os.Rename(h.Dir, filepath.Join(dir, "data")))
-	text, err := messages.Marshal(record)
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "record.json"), text, 0o600))
-
-	file, err := os.OpenFile(filepath.Join(foldersDir, *newFolder+".zip"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	require.NoError(t, err)
-	archive := zip.NewWriter(file)
-	require.NoError(t, archive.AddFS(os.DirFS(dir)))
-	require.NoError(t, archive.Close())
-	require.NoError(t, file.Close())
-}
-
-func furnishFolder(t *testing.T, h *harness.Host, server *mock.Server) folderRecord {
-	compacted := h.NewSession(messages.CreateRequest{Title: "Café", ExternalID: "ticket-1", Metadata: []byte(`{"floor":2}`)})
-	for _, part := range []messages.Part{harness.Image(mock.PNG(1)), harness.Text(strings.Repeat("long ", 4000)), harness.Text("short")} {
-		compacted.Send(messages.Queue, part)
-		server.Next().Reply("fine")
-		compacted.AwaitIdle()
-	}
-	go func() { server.Next().Reply("the summary") }()
-	succeed(t, compacted.Run("/compact"))
+	compacted := h.Session(record.Compacted)
 	compacted.AwaitIdle()
-
-	asking := h.NewSession()
-	child, err := h.StartSubagent(t.Context(), asking.ID, messages.SubagentRequest{Content: []messages.Part{harness.Image(mock.PNG(2))}})
+	deleted := compacted.View().Usage
+	require.NoError(t, h.Delete(t.Context(), compacted.ID))
+	checkRepeats(t, h, slices.DeleteFunc(slices.Clone(record.Repeats), func(r repeat) bool { return r.Answer["id"] == compacted.ID }))
+	administer(t, h, 0, "verify")
+	path := filepath.Join(t.TempDir(), "backup")
+	administer(t, h, 0, "backup", path)
+	backup, err := os.ReadFile(path)
 	require.NoError(t, err)
-	server.Next().Reply("seen")
-	call := server.Next()
-	call.Tool("ask_user_question", `{"question":"Which?"}`)
-	call.Finish()
-	harness.Await[*messages.QuestionAsked](asking)
-	harness.Await[*messages.MailSettled](h.Session(child.ID))
+	require.NotContains(t, string(backup), deletedTitle)
+	h.Kill()
+	checkAccounts(t, h, deleted)
+}
 
-	goal := h.NewSession()
-	succeed(t, goal.Run("/goal rebuild the cathedral"))
-	server.Next()
-	goal.Cancel(messages.CancelRequest{})
-
-	require.NoError(t, h.Delete(t.Context(), h.NewSession().ID))
-	busy := h.NewSession()
-	busy.Queue("running")
-	server.Next()
-	busy.Send(messages.Queue, harness.Text("queued"), harness.Image(mock.PNG(3)))
-	return folderRecord{
-		Compacted: compacted.ID, Child: child.ID, Goal: goal.ID, Asking: asking.ID, Busy: busy.ID,
-		Answers: map[string]map[string]any{},
+// checkRepeats sends again the requests that left receipts.
+func checkRepeats(t *testing.T, h *harness.Host, repeats []repeat) {
+	for _, r := range repeats {
+		got, err := client.Call[map[string]any](t.Context(), h.Client, http.MethodPost, r.Path, r.Body)
+		if len(r.Answer) == 0 {
+			require.Equal(t, messages.RequestConflict, messages.CodeOf(err))
+			continue
+		}
+		require.NoError(t, err)
+		require.Subset(t, got, r.Answer, r.Path)
 	}
+}
+
+// checkAccounts holds the ledger and the bytes of a stopped host against its sessions.
+func checkAccounts(t *testing.T, h *harness.Host, deleted messages.Usage) {
+	var db store.Store
+	var err error
+	if h.Database == "" {
+		db, err = badger.Open(badger.Config{Dir: h.Dir})
+	} else {
+		db, err = postgres.Open(t.Context(), postgres.Config{URL: h.Database})
+	}
+	require.NoError(t, err)
+	defer db.Close()
+	want, got, size := deleted, messages.Usage{}, int64(0)
+	for head, err := range db.All(t.Context()) {
+		require.NoError(t, err)
+		var summary messages.Session
+		require.NoError(t, messages.Unmarshal(head.Summary, &summary))
+		require.Equal(t, summary.UpdatedAt, head.UpdatedAt)
+		want, size = want.Plus(summary.Usage), size+head.Bytes
+	}
+	for entry, err := range db.Usage(t.Context(), messages.Operator, 0, math.MaxUint32) {
+		require.NoError(t, err)
+		require.Equal(t, "main", entry.Model)
+		got = got.Plus(messages.Usage{InputTokens: entry.Input, CachedTokens: entry.Cached, OutputTokens: entry.Output})
+	}
+	require.Equal(t, want, got)
+	require.Equal(t, size, db.Stored(messages.Operator))
 }

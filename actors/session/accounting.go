@@ -28,11 +28,21 @@ func Spent(data messages.Payload) (refill bool, tokens int64) {
 		return data.Source.Person(), 0
 	case *messages.CommandRun:
 		return true, 0
-	case *messages.AssistantMessage:
-		return false, data.Usage.Uncached()
-	case *messages.CompactionEnded:
-		return false, data.Usage.Uncached()
 	default:
-		return false, 0
+		_, usage := Used(data)
+		return false, usage.Uncached()
+	}
+}
+
+// Used returns the tokens that an event reports, and the model that used them. The
+// model is empty where it is the session's own.
+func Used(data messages.Payload) (model string, usage messages.Usage) {
+	switch data := data.(type) {
+	case *messages.AssistantMessage:
+		return data.Model, data.Usage
+	case *messages.CompactionEnded:
+		return "", data.Usage
+	default:
+		return "", messages.Usage{}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	"troupe/internal/retry"
+	"troupe/internal/store"
 )
 
 const (
@@ -52,7 +53,8 @@ func connect(life context.Context, config Config, trust *tls.Config) (*membershi
 		DialOptions: []grpc.DialOption{quickReconnect, grpc.WithNoProxy()},
 	}
 	// The provider reads by a bare prefix, so the name is closed off with a slash.
-	root := etcdRoot + "/" + config.Name
+	// A node of an earlier format can't write, so it must not be a member and own sessions.
+	root := fmt.Sprintf("%s/%s/format-%d", etcdRoot, config.Name, store.Format)
 	m := &membership{prefix: root + "/" + config.Name + "/"}
 	var (
 		members map[string]registration

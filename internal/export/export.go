@@ -82,7 +82,15 @@ func (e *Export) Write(ctx context.Context, w io.Writer) error {
 }
 
 func (e *Export) writeSession(ctx context.Context, archive *zip.Writer, head store.Head) error {
-	if err := addFile(archive, path.Join(head.Key.ID, "session.json"), zip.Deflate, append(head.Summary, '\n')); err != nil {
+	summary, err := history.SummaryAt(ctx, e.db, head, head.Seq)
+	if err != nil {
+		return err
+	}
+	text, err := messages.Marshal(&summary)
+	if err != nil {
+		return err
+	}
+	if err := addFile(archive, path.Join(head.Key.ID, "session.json"), zip.Deflate, append(text, '\n')); err != nil {
 		return err
 	}
 	events, err := createFile(archive, path.Join(head.Key.ID, "events.jsonl"), zip.Deflate)

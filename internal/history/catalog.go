@@ -25,23 +25,65 @@ type Catalog struct {
 	OnDeleted func(tenant string, ids []string)
 }
 
-// Recall returns the reply to a request that was committed before, if it was.
+// Recall returns the reply to a request on a session that was committed before, if it was.
 func (c *Catalog) Recall(ctx context.Context, scope messages.Key, rpc *messages.RPC) (messages.Reply, bool) {
 	if rpc == nil {
 		return messages.Reply{}, false
 	}
-	receipt, err := c.Store.Receipt(ctx, ReceiptKey(scope, rpc))
+	receipt, err := c.receipt(ctx, ReceiptKey(scope, rpc), rpc)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return messages.Reply{}, false
 	case err != nil:
 		return c.refuse(scope, err), true
-	case !bytes.Equal(receipt.Digest, rpc.Digest):
-		return messages.Reply{Refusal: messages.Errorf(messages.RequestConflict,
-			"the rpcId %q was already used for a different request; use a new one", rpc.ID)}, true
 	default:
 		return messages.Reply{JSON: receipt.Answer}, true
 	}
+}
+
+// recallCreation is Recall for a request that forked source or, if that has no ID, created a
+// session. Its receipt outlives the new session, so the answer comes from that session's log.
+func (c *Catalog) recallCreation(ctx context.Context, source messages.Key, rpc *messages.RPC) (messages.Reply, bool) {
+	if rpc == nil {
+		return messages.Reply{}, false
+	}
+	receipt, err := c.receipt(ctx, store.CreationKey(source, rpc.ID), rpc)
+	if errors.Is(err, store.ErrNotFound) {
+		return messages.Reply{}, false
+	}
+	var view messages.Session
+	if err == nil {
+		view, err = c.created(ctx, receipt)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		err = messages.Errorf(messages.RequestConflict,
+			"the session that the rpcId %q made has been deleted; use a new rpcId to make another", rpc.ID)
+	}
+	if err != nil {
+		return c.refuse(source, err), true
+	}
+	return messages.Reply{Value: view}, true
+}
+
+func (c *Catalog) created(ctx context.Context, receipt store.Receipt) (messages.Session, error) {
+	id, seq, err := receipt.Created()
+	if err != nil {
+		return messages.Session{}, err
+	}
+	head, err := c.Store.Head(ctx, receipt.Key.Session.Sibling(id))
+	if err != nil {
+		return messages.Session{}, err
+	}
+	return SummaryAt(ctx, c.Store, head, seq)
+}
+
+// receipt refuses an rpcId that was used for another request.
+func (c *Catalog) receipt(ctx context.Context, key store.ReceiptKey, rpc *messages.RPC) (store.Receipt, error) {
+	receipt, err := c.Store.Receipt(ctx, key)
+	if err == nil && !bytes.Equal(receipt.Digest, rpc.Digest) {
+		err = messages.Errorf(messages.RequestConflict, "the rpcId %q was already used for a different request; use a new one", rpc.ID)
+	}
+	return receipt, err
 }
 
 // Delete removes a session and its descendants. It does nothing if one of the

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -28,6 +29,10 @@ func (b *Builder) Add(event messages.Event) (messages.Record, error) {
 		b.Commit.Refill, b.Commit.Spend = true, 0
 	}
 	b.Commit.Spend += tokens
+	if model, used := session.Used(event.Data); used != (messages.Usage{}) {
+		amounts := store.Amounts{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens}
+		b.Commit.Usage = store.AddUsage(b.Commit.Usage, store.Usage{Day: store.DayOf(event.Time), Model: model, Amounts: amounts})
+	}
 	return record, nil
 }
 
@@ -44,7 +49,11 @@ func (b *Builder) AddReceipt(scope messages.Key, rpc *messages.RPC, value any) e
 func (b *Builder) Finish(state *session.State, snapshots *Snapshots) (summary messages.Session, err error) {
 	summary = state.Summary()
 	b.Commit.Activity, b.Commit.Citations = Activity(state), b.citations.List()
-	b.Commit.Summary, err = messages.Marshal(&summary)
+	b.Commit.UpdatedAt = summary.UpdatedAt
+	for i, usage := range b.Commit.Usage {
+		b.Commit.Usage[i].Model = cmp.Or(usage.Model, summary.Model)
+	}
+	b.Commit.Summary, err = messages.Marshal(new(ForHead(summary)))
 	if err == nil {
 		b.Commit.Snapshot, err = snapshots.take(state)
 	}

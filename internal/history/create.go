@@ -21,7 +21,7 @@ type blueprint struct {
 	settings *messages.SessionCreated
 	// through is how much of the log of settings.ForkedFrom it begins with.
 	through uint64
-	// rpc, unless nil, leaves a receipt with the session scope.
+	// rpc, unless nil, leaves a receipt. scope is a fork's source, or else has only the tenant.
 	rpc   *messages.RPC
 	scope messages.Key
 }
@@ -29,7 +29,7 @@ type blueprint struct {
 // Create makes a top-level session, which starts out cold. The reply is its [messages.Session].
 func (c *Catalog) Create(ctx context.Context, tenant string, request messages.CreateRequest, rpc *messages.RPC) messages.Reply {
 	scope := messages.Key{Tenant: tenant}
-	if reply, known := c.Recall(ctx, scope, rpc); known {
+	if reply, known := c.recallCreation(ctx, scope, rpc); known {
 		return reply
 	}
 	settings, refused := session.Configure(messages.NewSessionID(), request, c.Registry.Offer(tenant))
@@ -42,7 +42,7 @@ func (c *Catalog) Create(ctx context.Context, tenant string, request messages.Cr
 // Fork makes a top-level session with the settings that source has now, and its
 // history up to the last turn that ended at or before seq; 0 means the latest.
 func (c *Catalog) Fork(ctx context.Context, source messages.Key, seq uint64, rpc *messages.RPC) messages.Reply {
-	if reply, known := c.Recall(ctx, source, rpc); known {
+	if reply, known := c.recallCreation(ctx, source, rpc); known {
 		return reply
 	}
 	f, _, err := Load(ctx, c.Store, source)
@@ -101,7 +101,7 @@ func (c *Catalog) createForCaller(ctx context.Context, plan blueprint) messages.
 	if err == nil {
 		return messages.Reply{Value: view}
 	}
-	if reply, known := c.Recall(ctx, plan.scope, plan.rpc); known {
+	if reply, known := c.recallCreation(ctx, plan.scope, plan.rpc); known {
 		return reply
 	}
 	if errors.Is(err, store.ErrExternalID) {
@@ -149,11 +149,11 @@ func (c *Catalog) build(ctx context.Context, key messages.Key, plan blueprint) (
 	}
 	clear(b.citations)
 	view, err := b.Finish(&f.State, &f.Snapshots)
-	if err == nil && plan.rpc != nil {
-		err = b.AddReceipt(plan.scope, plan.rpc, view)
-	}
 	if err != nil {
 		return messages.Session{}, err
+	}
+	if plan.rpc != nil {
+		b.Commit.Receipts = []store.Receipt{store.CreationReceipt(store.CreationKey(plan.scope, plan.rpc.ID), plan.rpc.Digest, key.ID, view.Seq)}
 	}
 	return view, c.Store.Create(ctx, store.Creation{
 		Commit: b.Commit, ParentID: view.ParentID, RootID: view.RootID, MaxChildren: c.MaxChildren,

@@ -58,13 +58,6 @@ func Walk(ctx context.Context, db store.Store, key messages.Key, after, through 
 	return nil
 }
 
-// Summary decodes the session that a head describes. It has no inbox.
-func Summary(head store.Head) (messages.Session, error) {
-	var summary messages.Session
-	err := messages.Unmarshal(head.Summary, &summary)
-	return summary, err
-}
-
 // Member is one session of a tree.
 type Member struct {
 	Head    store.Head

@@ -15,7 +15,17 @@ import (
 var (
 	Closing = messages.Errorf(messages.HostUnavailable, "the host is shutting down; try again shortly")
 	Full    = messages.Errorf(messages.HostStorageFull, "the host's disk is full; try again when there is room")
+	Away    = messages.Errorf(messages.HostUnavailable, "the host's database is not available; try again with the same rpcId")
+	Broken  = messages.Errorf(messages.HostInternal,
+		"the host's store has failed, and trying again will not help until its operator has acted; the host's log has the cause")
 )
+
+// MayPass reports whether a refusal may end without a change to the session or this program.
+func MayPass(err error) bool {
+	refused, ok := errors.AsType[*messages.Error](err)
+	// It is compared by value, since it may have come from another node.
+	return ok && (refused.Code == messages.HostUnavailable || *refused == *Broken)
+}
 
 // NotFound refuses a session that does not exist, or that the caller may not see.
 func NotFound(id string) *messages.Error {
@@ -40,6 +50,14 @@ func For(err error, id string, log *zerolog.Logger) *messages.Error {
 		return Full
 	case errors.Is(err, store.ErrClosed):
 		return Closing
+	case errors.Is(err, store.ErrUnavailable):
+		return Away
+	case errors.Is(err, store.ErrBroken):
+		log.Error().Err(err).Str("session", id).Msg("the store has failed, and needs its operator")
+		return Broken
+	case errors.Is(err, messages.ErrUnknownEvent):
+		log.Error().Err(err).Str("session", id).Msg("a newer version of Troupe wrote this session; upgrade this host")
+		return messages.Errorf(messages.HostInternal, "a newer version of Troupe wrote this session (%v); the host must be upgraded to use it", err)
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return messages.Errorf(messages.HostUnavailable, "the request ended early: %v", err)
 	}

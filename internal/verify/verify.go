@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"troupe/actors/session"
 	"troupe/internal/history"
@@ -91,7 +92,7 @@ func Image(id string, data []byte) error {
 	switch {
 	case len(data) == 0:
 		return fmt.Errorf("the image %s is missing", id)
-	case messages.AttachmentID(data) != id:
+	case messages.AttachmentID(data) != strings.TrimPrefix(id, store.DerivedID(store.SourceOf(id), "")):
 		return fmt.Errorf("the image %s does not match its hash", id)
 	default:
 		return nil
@@ -201,6 +202,9 @@ func (v *verification) compare(r *replay) {
 
 func headAgrees(c *claims, summary *messages.Session) bool {
 	stored, err := history.Summary(c.Head)
+	if history.LacksQuestions(&stored) {
+		summary = new(history.ForHead(*summary))
+	}
 	return err == nil && digestOf(&stored) == digestOf(summary) &&
 		c.Key.ID == summary.ID && c.ParentID == summary.ParentID && c.RootID == summary.RootID && c.ExternalID == summary.ExternalID
 }

@@ -34,6 +34,8 @@ type Host struct {
 	Env []string
 	// Database is the URL of a cluster's.
 	Database string
+	// Binary, unless empty, runs in place of the one built from this tree.
+	Binary string
 	// MayPanic is for a test that damages the host on purpose.
 	MayPanic bool
 
@@ -117,7 +119,11 @@ func (h *Host) Start() {
 // CLI prepares a run of the binary with the host's token in its environment.
 func (h *Host) CLI(args ...string) *exec.Cmd {
 	h.t.Helper()
-	command := exec.Command(Binary(h.t), args...)
+	binary := h.Binary
+	if binary == "" {
+		binary = Binary(h.t)
+	}
+	command := exec.Command(binary, args...)
 	command.Env = slices.Concat(os.Environ(), []string{"TROUPE_TOKEN=" + Token}, h.Env)
 	return command
 }

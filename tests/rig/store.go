@@ -31,6 +31,8 @@ type FaultyStore struct {
 	OnHead   Hook[func(key messages.Key) error]
 	OnObject Hook[func(data []byte)]
 	OnDelete Hook[func()]
+	// OnRead comes before each read of a snapshot or a receipt, as an actor makes them.
+	OnRead Hook[func(ctx context.Context) error]
 	// EventsRead counts the events that have been read back.
 	EventsRead atomic.Int64
 }
@@ -96,4 +98,27 @@ func (s *FaultyStore) Events(ctx context.Context, key messages.Key, after, throu
 	records, err := s.Store.Events(ctx, key, after, through, maxBytes)
 	s.EventsRead.Add(int64(len(records)))
 	return records, err
+}
+
+// Snapshot implements [store.Store].
+func (s *FaultyStore) Snapshot(ctx context.Context, key messages.Key) ([]byte, error) {
+	if err := s.beforeRead(ctx); err != nil {
+		return nil, err
+	}
+	return s.Store.Snapshot(ctx, key)
+}
+
+// Receipt implements [store.Store].
+func (s *FaultyStore) Receipt(ctx context.Context, key store.ReceiptKey) (store.Receipt, error) {
+	if err := s.beforeRead(ctx); err != nil {
+		return store.Receipt{}, err
+	}
+	return s.Store.Receipt(ctx, key)
+}
+
+func (s *FaultyStore) beforeRead(ctx context.Context) error {
+	if f := s.OnRead.Load(); f != nil {
+		return (*f)(ctx)
+	}
+	return nil
 }

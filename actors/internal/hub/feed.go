@@ -2,12 +2,14 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
+	"troupe/internal/store"
 	"troupe/messages"
 )
 
@@ -58,11 +60,16 @@ func (f *Feed) open(ctx context.Context) error {
 			return err
 		}
 		summary, err := history.Summary(head)
+		if err == nil {
+			summary, err = history.WithQuestions(ctx, f.hub.store, head.Key, summary)
+		}
+		if errors.Is(err, store.ErrNotFound) {
+			continue
+		}
 		if err != nil {
 			return err
 		}
-		// To the store, a tenant without a name means all of them.
-		if summary.Status != messages.Idle && head.Key.Tenant == f.tenant {
+		if summary.Status != messages.Idle {
 			f.opening = append(f.opening, messages.Change{Time: summary.UpdatedAt, Type: messages.ChangeStatus, Data: summary})
 		}
 	}

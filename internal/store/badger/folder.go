@@ -18,7 +18,7 @@ import (
 )
 
 // Format is the version of the folder's layout and of every key and record in it.
-const Format = 2
+const Format = store.Format
 
 var (
 	// ErrLocked is for a folder that another process holds.

@@ -80,11 +80,7 @@ func TestStore(t *testing.T) {
 
 func execute(t testing.TB, url, script string) {
 	t.Helper()
-	conn, err := pgx.Connect(t.Context(), url)
-	require.NoError(t, err)
-	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), `set troupe.schema = `+schemaVersion+`;`+script)
-	require.NoError(t, err)
+	pgtest.Execute(t, url, `set troupe.schema = `+schemaVersion+`;`+script)
 }
 
 func nodesStartAtOnce(t *testing.T, url string) {

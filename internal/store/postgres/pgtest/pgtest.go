@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -132,6 +133,24 @@ func (s *Server) Database(t testing.TB) string {
 	name := fmt.Sprint("test", s.databases.Add(1))
 	require.NoError(t, s.exec("create database "+name))
 	return s.url(name)
+}
+
+// Dump returns a script that makes a copy of the database at url, for [Execute].
+func (s *Server) Dump(url string) []byte {
+	script, err := exec.Command(filepath.Join(s.bin, "pg_dump"), "--inserts", "--no-owner", url).Output()
+	require.NoError(s.t, err)
+	// Only psql knows the lines that start with a backslash.
+	return regexp.MustCompile(`(?m)^(\\|--).*\n`).ReplaceAll(script, nil)
+}
+
+// Execute runs a script in the database at url.
+func Execute(t testing.TB, url, script string) {
+	t.Helper()
+	conn, err := pgx.Connect(t.Context(), url)
+	require.NoError(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), script)
+	require.NoError(t, err)
 }
 
 func (s *Server) url(database string) string {
