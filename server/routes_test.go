@@ -190,6 +190,8 @@ func TestEveryRefusalIsAProblem(t *testing.T) {
 	} {
 		assert.Contains(t, f.do(c.line, c.body).refused(c.status, messages.RequestInvalid).Detail, c.detail)
 	}
+	assert.Regexp(t, "it takes: type, [\\w, ]+$", f.do(prompt, `{"content":[{"Bytes":""}]}`).refused(422, messages.RequestInvalid).Detail,
+		"a field that is only for Go is not offered")
 	f.with("Content-Encoding", "gzip").do(prompt, "x").refused(415, messages.RequestInvalid)
 	f.do("GET /v1/sessions/"+long, "").refused(404, messages.SessionNotFound)
 	assert.Len(t, as[eventPage](f.do("GET "+path+"/events", "")).Events, 1, "a refusal leaves nothing")

@@ -104,7 +104,9 @@ func fieldsOf(t reflect.Type) string {
 	var names []string
 	for field := range t.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
+		if name != "-" {
+			names = append(names, name)
+		}
 	}
 	return strings.Join(names, ", ")
 }
