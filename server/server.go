@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -136,7 +137,12 @@ func (s *Server) SetTokens(operator string, accounts []Account) error {
 		all = append(all, gate.Account(account))
 	}
 	for _, account := range all {
-		if len(account.Token) < minTokenLength && !s.config.AllowShortTokens {
+		switch {
+		case strings.ContainsFunc(account.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
+			return fmt.Errorf("the token of %s must be ASCII letters, digits and punctuation; trim any space or line break from it", account.Tenant)
+		case min(account.RequestsPerSecond, account.MaxRequests) < 0:
+			return fmt.Errorf("the account of %s has a negative limit; 0 means no limit", account.Tenant)
+		case len(account.Token) < minTokenLength && !s.config.AllowShortTokens:
 			return fmt.Errorf("the token of %s could be guessed; on an address that other machines can reach, a token needs %d characters",
 				account.Tenant, minTokenLength)
 		}

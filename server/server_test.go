@@ -22,6 +22,8 @@ func TestNewRefusesAnUnsafeConfig(t *testing.T) {
 		"with a token":         {Accounts: []Account{{Tenant: "acme"}}, AllowShortTokens: true},
 		"same token":           {Token: token, Accounts: []Account{{Tenant: "acme", Token: token}}},
 		"must not be negative": {Token: token, WriteTimeout: -1},
+		"line break":           {Token: token + "\n"},
+		"negative limit":       {Accounts: []Account{{Tenant: "acme", Token: token, RequestsPerSecond: -1}}},
 	} {
 		_, err := New(host, config)
 		assert.ErrorContains(t, err, want)
