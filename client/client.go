@@ -10,6 +10,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -23,21 +24,30 @@ import (
 
 const maxProblemBytes = 64 << 10
 
+var shared = &http.Client{CheckRedirect: noRedirect}
+
+func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
 // Client is safe for concurrent use.
 type Client struct {
 	// URL is where the API is served, with any path prefix and no final slash.
 	URL string
 	// Token may be empty for the public routes, or after [Client.Login].
 	Token string
-	HTTP  *http.Client
+	// HTTP sends the requests. If it is nil, a shared client that follows no redirect does.
+	HTTP *http.Client
 }
 
 // New returns a client that keeps its connections open for any number of callers.
 // It follows no redirect, which could carry the token to another port.
 func New(url, token string) *Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, 1<<16
-	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	transport := http.DefaultTransport
+	// A program may have wrapped the default transport, such as for tracing.
+	if standard, ok := transport.(*http.Transport); ok {
+		own := standard.Clone()
+		own.MaxIdleConns, own.MaxIdleConnsPerHost = 0, 1<<16
+		transport = own
+	}
 	return &Client{URL: strings.TrimRight(url, "/"), Token: token, HTTP: &http.Client{Transport: transport, CheckRedirect: noRedirect}}
 }
 
@@ -79,7 +89,7 @@ func (c *Client) Open(ctx context.Context, method, path, accept string, body any
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	response, err := c.HTTP.Do(request)
+	response, err := cmp.Or(c.HTTP, shared).Do(request)
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return response, err
 	}

@@ -160,3 +160,16 @@ func TestARedirectIsNotFollowed(t *testing.T) {
 	require.ErrorAs(t, client.New(site.URL, "token").Health(t.Context()), &problem)
 	assert.Equal(t, http.StatusTemporaryRedirect, problem.Status)
 }
+
+func TestAClientNeedsOnlyAURLAndAToken(t *testing.T) {
+	served := troupetest.Serve(t, troupetest.Open(t, troupe.Options{}))
+	_, err := (&client.Client{URL: served.URL, Token: served.Token}).Limits(t.Context())
+	require.NoError(t, err)
+}
+
+func TestNewTakesAWrappedDefaultTransport(t *testing.T) {
+	standard := http.DefaultTransport
+	t.Cleanup(func() { http.DefaultTransport = standard })
+	http.DefaultTransport = struct{ http.RoundTripper }{standard}
+	require.NoError(t, troupetest.Serve(t, troupetest.Open(t, troupe.Options{})).Health(t.Context()))
+}
