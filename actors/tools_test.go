@@ -114,3 +114,16 @@ func TestABadImageFromAToolIsANoteBesideTheGoodOnes(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, mock.PNG(1), data)
 }
+
+func TestDataInAToolsTextPartIsNotLostInSilence(t *testing.T) {
+	tool, err := registry.NewTool("shoot", "Takes screenshots.", func(context.Context, registry.ToolCall, struct{}) (registry.ToolOutput, error) {
+		return registry.ToolOutput{Content: []messages.Part{{Text: "caption", Bytes: mock.PNG(1)}}}, nil
+	})
+	require.NoError(t, err)
+	server := mock.New(t, mock.Options{})
+	rig.New(t, server, troupe.Options{Tools: []registry.Tool{tool}}).Send(rig.TextPart("go"))
+	call := server.Next()
+	call.Tool("shoot", "{}")
+	call.Finish()
+	require.Regexp(t, `(?s)caption.*its type is not "image"`, server.Next().Results()[0].Text())
+}

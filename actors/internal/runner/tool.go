@@ -48,6 +48,9 @@ func (r *Runner) admitOutput(ctx context.Context, parts []messages.Part) []messa
 		switch part.Type {
 		case messages.BlockText, messages.BlockReasoning, messages.BlockToolCall, "":
 			content = append(content, messages.Text(part.Text))
+			if part.Data != "" || len(part.Bytes) > 0 {
+				content = append(content, messages.Text(`[The data of a part is left out, because its type is not "image"]`))
+			}
 		case messages.BlockImage:
 			images++
 			blocks, err := r.admitToolImage(ctx, part, images)
