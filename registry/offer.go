@@ -58,7 +58,7 @@ func (o *Offer) Model(name string) (Model, *messages.Error) {
 	for i, model := range o.models {
 		names[i] = model.Name
 	}
-	return Model{}, messages.Errorf(messages.RequestInvalid, "there is no model %.80q; choose from: %s", name, strings.Join(names, ", "))
+	return Model{}, messages.Invalid("there is no model %.80q; choose from: %s", name, strings.Join(names, ", "))
 }
 
 // Models lists copies of the models' descriptors, in the order in which they were added.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"troupe/internal/retry"
 	"troupe/messages"
 )
 
@@ -33,7 +34,8 @@ type clockworkSession struct {
 func (s clockworkSession) Prompt(ctx context.Context, _ []messages.Part) error {
 	s.cpu.Add(int64(time.Millisecond))
 	time.AfterFunc(100*time.Millisecond, func() { s.ended <- s.outcome })
-	return sleep(ctx, 10*time.Millisecond)
+	retry.Sleep(ctx, 10*time.Millisecond)
+	return context.Cause(ctx)
 }
 
 func (s clockworkSession) Ended() <-chan error { return s.ended }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"troupe/internal/retry"
 	"troupe/messages"
 )
 
@@ -94,8 +95,8 @@ func (open *Sessions) Run(ctx context.Context, load Load) (Report, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for i, s := range open.sessions {
 		group.Go(func() error {
-			if err := sleep(ctx, load.Ramp/time.Duration(len(open.sessions))*time.Duration(i)); err != nil {
-				return err
+			if !retry.Sleep(ctx, load.Ramp/time.Duration(len(open.sessions))*time.Duration(i)) {
+				return context.Cause(ctx)
 			}
 			for range load.Turns {
 				if err := open.turn(ctx, s, load.Content, &times[i]); err != nil {

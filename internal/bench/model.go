@@ -1,13 +1,14 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"sync"
 	"time"
+
+	"troupe/internal/retry"
 )
 
 const (
@@ -76,7 +77,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	stream := http.NewResponseController(w)
 	for sent := 0; sent < m.Chunks || m.belowMinConcurrent(); sent++ {
-		if sleep(r.Context(), m.Pace) != nil {
+		if !retry.Sleep(r.Context(), m.Pace) {
 			return
 		}
 		// A write that fails fails the flush too.
@@ -99,16 +100,4 @@ func Serve(model http.Handler) (baseURL string, stop func(), err error) {
 	server := &http.Server{Handler: model}
 	go func() { _ = server.Serve(listener) }()
 	return "http://" + listener.Addr().String() + "/v1", func() { _ = server.Close() }, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

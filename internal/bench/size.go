@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"troupe/internal/retry"
 )
 
 // Sizing is a whole run against a host of its own.
@@ -58,7 +60,7 @@ func (s Sizing) watch(open *Sessions) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for sleep(ctx, progressEvery) == nil {
+		for retry.Sleep(ctx, progressEvery) {
 			s.Progress(max(open.Turns()-s.Sessions, 0))
 		}
 	}()

@@ -45,7 +45,7 @@ func (n *Node) Ask(ctx context.Context, key messages.Key, envelope messages.Enve
 func (n *Node) askPeer(ctx context.Context, v *view, owner string, key messages.Key, envelope messages.Envelope) messages.Reply {
 	request, err := newAsk(key, envelope)
 	if err != nil {
-		return messages.Reply{Refusal: messages.Errorf(messages.RequestInvalid, "the request is not valid JSON: %v", err)}
+		return messages.Reply{Refusal: messages.Invalid("the request is not valid JSON: %v", err)}
 	}
 	call, hangUp := context.WithCancel(n.life)
 	stream, err := v.dial(call, owner, callAsk)

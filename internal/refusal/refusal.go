@@ -34,7 +34,7 @@ func NotFound(id string) *messages.Error {
 
 // PastTheEnd refuses a seq that the session's log has not reached.
 func PastTheEnd(seq, last uint64) *messages.Error {
-	return messages.Errorf(messages.RequestInvalid, "there is no event %d: the session's last is %d", seq, last)
+	return messages.Invalid("there is no event %d: the session's last is %d", seq, last)
 }
 
 // For returns the refusal for an error that a request on the session id met.

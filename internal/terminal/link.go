@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"troupe/client"
+	"troupe/internal/retry"
 	"troupe/messages"
 )
 
@@ -90,10 +91,7 @@ func resume[T any](ctx context.Context, l *link, open func(*client.Client) (*cli
 			if stream.Close(); !more {
 				return
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(retryPause):
-			}
+			retry.Sleep(ctx, retryPause)
 		}
 	}
 }

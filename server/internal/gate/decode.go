@@ -73,10 +73,10 @@ func explain(err error) error {
 	case !ok:
 		return malformed("the body is not JSON")
 	case errors.Is(err, json.ErrUnknownName):
-		return Invalid("%s has the unknown field %.80q; it takes: %s",
+		return messages.Invalid("%s has the unknown field %.80q; it takes: %s",
 			fieldPath(fault.JSONPointer.Parent()), fault.JSONPointer.LastToken(), fieldsOf(fault.GoType))
 	default:
-		return Invalid("%s must be %s", fieldPath(fault.JSONPointer), shapeOf(fault.GoType))
+		return messages.Invalid("%s must be %s", fieldPath(fault.JSONPointer), shapeOf(fault.GoType))
 	}
 }
 

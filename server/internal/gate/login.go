@@ -54,7 +54,7 @@ func (g *Gate) loginRoutes() {
 func (g *Gate) login(request loginRequest) (*account, error) {
 	switch {
 	case request.Token != "" && request.Code != "":
-		return nil, Invalid("send a token or a code, not both")
+		return nil, messages.Invalid("send a token or a code, not both")
 	case request.Code != "":
 		return g.codes.redeem(request.Code)
 	default:

@@ -105,8 +105,3 @@ func (c *Call) problemOf(err error) *Problem {
 func (c *Call) internal() *Problem {
 	return newProblem(http.StatusInternalServerError, messages.HostInternal, "the host failed; its log has more under the request id %s", c.id)
 }
-
-// Invalid returns the refusal of a bad field or parameter.
-func Invalid(format string, args ...any) error {
-	return messages.Errorf(messages.RequestInvalid, format, args...)
-}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"troupe/messages"
+
 	"github.com/coder/websocket"
 )
 
@@ -16,7 +18,7 @@ const socketHeartbeat = 15 * time.Second
 // leaves or stalls, or its token is revoked. An empty JSON array is the heartbeat.
 func (c *Call) Socket(next func(context.Context) ([]byte, error)) error {
 	if !strings.EqualFold(c.Request.Header.Get("Upgrade"), "websocket") {
-		return Invalid("this route is a WebSocket; a proxy in front must pass on the Upgrade and Connection headers")
+		return messages.Invalid("this route is a WebSocket; a proxy in front must pass on the Upgrade and Connection headers")
 	}
 	// The guard has checked the origin, and knows of proxies that rewrite the host.
 	conn, err := websocket.Accept(c, c.Request, &websocket.AcceptOptions{InsecureSkipVerify: true})

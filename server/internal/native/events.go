@@ -69,7 +69,7 @@ func sendEvents(c *gate.Call, p *eventsParams) error {
 
 func streamEvents(c *gate.Call, p *eventsParams) error {
 	if p.Before != 0 || p.Limit != 0 {
-		return gate.Invalid("a stream takes no before or limit; ask for JSON to get a page")
+		return messages.Invalid("a stream takes no before or limit; ask for JSON to get a page")
 	}
 	after := p.After
 	if c.Request.Header.Get("Last-Event-ID") != "" {

@@ -53,9 +53,9 @@ func messageRoutes(g *gate.Gate) {
 		func(c *gate.Call, p *gate.SessionPath, request messages.CommandRequest) (*gate.Reply[messages.CommandDone], error) {
 			switch {
 			case request.Line == "":
-				return nil, gate.Invalid(`line is required, such as "/goal pause"`)
+				return nil, messages.Invalid(`line is required, such as "/goal pause"`)
 			case request.Images == nil:
-				return nil, gate.Invalid("images is required, so that none is left behind by mistake; send [] if there are none")
+				return nil, messages.Invalid("images is required, so that none is left behind by mistake; send [] if there are none")
 			}
 			return gate.Answer(c.Tenant.Command(c.Context(), p.ID, request))
 		})

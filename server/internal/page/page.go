@@ -74,7 +74,7 @@ func Register(g *gate.Gate) {
 
 func renderAll(ctx context.Context, texts []string) (markdownAnswer, error) {
 	if len(texts) > maxMarkdownTexts {
-		return markdownAnswer{}, gate.Invalid("texts has %d entries; the limit is %d", len(texts), maxMarkdownTexts)
+		return markdownAnswer{}, messages.Invalid("texts has %d entries; the limit is %d", len(texts), maxMarkdownTexts)
 	}
 	html := make([]string, len(texts))
 	for i := 0; i < len(texts) && ctx.Err() == nil; i++ {
