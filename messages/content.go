@@ -125,11 +125,13 @@ type Usage struct {
 	OutputTokens int64 `json:"outputTokens"`
 	// CachedTokens is the part of the input that was read from a cache.
 	CachedTokens int64 `json:"cachedTokens"`
+	// CacheWriteTokens is the part of the input that was written to a cache.
+	CacheWriteTokens int64 `json:"cacheWriteTokens,omitzero"`
 }
 
 // Plus returns the sum of two counts.
 func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens, u.CachedTokens + v.CachedTokens}
+	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens, u.CachedTokens + v.CachedTokens, u.CacheWriteTokens + v.CacheWriteTokens}
 }
 
 // Uncached is what counts against a token budget.

@@ -116,13 +116,17 @@ func (k FailureKind) Retryable() bool {
 }
 
 // Failure is a failed model call. Its message is shown to the session's user,
-// so it holds no key; it may quote a prompt, so it is never written to a log.
+// so it holds no key; it may quote a prompt, so it is written to a log only if
+// Window is set.
 type Failure struct {
 	Kind    FailureKind `json:"kind"`
 	Message string      `json:"message"`
 	// Status is the HTTP status, if there was one.
 	Status     int           `json:"status,omitzero"`
 	RetryAfter time.Duration `json:"-"`
+	// Window is the context window, in tokens, of a server that silently cut a request
+	// to fit it. The kind is then [FailureOverflow], and the message quotes no prompt.
+	Window int `json:"-"`
 }
 
 func (f *Failure) Error() string { return f.Message }

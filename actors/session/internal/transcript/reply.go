@@ -46,7 +46,10 @@ func (t *Transcript) Clean(content []messages.Block, seq uint64) []messages.Bloc
 func UsageOr(usage messages.Usage, input int, output []messages.Block) (_ messages.Usage, estimated bool) {
 	// No count may refill the budget, or overflow a sum.
 	sane := func(n int64) int64 { return min(max(n, 0), math.MaxInt32) }
-	usage = messages.Usage{InputTokens: sane(usage.InputTokens), OutputTokens: sane(usage.OutputTokens), CachedTokens: sane(usage.CachedTokens)}
+	usage = messages.Usage{
+		InputTokens: sane(usage.InputTokens), OutputTokens: sane(usage.OutputTokens),
+		CachedTokens: sane(usage.CachedTokens), CacheWriteTokens: sane(usage.CacheWriteTokens),
+	}
 	if usage != (messages.Usage{}) {
 		return usage, false
 	}
