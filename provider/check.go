@@ -33,12 +33,17 @@ var advice = map[messages.FailureKind]string{
 
 // Check makes one small call to a model, and hangs up at the first word of the
 // reply. Its error says what went wrong and what to try; it wraps the
-// *[messages.Failure], if there was one.
-func Check(ctx context.Context, model registry.Model) error {
+// *[messages.Failure], if there was one. The call offers the given tools, so that
+// a service that refuses one of their schemas fails here and not in a session.
+func Check(ctx context.Context, model registry.Model, tools ...messages.ToolSpec) error {
+	request := probe
+	if len(tools) > 0 {
+		request.Tools = tools
+	}
 	call, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	answered := false
-	reply, err := model.Provider.Stream(call, &probe, func(messages.Delta) {
+	reply, err := model.Provider.Stream(call, &request, func(messages.Delta) {
 		answered = true
 		hangUp()
 	})

@@ -44,7 +44,8 @@ type Config struct {
 	// ContextWindow is in tokens. MaxImages and MaxImageBytes bound one request's
 	// images, counted in base64. MaxTokens bounds one reply.
 	ContextWindow, MaxImages, MaxImageBytes, MaxTokens int
-	// ReasoningEffort is a level that the model knows, such as "low" or "high".
+	// ReasoningEffort is a level that the model knows, such as "low" or "high". With
+	// "none", a model that always thinks does so as little as it can.
 	ReasoningEffort string
 	// Profile names the service whose quirks requests follow. It defaults by BaseURL.
 	Profile string
@@ -53,6 +54,7 @@ type Config struct {
 	Headers   map[string]string
 	ExtraBody map[string]any
 	// StallTimeout is how long the service may stay silent. It defaults to 5 minutes.
+	// The service may send keep-alives and no content for three times as long.
 	StallTimeout time.Duration
 	// HTTPClient, unless nil, sends the requests: for a proxy, client certificates or
 	// tracing. It follows no redirect, whatever its CheckRedirect. Its Timeout bounds

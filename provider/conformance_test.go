@@ -108,7 +108,7 @@ func answering(t *testing.T, api mock.API, handler func(*mock.Call)) registry.Mo
 	return mock.New(t, mock.Options{Handler: handler}).Model("main", api)
 }
 
-var fullUsage = messages.Usage{InputTokens: 100, OutputTokens: 20, CachedTokens: 60}
+var fullUsage = messages.Usage{InputTokens: 100, OutputTokens: 20, CachedTokens: 60, CacheWriteTokens: 30}
 
 // fullReply has every kind of block.
 func fullReply(call *mock.Call) {

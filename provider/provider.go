@@ -14,6 +14,7 @@ import (
 
 	"troupe/internal/provider/anthropic"
 	"troupe/internal/provider/echo"
+	"troupe/internal/provider/ollama"
 	"troupe/internal/provider/openai"
 	"troupe/internal/provider/responses"
 	"troupe/internal/provider/wire"
@@ -49,15 +50,26 @@ func build(name string, config Config, catalog func(*url.URL, string) (catwalk.M
 			options.MaxTokens = cmp.Or(options.MaxTokens, min(int(known.DefaultMaxTokens), maxDefaultTokens))
 		}
 	}
-	switch config.API {
-	case Anthropic:
-		model.Provider = wire.NewClient(anthropic.New(options), options)
-	case OpenAIResponses:
-		model.Provider = wire.NewClient(responses.New(options), options)
-	default:
-		model.Provider = wire.NewClient(openai.New(options), options)
+	if options.ReasoningEffort == "none" {
+		model.Provider = newLeastThinking(config.API, options)
+	} else {
+		model.Provider = connect(config.API, options)
 	}
 	return model, nil
+}
+
+// connect returns a provider that speaks api.
+func connect(api string, options wire.Options) registry.Provider {
+	var format wire.Format
+	switch api {
+	case Anthropic:
+		format = anthropic.New(options)
+	case OpenAIResponses:
+		format = responses.New(options)
+	default:
+		format = openai.New(options)
+	}
+	return &ollama.Guard{Client: wire.NewClient(format, options), Options: options}
 }
 
 // Echo returns the model named "echo", which needs no service. It says that it is

@@ -3,6 +3,7 @@ package provider_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ import (
 
 // sent returns the body that a config makes of a request.
 func sent(t *testing.T, api mock.API, request *messages.ModelRequest, edit func(*provider.Config)) string {
-	server := mock.New(t, mock.Options{Handler: mock.Chunks(1), ExtraFields: []string{"reasoning", "cache_control"}})
+	server := mock.New(t, mock.Options{Handler: mock.Chunks(1), ExtraFields: []string{"reasoning", "cache_control", "providerOptions"}})
 	config := server.Config("main", api)
 	edit(&config)
 	mustStream(t, newModel(t, config), request)
@@ -24,7 +25,7 @@ func sent(t *testing.T, api mock.API, request *messages.ModelRequest, edit func(
 }
 
 func TestEachDialectTakesForeignHistoryAndItsOwn(t *testing.T) {
-	for _, dialect := range []string{"deepseek", "gemini", "mistral", "openrouter", "llama.cpp"} {
+	for _, dialect := range []string{"deepseek", "gemini", "kimi", "mistral", "openrouter", "llama.cpp"} {
 		t.Run(dialect, func(t *testing.T) {
 			server := mock.New(t, mock.Options{Handler: fullReply, Dialect: dialect})
 			config := server.Config("main", mock.OpenAI)
@@ -62,6 +63,7 @@ func TestProfilesNameTheSettings(t *testing.T) {
 		"generic":    {`"max_completion_tokens":9`, `"reasoning_effort":"low"`},
 		"openai":     {`"max_completion_tokens":9`, `"prompt_cache_key":"ses_1"`},
 		"ollama":     {`"max_tokens":9`},
+		"vercel":     {`"providerOptions":{"gateway":{"caching":"auto"}}`},
 		"openrouter": {`"reasoning":{"effort":"low"}`, `"cache_control":{"type":"ephemeral"}`},
 	} {
 		body := sent(t, mock.OpenAI, hello(), func(c *provider.Config) {
@@ -89,7 +91,7 @@ func TestThinkingSuitsTheModel(t *testing.T) {
 		"claude-opus-5": adaptive, "claude-fable-5-1": adaptive, "claude-sonnet-4-6": adaptive, "claude-opus-4-10": adaptive,
 		"claude-sonnet-4-5-20250929": budget, "claude-haiku-4-5": budget, "claude-opus-4-20250514": budget, "claude-3-7-sonnet-latest": budget, "kimi": budget,
 	} {
-		think := func(c *provider.Config) { c.Model, c.ReasoningEffort = model, "high" }
+		think := func(c *provider.Config) { c.Model, c.ReasoningEffort, c.MaxTokens = model, "high", 8192 }
 		assert.Contains(t, sent(t, mock.Anthropic, hello(), think), want, model)
 		assert.NotContains(t, sent(t, mock.Anthropic, story(), think), budget, "in another model's tool loop")
 		assert.NotContains(t, sent(t, mock.Anthropic, hello(), func(c *provider.Config) { c.Model = model }), "thinking")
@@ -159,4 +161,73 @@ func TestTextThatStrictParsersRefuseIsMended(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "bad \uFFFD byte", got.Messages[0].Text())
 	assert.JSONEq(t, `{"at":"\ufffd"}`, got.Messages[1].Calls[0].Arguments)
+}
+
+func TestKimiGetsReasoningWithEveryCall(t *testing.T) {
+	named := func(model string) string {
+		return sent(t, mock.OpenAI, story(), func(c *provider.Config) { c.Model = model })
+	}
+	assert.Contains(t, named("moonshotai/Kimi-K2.6"), `"content":"looking","reasoning_content":" "`)
+	assert.NotContains(t, named("moonshotai/kimi-k2-instruct"), "reasoning_content")
+}
+
+func TestKimisCallIDsGoBackUnchanged(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api mock.API) {
+		server := mock.New(t, mock.Options{Dialect: "kimi", Handler: func(call *mock.Call) {
+			call.Reason("hm")
+			call.ToolWithID("functions.look:0", "look", "{}")
+			call.ToolWithID(fmt.Sprint("functions.look:", call.N), "look", "{}")
+		}})
+		model, request := server.Model("main", api), hello()
+		for step := range 3 {
+			reply := mustStream(t, model, request)
+			// A session replaces such ids.
+			reply.Content[1].CallID, reply.Content[2].CallID = fmt.Sprint("a", step), fmt.Sprint("b", step)
+			continued(request, reply)
+		}
+		var ids []string
+		for _, result := range server.Requests()[2].Results() {
+			ids = append(ids, result.CallID)
+		}
+		assert.Equal(t, []string{"functions.look:0", "functions.look:1", "a1", "functions.look:2"}, ids, "an id that came twice goes back once")
+		assert.Equal(t, "a0", request.Messages[1].Content[1].CallID, "the request is not changed")
+	})
+}
+
+func TestNoEffortWorksOnAModelThatAlwaysThinks(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api mock.API) {
+		for refused, want := range map[string]struct {
+			calls int
+			holds string
+		}{
+			`nothing`:                     {2, `"none"|"disabled"`},
+			`"none"|"disabled"`:           {3, `effort":"low"`},
+			`"none"|"disabled"|effort":"`: {4, `"hello"`},
+		} {
+			server := mock.New(t, mock.Options{Handler: func(call *mock.Call) {
+				if regexp.MustCompile(refused).Match(call.Body) {
+					call.Fail(http.StatusBadRequest, "This model does not support that reasoning effort.")
+				}
+			}})
+			config := server.Config("claude-fable-5", api)
+			config.ReasoningEffort = "none"
+			model := newModel(t, config)
+			mustStream(t, model, hello())
+			mustStream(t, model, hello())
+			require.Equal(t, want.calls, server.Count(), "what worked is remembered")
+			assert.Regexp(t, want.holds, string(server.Requests()[want.calls-1].Body))
+		}
+
+		server := mock.New(t, mock.Options{Handler: func(call *mock.Call) { call.Fail(http.StatusBadRequest, "A bad image.") }})
+		config := server.Config("main", api)
+		config.ReasoningEffort = "none"
+		assert.Contains(t, failureOf(t, newModel(t, config), hello()).Message, "A bad image.")
+		assert.Equal(t, 1, server.Count())
+	})
+}
+
+func TestAnUnknownClaudeHasRoomToThink(t *testing.T) {
+	for model, want := range map[string]string{"claude-next-9": "32000", "us.anthropic.claude-opus-5": "32000", "claude-3-5-haiku": "8192", "qwen3": "8192"} {
+		assert.Contains(t, sent(t, mock.Anthropic, hello(), func(c *provider.Config) { c.Model = model }), `"max_tokens":`+want)
+	}
 }

@@ -104,8 +104,11 @@ func readChat(t *testing.T, url string) messages.ModelReply {
 	})
 	defer events.Close()
 	var whole openai.ChatCompletionAccumulator
+	var written int64
 	for events.Next() {
 		require.True(t, whole.AddChunk(events.Current()))
+		// The accumulator leaves this count out.
+		written += events.Current().Usage.PromptTokensDetails.CacheWriteTokens
 	}
 	require.NoError(t, events.Err())
 	content := []messages.Block{messages.Text(whole.Choices[0].Message.Content)}
@@ -114,6 +117,7 @@ func readChat(t *testing.T, url string) messages.ModelReply {
 	}
 	return messages.ModelReply{Content: content, Usage: messages.Usage{
 		InputTokens: whole.Usage.PromptTokens, OutputTokens: whole.Usage.CompletionTokens, CachedTokens: whole.Usage.PromptTokensDetails.CachedTokens,
+		CacheWriteTokens: written,
 	}}
 }
 
@@ -131,6 +135,7 @@ func readMessages(t *testing.T, url string) messages.ModelReply {
 	u := whole.Usage
 	reply := messages.ModelReply{Usage: messages.Usage{
 		InputTokens: u.InputTokens + u.CacheCreationInputTokens + u.CacheReadInputTokens, OutputTokens: u.OutputTokens, CachedTokens: u.CacheReadInputTokens,
+		CacheWriteTokens: u.CacheCreationInputTokens,
 	}}
 	for _, block := range whole.Content {
 		reply.Content = append(reply.Content, map[string]messages.Block{
@@ -156,6 +161,7 @@ func readResponses(t *testing.T, url string) messages.ModelReply {
 	require.NoError(t, events.Err())
 	reply := messages.ModelReply{Usage: messages.Usage{
 		InputTokens: whole.Usage.InputTokens, OutputTokens: whole.Usage.OutputTokens, CachedTokens: whole.Usage.InputTokensDetails.CachedTokens,
+		CacheWriteTokens: whole.Usage.InputTokensDetails.CacheWriteTokens,
 	}}
 	for _, item := range whole.Output {
 		switch item := item.AsAny().(type) {

@@ -78,6 +78,17 @@ var oddStreams = map[string]struct {
 		`{"index":0,"id":"a","function":{"name":"get_"}}`, `{"index":0,"function":{"name":"time","arguments":"{}"}}`)},
 	"neither index nor id": {api: mock.OpenAI, content: blocks(toolCall("", "f", `{"x":1}`), toolCall("", "f", `{"x":2}`)), stream: callDeltas(
 		`{"id":"","function":{"name":"f","arguments":"{\"x\":1}"}}`, `{"id":"","function":{"name":"f","arguments":{"x":2}}}`)},
+	"growing prefixes, each with id and name": {api: mock.OpenAI, content: twoCalls[:1], stream: callDeltas(
+		`{"id":"a","function":{"name":"f","arguments":"{"}}`, `{"id":"a","function":{"name":"f","arguments":"{\"x\""}}`,
+		`{"id":"a","function":{"name":"f","arguments":"{\"x\":1}"}}`)},
+	"{} and then the arguments, with the name again": {api: mock.OpenAI, content: twoCalls[:1], back: `"extra_content":{"s":1}`, stream: callDeltas(
+		`{"index":0,"id":"a","function":{"name":"f","arguments":"{}"},"extra_content":{"s":1}}`, `{"index":0,"id":"a","function":{"name":"f","arguments":"{\"x\":1}"}}`)},
+	"the arguments and then {}": {api: mock.OpenAI, content: twoCalls[:1], stream: callDeltas(
+		`{"id":"a","function":{"name":"f","arguments":"{\"x\":1}"}}`, `{"id":"a","function":{"name":"f","arguments":"{}"}}`)},
+	"two calls with no id, one with no arguments": {api: mock.OpenAI, content: blocks(toolCall("", "f", "{}"), toolCall("", "f", `{"x":2}`)), stream: callDeltas(
+		`{"function":{"name":"f","arguments":"{}"}}`, `{"function":{"name":"f","arguments":{"x":2}}}`)},
+	"a gateway's count of cache writes": {api: mock.OpenAI, usage: messages.Usage{InputTokens: 9, CacheWriteTokens: 4}, stream: events(
+		`{"usage":{"prompt_tokens":9,"cache_creation_input_tokens":4}}`, "[DONE]")},
 	"reasoning under both keys": {api: mock.OpenAI, content: blocks(reasoning("hm"), messages.Text("hi")), stream: deltas(
 		`{"reasoning":"hm","reasoning_content":"hm"}`, `{"content":"hi"}`)},
 	"reasoning under the newer key": {api: mock.OpenAI, content: blocks(reasoning("hm"), toolCall("a", "f", "{}")), back: `"content":null,"reasoning":"hm"`, stream: deltas(
@@ -92,10 +103,10 @@ var oddStreams = map[string]struct {
 		stream: "\uFEFF: hello\r\n\r\nid: 1\r\ndata:{\"choices\":\r\ndata: [{\"delta\":{\"content\":\"hi\"}}],\"error\":null}\r\n\r\ndata:\r\n\r\n" +
 			events(`{"usage":{"prompt_tokens":9,"completion_tokens":1,"total_tokens":14,"prompt_cache_hit_tokens":4}}`) + "data: [DONE]"},
 
-	"cumulative usage, a full window": {api: mock.Anthropic, usage: messages.Usage{InputTokens: 111, OutputTokens: 7, CachedTokens: 100}, truncated: true, stream: events(
+	"cumulative usage": {api: mock.Anthropic, usage: messages.Usage{InputTokens: 111, OutputTokens: 7, CachedTokens: 100, CacheWriteTokens: 10}, truncated: true, stream: events(
 		`{"type":"message_start","message":{"usage":{"input_tokens":1,"cache_creation_input_tokens":10,"cache_read_input_tokens":100,"output_tokens":1}}}`,
 		`{"type":"message_delta","usage":{"output_tokens":5}}`,
-		`{"type":"message_delta","delta":{"stop_reason":"model_context_window_exceeded"},"usage":{"input_tokens":null,"output_tokens":7}}`)},
+		`{"type":"message_delta","delta":{"stop_reason":"max_tokens"},"usage":{"input_tokens":null,"output_tokens":7}}`)},
 	"hidden thinking, unknown blocks": {api: mock.Anthropic, content: blocks(reasoning(""), reasoning(""), twoCalls[0]),
 		back: `[{"type":"thinking","thinking":"","signature":"s1"},{"type":"redacted_thinking","data":"xx"},{"type":"tool_use"`, stream: events(
 			`{"type":"content_block_start","index":0,"content_block":{"type":"thinking"}}`,
@@ -165,6 +176,8 @@ func TestErrorsOfRealServices(t *testing.T) {
 		{422, `{"object":"error","message":{"detail":[{"msg":"Extra inputs"}]},"type":"invalid_request_error"}`, messages.FailureRequest, "Extra inputs"},
 		{400, `[{"error":{"code":400,"message":"API key not valid.","status":"INVALID_ARGUMENT"}}]`, messages.FailureAuth, ": API key not valid."},
 		{400, `{"error":{"code":400,"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`, messages.FailureOverflow, "error: prompt is too long"},
+		{403, `{"error":{"code":403,"message":"m requires moderation. Your input was flagged for x","metadata":{"reasons":["x"]}}}`, messages.FailureRefused, "flagged"},
+		{403, `{"error":{"code":403,"message":"This key may not use m"}}`, messages.FailureAuth, "may not"},
 		{404, `{"error":"model not found"}`, messages.FailureRequest, ": model not found"},
 		{502, "<html>" + strings.Repeat("gateway ", 1<<16), messages.FailureServer, "gateway"},
 		{503, "", messages.FailureOverloaded, "Service Unavailable"},
@@ -197,18 +210,23 @@ func fuzzStream(f *testing.F, api mock.API) {
 	}
 	f.Add("event: error\n" + events(`{"error":{"code":500,"message":"m"}}`))
 	f.Fuzz(func(t *testing.T, stream string) {
-		streamed := 0
+		var text, thought int
 		reply, err := wire.Decode(formats[api], strings.NewReader(stream), func(delta messages.Delta) {
 			require.NotEqual(t, delta.Text == "", delta.Reasoning == "")
-			streamed += len(delta.Text) + len(delta.Reasoning)
+			text, thought = text+len(delta.Text), thought+len(delta.Reasoning)
 		})
 		if err != nil {
 			return
 		}
 		for _, block := range reply.Content {
-			streamed -= len(block.Text)
+			if block.Type == messages.BlockReasoning {
+				thought -= len(block.Text)
+			} else {
+				text -= len(block.Text)
+			}
 		}
-		require.Zero(t, streamed)
+		require.Zero(t, text)
+		require.True(t, thought == 0 || thought > 0 && strings.Contains(messages.TextOf(reply.Content), "<think>"), "only an unclosed tag takes reasoning back")
 		require.GreaterOrEqual(t, reply.Usage.InputTokens, reply.Usage.CachedTokens)
 		stored, err := messages.Marshal(reply.Content)
 		require.NoError(t, err)

@@ -19,6 +19,10 @@ type Provider interface {
 	// keeps the request. When ctx ends it closes the stream and returns. Any other
 	// error should be a *[messages.Failure]; one that is not counts as a broken
 	// stream. An empty reply is not an error here.
+	//
+	// A failed attempt costs tokens too. So beside an error, the reply holds the Usage
+	// that the service had reported and the Content that had arrived. They serve only
+	// to count the attempt, and the session estimates whatever is missing.
 	Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error)
 }
 

@@ -37,19 +37,20 @@ type stream interface {
 	start()
 	text(chunk string)
 	reason(chunk string)
-	tool(call ToolCall)
+	tool(call ToolCall, fragments []string)
 	finish(why ending, usage messages.Usage)
 	fail(refusal)
 }
 
-// ending says why a reply ends.
-type ending int
+// ending says why a reply ends, in the words of Chat Completions. Any other reason
+// is sent as it is.
+type ending string
 
 const (
-	endStop ending = iota
-	endTools
-	endLength
-	endFilter
+	endStop   ending = "stop"
+	endTools  ending = "tool_calls"
+	endLength ending = "length"
+	endFilter ending = "content_filter"
 )
 
 func newCall(ctx context.Context, server *Server, w http.ResponseWriter, request *Request, n int64) *Call {
@@ -103,10 +104,15 @@ func (c *Call) Tool(name, arguments string) string {
 
 // ToolWithID streams a call whose id may be anything.
 func (c *Call) ToolWithID(id, name, arguments string) {
+	c.ToolInFragments(ToolCall{ID: id, Name: name, Arguments: arguments}, halves(arguments)...)
+}
+
+// ToolInFragments streams a call's arguments as fragments that need not add up to them.
+func (c *Call) ToolInFragments(call ToolCall, fragments ...string) {
 	c.send(func() {
 		c.tools++
-		c.bytes += len(name) + len(arguments)
-		c.stream.tool(ToolCall{ID: id, Name: name, Arguments: arguments})
+		c.bytes += len(call.Name) + len(call.Arguments)
+		c.stream.tool(call, fragments)
 	})
 }
 
@@ -129,6 +135,10 @@ func (c *Call) Truncate() { c.finish(endLength) }
 // Decline ends the reply as a content filter does.
 func (c *Call) Decline() { c.finish(endFilter) }
 
+// EndWith ends the reply with any reason: as the finish reason, the stop reason, or
+// the reason why a response is incomplete.
+func (c *Call) EndWith(reason string) { c.finish(ending(reason)) }
+
 func (c *Call) finish(why ending) {
 	c.locked(func() {
 		c.begin()
@@ -136,7 +146,7 @@ func (c *Call) finish(why ending) {
 			why = endTools
 		}
 		if c.usage == nil {
-			c.usage = &messages.Usage{InputTokens: int64(c.Tokens()), OutputTokens: int64((c.bytes + 3) / 4)}
+			c.usage = &messages.Usage{InputTokens: int64(c.server.options.tokensRead(c.Request)), OutputTokens: int64((c.bytes + 3) / 4)}
 		}
 		c.stream.finish(why, *c.usage)
 		c.end()
@@ -146,6 +156,11 @@ func (c *Call) finish(why ending) {
 // Fail ends the call with the API's error for a status: as the response's status
 // or, if the stream has begun, as an event.
 func (c *Call) Fail(status int, message string) { c.refuse(refusal{status: status, message: message}) }
+
+// FailWithCode is [Call.Fail] with a code of the service's own.
+func (c *Call) FailWithCode(status int, code, message string) {
+	c.refuse(refusal{status: status, code: code, message: message})
+}
 
 // FailRetryAfter fails with a Retry-After header, in whole seconds.
 func (c *Call) FailRetryAfter(status int, wait time.Duration) {

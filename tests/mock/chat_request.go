@@ -132,6 +132,8 @@ func (o Options) checkChatMessage(r *Request, m chatMessage, previous string) er
 		return errors.New("a user message can't follow a tool message")
 	case o.Dialect == "deepseek" && len(m.ToolCalls) > 0 && m.ReasoningContent == nil:
 		return errors.New("reasoning_content must be passed back")
+	case o.Dialect == "kimi" && len(m.ToolCalls) > 0 && *cmp.Or(m.ReasoningContent, new("")) == "":
+		return errors.New("thinking is enabled, so a message with a tool call needs reasoning_content")
 	}
 	for i, call := range m.ToolCalls {
 		switch {

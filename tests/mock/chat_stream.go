@@ -42,7 +42,7 @@ func (s *chatStream) reason(chunk string) {
 	}
 }
 
-func (s *chatStream) tool(call ToolCall) {
+func (s *chatStream) tool(call ToolCall, fragments []string) {
 	first := object{"index": s.calls, "id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": ""}}
 	defer func() { s.calls++ }()
 	if s.dialect == "gemini" {
@@ -55,7 +55,7 @@ func (s *chatStream) tool(call ToolCall) {
 		return
 	}
 	s.delta(object{"tool_calls": []object{first}})
-	for _, piece := range halves(call.Arguments) {
+	for _, piece := range fragments {
 		s.delta(object{"tool_calls": []object{{"index": s.calls, "function": object{"arguments": piece}}}})
 	}
 }
@@ -67,11 +67,11 @@ func (s *chatStream) finish(why ending, usage messages.Usage) {
 	if s.dialect == "gemini" && why == endTools {
 		why = endStop
 	}
-	reasons := [...]string{endStop: "stop", endTools: "tool_calls", endLength: "length", endFilter: "content_filter"}
-	s.printf(`%s"choices":[{"index":0,"delta":{},"finish_reason":%q}]}`+"\n\n", s.head, reasons[why])
+	s.printf(`%s"choices":[{"index":0,"delta":{},"finish_reason":%q}]}`+"\n\n", s.head, why)
 	if s.request.wantsUsage || s.dialect == "mistral" {
-		s.printf(`%s"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,"prompt_tokens_details":{"cached_tokens":%d}}}`+"\n\n",
-			s.head, usage.InputTokens, usage.OutputTokens, usage.InputTokens+usage.OutputTokens, usage.CachedTokens)
+		s.printf(`%s"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d,`+
+			`"prompt_tokens_details":{"cached_tokens":%d,"cache_write_tokens":%d}}}`+"\n\n",
+			s.head, usage.InputTokens, usage.OutputTokens, usage.InputTokens+usage.OutputTokens, usage.CachedTokens, usage.CacheWriteTokens)
 	}
 	s.printf("data: [DONE]\n\n")
 }

@@ -1,6 +1,10 @@
 package mock
 
-import "troupe/messages"
+import (
+	"cmp"
+
+	"troupe/messages"
+)
 
 type messagesStream struct {
 	*output
@@ -57,19 +61,18 @@ func (s *messagesStream) reason(chunk string) {
 	s.delta("thinking_delta", "thinking", chunk)
 }
 
-func (s *messagesStream) tool(call ToolCall) {
+func (s *messagesStream) tool(call ToolCall, fragments []string) {
 	s.begin(object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": object{}})
-	for _, piece := range halves(call.Arguments) {
+	for _, piece := range fragments {
 		s.delta("input_json_delta", "partial_json", piece)
 	}
 }
 
 func (s *messagesStream) finish(why ending, usage messages.Usage) {
 	s.close()
-	reasons := [...]string{endStop: "end_turn", endTools: "tool_use", endLength: "max_tokens", endFilter: "refusal"}
-	uncached := usage.InputTokens - usage.CachedTokens
-	s.event("message_delta", object{"delta": object{"stop_reason": reasons[why], "stop_sequence": nil}, "usage": object{
-		"input_tokens": uncached - uncached/2, "cache_creation_input_tokens": uncached / 2,
+	reasons := map[ending]string{endStop: "end_turn", endTools: "tool_use", endLength: "max_tokens", endFilter: "refusal"}
+	s.event("message_delta", object{"delta": object{"stop_reason": cmp.Or(reasons[why], string(why)), "stop_sequence": nil}, "usage": object{
+		"input_tokens": usage.InputTokens - usage.CachedTokens - usage.CacheWriteTokens, "cache_creation_input_tokens": usage.CacheWriteTokens,
 		"cache_read_input_tokens": usage.CachedTokens, "output_tokens": usage.OutputTokens,
 	}})
 	s.event("message_stop", object{})

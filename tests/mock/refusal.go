@@ -27,7 +27,7 @@ func (o Options) limit(r *Request) refusal {
 		return refusal{status: http.StatusBadRequest, message: "This model takes only text."}
 	case o.MaxImages > 0 && images > o.MaxImages:
 		return refusal{status: http.StatusBadRequest, message: fmt.Sprintf("At most %d images may be sent.", o.MaxImages)}
-	case o.ContextWindow > 0 && r.Tokens() > o.ContextWindow:
+	case o.Dialect != "ollama" && o.ContextWindow > 0 && r.Tokens() > o.ContextWindow:
 		return overflow(r, o.ContextWindow)
 	case o.BindThinking && r.unbound:
 		return refusal{status: http.StatusBadRequest, message: "Invalid `signature` in `thinking` block. The block is bound to a different conversation."}

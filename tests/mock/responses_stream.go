@@ -100,10 +100,10 @@ func (s *responsesStream) reason(chunk string) {
 	s.about("response.reasoning_summary_text.delta", object{"summary_index": 0, "delta": chunk})
 }
 
-func (s *responsesStream) tool(call ToolCall) {
+func (s *responsesStream) tool(call ToolCall, fragments []string) {
 	s.begin("fc", object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": "", "status": "in_progress"})
 	s.streamed.WriteString(call.Arguments)
-	for _, piece := range halves(call.Arguments) {
+	for _, piece := range fragments {
 		s.about("response.function_call_arguments.delta", object{"delta": piece})
 	}
 }
@@ -111,12 +111,16 @@ func (s *responsesStream) tool(call ToolCall) {
 func (s *responsesStream) finish(why ending, usage messages.Usage) {
 	s.close()
 	response := s.response("completed")
-	if reason := map[ending]string{endLength: "max_output_tokens", endFilter: "content_filter"}[why]; reason != "" {
-		response["status"], response["incomplete_details"] = "incomplete", object{"reason": reason}
+	if why == endLength {
+		why = "max_output_tokens"
+	}
+	if why != endStop && why != endTools {
+		response["status"], response["incomplete_details"] = "incomplete", object{"reason": why}
 	}
 	response["usage"] = object{
 		"input_tokens": usage.InputTokens, "output_tokens": usage.OutputTokens, "total_tokens": usage.InputTokens + usage.OutputTokens,
-		"input_tokens_details": object{"cached_tokens": usage.CachedTokens}, "output_tokens_details": object{"reasoning_tokens": 0},
+		"input_tokens_details":  object{"cached_tokens": usage.CachedTokens, "cache_write_tokens": usage.CacheWriteTokens},
+		"output_tokens_details": object{"reasoning_tokens": 0},
 	}
 	s.emit(fmt.Sprint("response.", response["status"]), object{"response": response})
 }

@@ -56,7 +56,7 @@ func (o Options) parse(api API, header http.Header, body []byte) (*Request, erro
 	if err := parsers[api](r); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(r.checkTools(), r.checkOrder(), r.checkContent()); err != nil {
+	if err := errors.Join(r.checkTools(), r.checkOrder(o.Dialect), r.checkContent()); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -120,8 +120,9 @@ func (l list[T]) parts(read func(T) (Part, error)) ([]Part, error) {
 }
 
 var (
-	toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-	callID   = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)
+	toolName   = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
+	callID     = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)
+	kimiCallID = regexp.MustCompile(`^functions\.[a-zA-Z0-9_-]+:\d+$`)
 )
 
 func (r *Request) checkTools() error {
@@ -147,7 +148,7 @@ func (r *Request) checkTools() error {
 	return nil
 }
 
-func (r *Request) checkOrder() error {
+func (r *Request) checkOrder(dialect string) error {
 	if len(r.Messages) == 0 || r.Messages[0].Role != messages.RoleUser || r.Last().Role == messages.RoleAssistant {
 		return errors.New("messages must begin with a user's and end with a user's or a tool's")
 	}
@@ -167,7 +168,8 @@ func (r *Request) checkOrder() error {
 		waiting = message.Calls
 		for _, call := range waiting {
 			arguments := jsontext.Value(call.Arguments)
-			if !callID.MatchString(call.ID) || seen[call.ID] || !toolName.MatchString(call.Name) || arguments.Kind() != '{' || !arguments.IsValid() {
+			validID := callID.MatchString(call.ID) || dialect == "kimi" && kimiCallID.MatchString(call.ID)
+			if !validID || seen[call.ID] || !toolName.MatchString(call.Name) || arguments.Kind() != '{' || !arguments.IsValid() {
 				return fmt.Errorf("message %d: the call %+v needs a valid, unique id, a valid name and an object as arguments", i, call)
 			}
 			seen[call.ID] = true

@@ -63,7 +63,7 @@ type Options struct {
 	// Key, if set, must come with each request; any other gets a 401.
 	Key string
 	// Dialect adds the rules and the habits of one service, by its profile's name:
-	// "deepseek", "gemini", "mistral", "openrouter" or "llama.cpp".
+	// "deepseek", "gemini", "kimi", "mistral", "ollama", "openrouter" or "llama.cpp".
 	Dialect string
 	// ExtraFields are top-level members to accept beside the API's own.
 	ExtraFields []string
@@ -71,7 +71,8 @@ type Options struct {
 	// A request past one of these limits gets the API's refusal and reaches no
 	// handler. The test does not fail, since a host can't know a limit beforehand.
 
-	// ContextWindow bounds [Request.Tokens].
+	// ContextWindow bounds [Request.Tokens]. The dialect ollama does not refuse a
+	// longer request, but reports that it read only a part.
 	ContextWindow int
 	MaxImages     int
 	MaxBodyBytes  int
@@ -90,6 +91,8 @@ type Server struct {
 	options Options
 	calls   chan *Call
 	count   atomic.Int64
+	// loaded is the name of the model that was called last.
+	loaded atomic.Pointer[string]
 
 	mu       sync.Mutex
 	requests []*Request
@@ -104,6 +107,9 @@ func New(t testing.TB, options Options) *Server {
 	mux.HandleFunc("POST /v1/chat/completions", s.route(OpenAI))
 	mux.HandleFunc("POST /v1/messages", s.route(Anthropic))
 	mux.HandleFunc("POST /v1/responses", s.route(Responses))
+	if options.Dialect == "ollama" {
+		mux.HandleFunc("GET /api/ps", s.listLoaded)
+	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		t.Errorf("mock: no API has %s %s", r.Method, r.URL.Path)
 		http.NotFound(w, r)
@@ -215,6 +221,7 @@ func (s *Server) route(api API) http.HandlerFunc {
 			return
 		}
 		s.keep(&s.requests, request)
+		s.loaded.Store(new(request.Model))
 		s.answer(newCall(r.Context(), s, w, request, s.count.Add(1)))
 	}
 }

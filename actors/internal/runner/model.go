@@ -105,6 +105,10 @@ func (r *Runner) logFailure(call registry.ModelCall, failure *messages.Failure) 
 	if call.Turn != 0 {
 		line = line.Int("turn", call.Turn).Int("attempt", call.Attempt)
 	}
+	if failure.Window > 0 {
+		// Only the operator can mend this, and the message quotes no prompt.
+		line = line.Str("cause", failure.Message)
+	}
 	line.Str("model", call.Model.Name).Str("kind", string(failure.Kind)).Int("status", failure.Status).Msg("a model call failed")
 	return failure
 }

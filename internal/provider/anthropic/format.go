@@ -14,10 +14,12 @@ import (
 )
 
 const (
-	// defaultMaxTokens stands in for a limit, which the API requires.
-	defaultMaxTokens = 8192
-	minBudget        = 1024
-	bindingBeta      = "thinking-binding-controls-2026-08-01"
+	// The API requires a limit. Claude's leaves room for an answer after long thinking.
+	// Any other model may have a small window, of which the limit is set aside.
+	claudeMaxTokens, otherMaxTokens = 32_000, 8192
+
+	minBudget   = 1024
+	bindingBeta = "thinking-binding-controls-2026-08-01"
 )
 
 // budgets turn an effort into tokens, for models that take no effort.
@@ -38,7 +40,7 @@ type Format struct {
 // New returns the format.
 func New(options wire.Options) *Format {
 	f := &Format{Options: options, adaptive: strings.Contains(options.Model, "claude") && !beforeAdaptive.MatchString(options.Model)}
-	limit := cmp.Or(options.MaxTokens, defaultMaxTokens)
+	limit := cmp.Or(options.MaxTokens, defaultMaxTokens(options.Model))
 	members := map[string]any{"max_tokens": limit}
 	var thinking map[string]any
 	switch effort := options.ReasoningEffort; {
@@ -62,6 +64,14 @@ func New(options wire.Options) *Format {
 	}
 	f.head = wire.Head(members, options)
 	return f
+}
+
+func defaultMaxTokens(model string) int {
+	// Most Claude 3 models refuse the higher limit.
+	if strings.Contains(model, "claude") && !strings.Contains(model, "claude-3") {
+		return claudeMaxTokens
+	}
+	return otherMaxTokens
 }
 
 func (f *Format) dropsUnbound() bool { return f.adaptive && f.Profile.DropUnboundThinking }

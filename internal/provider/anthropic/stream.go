@@ -62,7 +62,6 @@ type decoder struct {
 	blocks  []*block
 	byIndex map[int]*block
 	usage   usage
-	whole   bool
 }
 
 // NewDecoder implements [wire.Format].
@@ -85,9 +84,9 @@ func (d *decoder) Event(_, data []byte) error {
 		d.usage.update(e.Message.Usage)
 	case "message_delta":
 		d.usage.update(e.Usage)
-		return d.stopReason(e.Delta.StopReason)
+		d.reply.End(e.Delta.StopReason)
 	case "message_stop":
-		d.whole = true
+		d.reply.Done()
 		return io.EOF
 	default:
 		if e.Type == "error" || wire.Present(e.Error) {
@@ -127,32 +126,20 @@ func (d *decoder) extend(b *block, p *piece) {
 	}
 }
 
-func (d *decoder) stopReason(reason string) error {
-	switch reason {
-	case "":
-		return nil
-	case "refusal":
-		return wire.Declined()
-	case "max_tokens", "model_context_window_exceeded":
-		d.reply.Truncated = true
-	}
-	d.whole = true
-	return nil
-}
-
-func (d *decoder) Finish() bool {
+func (d *decoder) Finish() {
 	u := d.usage
-	d.reply.Usage = messages.Usage{InputTokens: u.Input + u.CacheWrite + u.CacheRead, OutputTokens: u.Output, CachedTokens: u.CacheRead}
+	d.reply.Usage = messages.Usage{
+		InputTokens: u.Input + u.CacheWrite + u.CacheRead, OutputTokens: u.Output, CachedTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite,
+	}
 	for _, b := range d.blocks {
 		switch {
-		case b.Type() == messages.BlockToolCall && b.Text() == "" && !d.reply.Truncated:
+		case b.Type() == messages.BlockToolCall && b.Text() == "" && !d.reply.Truncated():
 			b.Append(b.input)
 		case b.Type() != messages.BlockReasoning:
 		case b.redacted != "":
 			b.SetReplay(replay{Redacted: b.redacted})
-		case len(b.signature) > 0 || !d.reply.Truncated:
+		case len(b.signature) > 0 || !d.reply.Truncated():
 			b.SetReplay(replay{Signature: new(string(b.signature))})
 		}
 	}
-	return d.whole
 }

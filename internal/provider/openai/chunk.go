@@ -44,8 +44,11 @@ type usage struct {
 	CompletionTokens int64 `json:"completion_tokens"`
 	TotalTokens      int64 `json:"total_tokens"`
 	CacheHitTokens   int64 `json:"prompt_cache_hit_tokens"`
-	Details          struct {
-		CachedTokens int64 `json:"cached_tokens"`
+	// CacheCreationTokens is Anthropic's name, which some gateways pass on.
+	CacheCreationTokens int64 `json:"cache_creation_input_tokens"`
+	Details             struct {
+		CachedTokens     int64 `json:"cached_tokens"`
+		CacheWriteTokens int64 `json:"cache_write_tokens"`
 	} `json:"prompt_tokens_details"`
 }
 

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"cmp"
+	"reflect"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,6 +13,9 @@ import (
 
 // maxNameBytes is far past any name that a tool may have.
 const maxNameBytes = 1024
+
+// detailBytes is what an entry of reasoning_details counts for before it holds anything.
+const detailBytes = 64
 
 // calls joins the fragments of tool calls. Servers leave the index out, send 0
 // for every call, or change the id with each fragment.
@@ -62,11 +66,7 @@ func (c *calls) find(delta *callDelta) *wire.Part {
 // repeats reports whether a fragment is a whole call once more, which must not run twice.
 func repeats(delta *callDelta, call *wire.Part) bool {
 	id, name := call.Call()
-	return id != "" && delta.ID == id && delta.Function.Name == name && wire.Plain(delta.Function.Arguments) == call.Text() && finished(call)
-}
-
-func finished(call *wire.Part) bool {
-	return strings.HasSuffix(call.Text(), "}") && jsontext.Value(call.Text()).IsValid()
+	return id != "" && delta.ID == id && delta.Function.Name == name && wire.Plain(delta.Function.Arguments) == call.Text() && call.Finished()
 }
 
 // starts reports whether a fragment begins a call in the place of another: it has
@@ -80,8 +80,10 @@ func starts(delta *callDelta, call *wire.Part) bool {
 		return true
 	case delta.Function.Name != name:
 		return call.Text() != "" || delta.Index == nil
+	case id != "" && call.Placeholder():
+		return false
 	}
-	return strings.HasPrefix(wire.Plain(delta.Function.Arguments), "{") && finished(call)
+	return strings.HasPrefix(wire.Plain(delta.Function.Arguments), "{") && call.Finished()
 }
 
 // details joins the fragments of reasoning_details into the entries that were
@@ -95,7 +97,7 @@ type detail struct {
 	text strings.Builder
 }
 
-// add returns the size of the fragment.
+// add returns the size of what the fragment brought that is new.
 func (d *details) add(fragment map[string]any) int {
 	key := ""
 	switch fragment["type"] {
@@ -104,16 +106,19 @@ func (d *details) add(fragment map[string]any) int {
 	case "reasoning.summary":
 		key = "summary"
 	}
-	size := len(wire.Marshal(fragment))
+	size := 0
 	if len(*d) == 0 || !(*d)[len(*d)-1].takes(key, fragment) {
 		*d = append(*d, &detail{members: map[string]any{}, key: key})
+		size += detailBytes
 	}
 	entry := (*d)[len(*d)-1]
 	for name, value := range fragment {
 		if text, ok := value.(string); ok && name == key {
 			entry.text.WriteString(text)
-		} else if _, known := entry.members[name]; !known || value != nil && value != "" {
+			size += len(text)
+		} else if old, known := entry.members[name]; !known || value != nil && value != "" && !reflect.DeepEqual(old, value) {
 			entry.members[name] = value
+			size += len(name) + len(wire.Marshal(value))
 		}
 	}
 	return size

@@ -3,6 +3,7 @@
 package openai
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"net/http"
@@ -38,6 +39,9 @@ func New(options wire.Options) *Format {
 	}
 	if profile.Gateway && strings.HasPrefix(options.Model, "anthropic/") {
 		members["cache_control"] = map[string]string{"type": "ephemeral"}
+	}
+	if profile.AutoCaching {
+		members["providerOptions"] = map[string]any{"gateway": map[string]string{"caching": "auto"}}
 	}
 	return &Format{Options: options, head: wire.Head(members, options)}
 }
@@ -162,8 +166,13 @@ func (f *Format) reasoning(content []messages.Block, calls bool) (text string, r
 			break
 		}
 	}
-	if f.Profile.AlwaysReasoning && replay.Key == "" {
-		replay.Key = keyReasoningContent
+	needsText := calls && f.Profile.ReasonedCalls
+	if needsText || f.Profile.AlwaysReasoning {
+		replay.Key = cmp.Or(replay.Key, keyReasoningContent)
+	}
+	if needsText {
+		// Kimi takes an empty string for a missing one.
+		text = cmp.Or(text, " ")
 	}
 	return text, replay
 }

@@ -16,7 +16,6 @@ type decoder struct {
 	reasoningKey    string
 	details         details
 	calls           calls
-	whole           bool
 }
 
 // NewDecoder implements [wire.Format].
@@ -24,23 +23,24 @@ func (*Format) NewDecoder(reply *wire.Reply) wire.Decoder { return &decoder{repl
 
 func (d *decoder) Event(_, data []byte) error {
 	if string(data) == "[DONE]" {
-		d.whole = true
+		d.reply.Done()
 		return io.EOF
 	}
 	d.chunk = chunk{Choices: d.chunk.Choices[:0]}
 	if err := wire.Unmarshal(data, &d.chunk); err != nil {
 		return err
 	}
-	if wire.Present(d.chunk.Error) || wire.Present(d.chunk.Message) && len(d.chunk.Choices) == 0 {
-		return wire.Failure(data)
-	}
 	if u := d.chunk.Usage; u != nil {
 		d.reply.Usage = messages.Usage{
 			InputTokens: u.PromptTokens,
 			// Some services count reasoning in the total alone.
-			OutputTokens: max(u.CompletionTokens, u.TotalTokens-u.PromptTokens),
-			CachedTokens: max(u.Details.CachedTokens, u.CacheHitTokens),
+			OutputTokens:     max(u.CompletionTokens, u.TotalTokens-u.PromptTokens),
+			CachedTokens:     max(u.Details.CachedTokens, u.CacheHitTokens),
+			CacheWriteTokens: max(u.Details.CacheWriteTokens, u.CacheCreationTokens),
 		}
+	}
+	if wire.Present(d.chunk.Error) || wire.Present(d.chunk.Message) && len(d.chunk.Choices) == 0 {
+		return wire.Failure(data)
 	}
 	if len(d.chunk.Choices) == 0 || d.chunk.Choices[0].Index != 0 {
 		return nil
@@ -74,7 +74,8 @@ func (d *decoder) choice(c *choice) error {
 	for i := range c.Delta.ToolCalls {
 		d.calls.add(d.reply, &c.Delta.ToolCalls[i])
 	}
-	return d.finishReason(c.FinishReason)
+	d.reply.End(c.FinishReason)
+	return nil
 }
 
 func (d *decoder) addReasoning(key, text string) {
@@ -85,24 +86,8 @@ func (d *decoder) addReasoning(key, text string) {
 	d.reasoning.Append(text)
 }
 
-func (d *decoder) finishReason(reason string) error {
-	switch reason {
-	case "":
-		return nil
-	case "content_filter":
-		return wire.Declined()
-	case "error", "insufficient_system_resource":
-		return wire.Failure([]byte("the reply ended with the reason " + reason))
-	case "length", "model_length":
-		d.reply.Truncated = true
-	}
-	d.whole = true
-	return nil
-}
-
-func (d *decoder) Finish() bool {
+func (d *decoder) Finish() {
 	if d.reasoning != nil {
 		d.reasoning.SetReplay(reasoningReplay{Key: d.reasoningKey, Details: d.details.encode()})
 	}
-	return d.whole
 }

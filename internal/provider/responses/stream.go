@@ -48,7 +48,8 @@ type response struct {
 		Input   int64 `json:"input_tokens"`
 		Output  int64 `json:"output_tokens"`
 		Details struct {
-			Cached int64 `json:"cached_tokens"`
+			Cached     int64 `json:"cached_tokens"`
+			CacheWrite int64 `json:"cache_write_tokens"`
 		} `json:"input_tokens_details"`
 	} `json:"usage"`
 }
@@ -67,7 +68,6 @@ type decoder struct {
 	calls map[string]*wire.Part
 	// reasoned says that encrypted reasoning has come, to which later items are tied by id.
 	reasoned bool
-	whole    bool
 }
 
 // NewDecoder implements [wire.Format].
@@ -141,7 +141,9 @@ func (d *decoder) item(it *item, done bool) {
 	if !done {
 		return
 	}
-	if part.Text() == "" {
+	if kind == messages.BlockToolCall && it.Arguments != "" && (!part.Finished() || part.Placeholder()) {
+		part.SetArguments(it.Arguments)
+	} else if !part.Begun() {
 		part.Append(it.text())
 	}
 	saved := replay{Encrypted: it.Encrypted, Phase: it.Phase}
@@ -174,26 +176,29 @@ func (it *item) text() string {
 	for _, p := range append(it.Summary, it.Content...) {
 		texts = append(texts, cmp.Or(p.Text, p.Refusal))
 	}
-	return cmp.Or(it.Arguments, strings.Join(texts, "\n\n"))
+	return strings.Join(texts, "\n\n")
 }
 
 func (d *decoder) end(r *response) error {
-	switch {
-	case wire.Present(r.Error):
+	u := r.Usage
+	d.reply.Usage = messages.Usage{InputTokens: u.Input, OutputTokens: u.Output, CachedTokens: u.Details.Cached, CacheWriteTokens: u.Details.CacheWrite}
+	if wire.Present(r.Error) {
 		return wire.Failure(r.Error)
-	case d.event.Type == "response.failed":
-		return wire.Failure([]byte("the response failed"))
-	case r.Incomplete.Reason == "content_filter":
-		return wire.Declined()
 	}
 	if len(d.open) == 0 && wire.Present(r.Output) {
 		if err := d.output(r.Output); err != nil {
 			return err
 		}
 	}
-	d.reply.Truncated = d.event.Type == "response.incomplete" || r.Status == "incomplete"
-	d.reply.Usage = messages.Usage{InputTokens: r.Usage.Input, OutputTokens: r.Usage.Output, CachedTokens: r.Usage.Details.Cached}
-	d.whole = true
+	// The event and the response each have a status, and either may tell of trouble.
+	status := strings.TrimPrefix(d.event.Type, "response.")
+	if status == "completed" {
+		status = cmp.Or(r.Status, status)
+	}
+	if status == "incomplete" {
+		status = cmp.Or(r.Incomplete.Reason, status)
+	}
+	d.reply.End(status)
 	return io.EOF
 }
 
@@ -210,4 +215,4 @@ func (d *decoder) output(list jsontext.Value) error {
 	return nil
 }
 
-func (d *decoder) Finish() bool { return d.whole }
+func (*decoder) Finish() {}

@@ -2,7 +2,7 @@
 // streams, replies and failures. An API supplies only its [Format].
 //
 // A call ends in a whole reply, a *[messages.Failure] or the context's error. It
-// follows no redirect, gives up on a silent server, holds at most [MaxReplyBytes]
+// follows no redirect, gives up on a stalled server, holds at most [MaxReplyBytes]
 // of a line or a reply, and keeps keys out of its failures. While a reply
 // streams, the request's body is no longer in memory.
 package wire
@@ -31,6 +31,7 @@ const (
 	lingerTimeout = 250 * time.Millisecond
 	// staleTimeout is how soon a request must fail for the cause to be taken as a stale kept connection.
 	staleTimeout  = time.Second
+	getTimeout    = 10 * time.Second
 	maxErrorBytes = 64 << 10
 )
 
@@ -65,8 +66,8 @@ type Decoder interface {
 	// Event takes an event, whose bytes are valid only during the call. It returns
 	// [io.EOF] for the stream's last event.
 	Event(name, data []byte) error
-	// Finish completes the reply, and reports whether the model got to its end.
-	Finish() (whole bool)
+	// Finish adds what the decoder still holds to the reply, however the stream ended.
+	Finish()
 }
 
 // Client is a model's provider.
@@ -77,6 +78,8 @@ type Client struct {
 	header  http.Header
 	stall   time.Duration
 	secrets secret.Set
+	// explains says that the service has been seen to give a reason for a reply's end.
+	explains atomic.Bool
 }
 
 // NewClient returns a provider that speaks format.
@@ -108,12 +111,11 @@ func Bearer(key string) http.Header {
 	return http.Header{"Authorization": {"Bearer " + key}}
 }
 
-var errStalled = errors.New("stalled")
-
 // Stream makes one attempt at a reply. If the service refuses the history's signed
 // reasoning, it asks again without that reasoning. A signature may be bound to an account and to
 // the messages before it, so otherwise a new key or a compaction would break the session for good.
 func (c *Client) Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
+	request = asWritten(request)
 	spoke := false
 	reply, err := c.call(ctx, request, func(piece messages.Delta) {
 		spoke = true
@@ -121,7 +123,9 @@ func (c *Client) Stream(ctx context.Context, request *messages.ModelRequest, del
 	})
 	if failure, ok := errors.AsType[*messages.Failure](err); ok && !spoke && blamesReasoning(failure) {
 		if bare, changed := withoutReasoning(request); changed {
-			return c.call(ctx, bare, delta)
+			spent := reply.Usage
+			reply, err = c.call(ctx, bare, delta)
+			reply.Usage = reply.Usage.Plus(spent)
 		}
 	}
 	return reply, err
@@ -130,8 +134,8 @@ func (c *Client) Stream(ctx context.Context, request *messages.ModelRequest, del
 func (c *Client) call(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
 	call, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watch := &watchdog{timer: time.AfterFunc(c.stall, func() { cancel(errStalled) }), patience: c.stall}
-	defer watch.timer.Stop()
+	watch := newWatchdog(c.stall, cancel)
+	defer watch.stop()
 
 	reply, err := c.exchange(call, watch, request, delta)
 	switch {
@@ -142,8 +146,8 @@ func (c *Client) call(ctx context.Context, request *messages.ModelRequest, delta
 	}
 	failure, ok := errors.AsType[*messages.Failure](err)
 	if !ok {
-		if errors.Is(context.Cause(call), errStalled) {
-			err = fmt.Errorf("it sent nothing for %s; raise stall_timeout if the model is that slow", c.stall)
+		if stalled, ok := errors.AsType[*stallError](context.Cause(call)); ok {
+			err = stalled
 		}
 		failure = &messages.Failure{Kind: messages.FailureStream, Message: fmt.Sprintf("the call to %s failed: %v", c.url.Host, err)}
 	}
@@ -173,12 +177,27 @@ func (c *Client) exchange(ctx context.Context, watch *watchdog, request *message
 		text, _ := io.ReadAll(io.LimitReader(watch, maxErrorBytes))
 		return messages.ModelReply{}, refusal(response, text)
 	}
-	reply, err := Decode(c.format, watch, delta)
-	if err == nil {
-		watch.timer.Reset(lingerTimeout)
+	reply := &Reply{delta: delta}
+	if err = reply.read(c.format, watch, watch.observe); err == nil {
+		watch.hurry(lingerTimeout)
 		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
+		err = c.checkExplained(reply)
 	}
-	return reply, err
+	return reply.result(), err
+}
+
+// checkExplained fails text that ends with no reason from a service that gives reasons:
+// a gateway that loses its upstream may close the stream in good order. Some servers
+// never give one, and a call's arguments show by themselves whether they are whole.
+func (c *Client) checkExplained(reply *Reply) error {
+	switch {
+	case reply.hasCall():
+	case reply.explained:
+		c.explains.Store(true)
+	case c.explains.Load():
+		return errCut
+	}
+	return nil
 }
 
 // post sends a request, and sends it again if a kept connection turns out to have
@@ -202,14 +221,23 @@ func (c *Client) post(ctx context.Context, encode func() *Upload) (*http.Respons
 	}
 }
 
-// watchdog wraps a response's body, and fires its timer when a read has waited too long.
-type watchdog struct {
-	body     io.Reader
-	timer    *time.Timer
-	patience time.Duration
-}
-
-func (w *watchdog) Read(p []byte) (int, error) {
-	w.timer.Reset(w.patience)
-	return w.body.Read(p)
+// Get reads a small JSON document from the model's server.
+func (c *Client) Get(ctx context.Context, address *url.URL, document any) error {
+	ctx, cancel := context.WithTimeout(ctx, min(c.stall, getTimeout))
+	defer cancel()
+	get := http.Request{Method: http.MethodGet, URL: address, Header: c.header.Clone()}
+	get.Header.Set("Accept", "application/json")
+	response, err := c.send(get.WithContext(ctx))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
+	if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return errors.New(response.Status)
+	}
+	return Unmarshal(text, document)
 }

@@ -19,35 +19,52 @@ var (
 	errNotStream = &messages.Failure{Kind: messages.FailureRequest, Message: "the service did not answer with an event stream; check base_url and api"}
 )
 
-// Decode reads a reply from the body of a response whose status was 200.
+// Decode reads a reply from the body of a response whose status was 200. Beside an
+// error it returns what had arrived.
 func Decode(format Format, body io.Reader, delta func(messages.Delta)) (messages.ModelReply, error) {
+	reply := &Reply{delta: delta}
+	err := reply.read(format, body, func(*Reply) {})
+	return reply.result(), err
+}
+
+// read fills the reply from a stream, and calls observe after each event.
+func (r *Reply) read(format Format, body io.Reader, observe func(*Reply)) error {
 	stream := openEvents(body)
 	defer stream.close()
-	if err := stream.checkStart(); err != nil {
-		return messages.ModelReply{}, err
-	}
-	reply := &Reply{delta: delta}
-	decoder := format.NewDecoder(reply)
-	var err error
+	decoder := format.NewDecoder(r)
+	err := stream.checkStart()
 	for err == nil {
 		if err = stream.next(); err == nil {
 			err = decoder.Event(stream.name, stream.data)
+			observe(r)
 		}
-		if reply.size > MaxReplyBytes {
+		if !r.fits() {
 			err = tooLarge()
 		}
 	}
-	if _, failed := errors.AsType[*messages.Failure](err); failed {
-		return messages.ModelReply{}, err
+	decoder.Finish()
+	err = r.verdict(err)
+	r.tags.finish(err == nil && !r.truncated && !r.hasCall())
+	if err == nil && r.windowFull && !r.answers() {
+		return &messages.Failure{Kind: messages.FailureOverflow, Message: "the context window was full before the model could answer"}
 	}
-	// A stream that breaks after the model's last word has lost only its usage.
-	if decoder.Finish() {
-		return reply.result(), nil
+	return err
+}
+
+// verdict returns nil if the reply ended well, given the error that ended its stream.
+func (r *Reply) verdict(err error) error {
+	switch _, reported := errors.AsType[*messages.Failure](err); {
+	case reported:
+		return err
+	case r.failure != nil:
+		return r.failure
+	case r.ended():
+		// A stream that breaks after the model's last word has lost only its usage.
+		return nil
+	case errors.Is(err, io.EOF):
+		return errCut
 	}
-	if errors.Is(err, io.EOF) {
-		err = errCut
-	}
-	return messages.ModelReply{}, err
+	return err
 }
 
 var tolerant = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))

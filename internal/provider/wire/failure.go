@@ -9,15 +9,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"troupe/internal/provider/secret"
 	"troupe/messages"
 )
-
-const maxRetryAfter = 24 * time.Hour
 
 // problem is an error in any of the shapes that services use.
 type problem struct {
@@ -75,12 +72,12 @@ func Present(value jsontext.Value) bool { return len(value) > 0 && value.Kind() 
 // Failure reads an error that came inside a stream.
 func Failure(text []byte) *messages.Failure {
 	message, labels, status := readProblem(text)
-	return &messages.Failure{Kind: classify(status, labels, message), Status: status, Message: "the model's service reported an error: " + message}
-}
-
-// Declined is a reply that the service ended on grounds of content.
-func Declined() *messages.Failure {
-	return &messages.Failure{Kind: messages.FailureRefused, Message: "the model or its content filter declined to answer"}
+	return &messages.Failure{
+		Kind:       classify(status, labels, message),
+		Status:     status,
+		RetryAfter: waitIn(text),
+		Message:    "the model's service reported an error: " + message,
+	}
 }
 
 // refusal reads a response whose status is not 200.
@@ -93,7 +90,7 @@ func refusal(response *http.Response, text []byte) *messages.Failure {
 	return &messages.Failure{
 		Kind:       classify(status, labels, message),
 		Status:     status,
-		RetryAfter: retryAfter(response.Header),
+		RetryAfter: cmp.Or(retryAfter(response.Header), waitIn(text)),
 		Message:    fmt.Sprintf("the model's service answered %d: %s", status, cmp.Or(message, http.StatusText(status))),
 	}
 }
@@ -111,10 +108,12 @@ var failurePatterns = []struct {
 		// The last phrase means that one request exceeds a token rate, so only a smaller request can succeed.
 		[]string{"prompt is too long", "input is too long", "context length", "context window", "context size", "context limit",
 			"maximum prompt length", "maximum model length", "exceeds the maximum number of tokens", "request too large for"}},
+	{messages.FailureRefused,
+		[]string{"content_filter", "policy_violation", "invalid_prompt", "bio_policy", "cyber_policy", "data_inspection_failed"},
+		[]string{"content exists risk", "input was flagged", "requires moderation", "prohibited_content"}},
 	{messages.FailureAuth,
 		[]string{"authentication_error", "permission_error", "invalid_api_key", "API_KEY_INVALID"},
 		[]string{"api key not valid", "pass a valid api key", "incorrect api key"}},
-	{messages.FailureRefused, []string{"content_filter", "content_policy_violation"}, nil},
 	{messages.FailureOverloaded, []string{"overloaded"}, nil},
 	{messages.FailureRateLimit, []string{"rate_limit"}, nil},
 }
@@ -128,7 +127,7 @@ func classify(status int, labels, message string) messages.FailureKind {
 	}
 	switch status {
 	case 0:
-		if containsAny(labels, []string{"invalid_", "not_found", "request_too_large"}) {
+		if containsAny(labels, []string{"invalid_", "not_found", "request_too_large", "image", "data_residency"}) {
 			return messages.FailureRequest
 		}
 		return messages.FailureServer
@@ -151,19 +150,6 @@ func classify(status int, labels, message string) messages.FailureKind {
 
 func containsAny(text string, pieces []string) bool {
 	return slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(text, piece) })
-}
-
-func retryAfter(header http.Header) time.Duration {
-	wait, err := time.ParseDuration(header.Get("Retry-After-Ms") + "ms")
-	if err != nil {
-		wait, err = time.ParseDuration(header.Get("Retry-After") + "s")
-	}
-	if err != nil {
-		if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-			wait = time.Until(date)
-		}
-	}
-	return min(max(wait, 0), maxRetryAfter)
 }
 
 func secretsOf(options Options) secret.Set {

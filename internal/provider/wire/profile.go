@@ -22,6 +22,8 @@ type Profile struct {
 	// DropUnboundThinking asks the service to drop the thinking that a changed
 	// history has made invalid, where it would refuse the request.
 	DropUnboundThinking bool
+	// DropsStart says that the service cuts a request that is too long, and answers it.
+	DropsStart bool
 
 	// OldMaxTokens sends max_tokens for max_completion_tokens.
 	OldMaxTokens bool
@@ -31,6 +33,10 @@ type Profile struct {
 	Gateway bool
 	// AlwaysReasoning gives every assistant message its reasoning, if only an empty one.
 	AlwaysReasoning bool
+	// ReasonedCalls gives every message with a tool call reasoning that is not empty.
+	ReasonedCalls bool
+	// AutoCaching asks Vercel's gateway to mark the prefix for models that need marks.
+	AutoCaching bool
 	// SignCalls marks the calls of other models as exempt from a signature.
 	SignCalls bool
 	// ShortCallIDs maps call ids to nine letters and digits.
@@ -46,8 +52,10 @@ var profiles = []Profile{
 	{Name: "deepseek", address: "api.deepseek.com", OldMaxTokens: true, AlwaysReasoning: true},
 	{Name: "gemini", address: "generativelanguage.googleapis.com", SignCalls: true},
 	{Name: "mistral", address: "api.mistral.ai", MaxImages: 8, OldMaxTokens: true, NoStreamOptions: true, ShortCallIDs: true, BridgeResults: true},
-	{Name: "ollama", address: ":11434", OldMaxTokens: true},
+	{Name: "ollama", address: ":11434", OldMaxTokens: true, DropsStart: true},
 	{Name: "openrouter", address: "openrouter.ai", OldMaxTokens: true, Gateway: true},
+	{Name: "kimi", address: "api.moonshot.ai", ReasonedCalls: true},
+	{Name: "vercel", address: "ai-gateway.vercel.sh", AutoCaching: true},
 	{Name: "llama.cpp"},
 	{Name: "vllm"},
 }
@@ -68,6 +76,10 @@ var mistralModel = regexp.MustCompile(`(?i)(mis|mix|pix|minis|magis|devs|codes)t
 
 // For adds the quirks that a model has whichever service hosts it.
 func (p Profile) For(model string) Profile {
+	// Kimi's instruct models don't think, and some of their hosts refuse the member.
+	if name := strings.ToLower(model); strings.Contains(name, "kimi") && !strings.Contains(name, "instruct") {
+		p.ReasonedCalls = true
+	}
 	if mistralModel.MatchString(model) {
 		p.ShortCallIDs, p.BridgeResults = true, true
 	}

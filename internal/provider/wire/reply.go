@@ -19,49 +19,83 @@ func tooLarge() error {
 
 // Reply gathers a stream's blocks, and passes text and reasoning on as they come.
 type Reply struct {
-	Usage     messages.Usage
-	Truncated bool
+	Usage messages.Usage
 
 	delta func(messages.Delta)
 	parts []*Part
-	size  int
+	tags  thinkTags
+	// content counts the bytes that the blocks hold.
+	content int
+
+	// explained says that the service gave a reason for the reply's end, and done that
+	// it closed the stream in good order.
+	explained, done       bool
+	truncated, windowFull bool
+	// failure is set by a bad ending.
+	failure *messages.Failure
 }
 
 // Part is a block that is still arriving.
 type Part struct {
-	reply *Reply
-	block messages.Block
-	text  strings.Builder
+	reply    *Reply
+	block    messages.Block
+	text     strings.Builder
+	restated restatements
+	begun    bool
 }
 
 // Open adds an empty block.
 func (r *Reply) Open(kind messages.BlockType) *Part {
 	part := &Part{reply: r, block: messages.Block{Type: kind}}
 	r.parts = append(r.parts, part)
-	r.size += partBytes
 	return part
 }
 
 // Count adds what a decoder holds by itself to the reply's size.
-func (r *Reply) Count(bytes int) { r.size += bytes }
+func (r *Reply) Count(bytes int) { r.content += bytes }
+
+// grow counts bytes, and reports whether the reply has room for them.
+func (r *Reply) grow(bytes int) bool {
+	r.Count(bytes)
+	return r.fits()
+}
+
+func (r *Reply) fits() bool { return r.content+len(r.parts)*partBytes <= MaxReplyBytes }
 
 // Append adds to the block's text, or to a call's arguments.
 func (p *Part) Append(text string) {
-	if p.reply.size += len(text); text == "" || p.reply.size > MaxReplyBytes {
+	if text == "" {
 		return
 	}
-	p.text.WriteString(text)
-	switch p.block.Type {
-	case messages.BlockText:
-		p.reply.delta(messages.Delta{Text: text})
-	case messages.BlockReasoning:
-		p.reply.delta(messages.Delta{Reasoning: text})
-	case messages.BlockToolCall, messages.BlockImage:
-		// Subscribers see these only in the whole reply.
+	p.begun = true
+	switch {
+	case p.block.Type == messages.BlockToolCall:
+		p.addArguments(text)
+	case !p.reply.grow(len(text)):
+	case p.block.Type == messages.BlockText:
+		p.reply.tags.write(p, text)
+	default:
+		p.write(text)
 	}
 }
 
-// Text returns what has been appended.
+// write adds text or reasoning that has been counted, and passes it on.
+func (p *Part) write(text string) {
+	if text == "" {
+		return
+	}
+	p.text.WriteString(text)
+	if p.block.Type == messages.BlockReasoning {
+		p.reply.delta(messages.Delta{Reasoning: text})
+	} else {
+		p.reply.delta(messages.Delta{Text: text})
+	}
+}
+
+// Begun reports whether anything has been appended. Text may be empty even so.
+func (p *Part) Begun() bool { return p.begun }
+
+// Text returns what the block holds so far.
 func (p *Part) Text() string { return p.text.String() }
 
 // Type returns the type of the block.
@@ -72,14 +106,14 @@ func (p *Part) Call() (id, name string) { return p.block.CallID, p.block.Name }
 
 // SetCall sets a call's id and name.
 func (p *Part) SetCall(id, name string) {
-	p.reply.size += len(id) + len(name) - len(p.block.CallID) - len(p.block.Name)
+	p.reply.Count(len(id) + len(name) - len(p.block.CallID) - len(p.block.Name))
 	p.block.CallID, p.block.Name = id, name
 }
 
 // SetReplay stores what must go back with the block.
 func (p *Part) SetReplay(value any) {
 	replay := Marshal(value)
-	p.reply.size += len(replay) - len(p.block.Replay)
+	p.reply.Count(len(replay) - len(p.block.Replay))
 	p.block.Replay = replay
 }
 
@@ -96,18 +130,18 @@ func ReplayOf[T any](block *messages.Block) T {
 }
 
 func (r *Reply) result() messages.ModelReply {
-	reply := messages.ModelReply{Usage: r.Usage, Truncated: r.Truncated}
+	reply := messages.ModelReply{Usage: r.Usage, Truncated: r.truncated}
 	// A count below zero would hand tokens back to a session's budget.
 	reply.Usage.InputTokens = max(r.Usage.InputTokens, 0)
 	reply.Usage.OutputTokens = max(r.Usage.OutputTokens, 0)
 	reply.Usage.CachedTokens = min(max(r.Usage.CachedTokens, 0), reply.Usage.InputTokens)
+	reply.Usage.CacheWriteTokens = min(max(r.Usage.CacheWriteTokens, 0), reply.Usage.InputTokens-reply.Usage.CachedTokens)
 	for _, part := range r.parts {
 		block := part.block
 		switch {
 		case block.Type == messages.BlockToolCall:
-			if block.Arguments = part.Text(); messages.Blank(block.Arguments) && !r.Truncated {
-				block.Arguments = "{}"
-			}
+			block.Arguments = part.arguments()
+			keepCallID(&block)
 		case part.Text() != "" || block.Type == messages.BlockReasoning && block.Replay != nil:
 			block.Text = part.Text()
 		default:
@@ -115,5 +149,6 @@ func (r *Reply) result() messages.ModelReply {
 		}
 		reply.Content = append(reply.Content, block)
 	}
+	reply.Content = withoutPlaceholders(reply.Content)
 	return reply
 }

@@ -26,9 +26,13 @@ import (
 type imagesOnly [][]byte
 
 func (imagesOnly) Endpoint() (string, http.Header) { return "call", Bearer("sk-secret-key") }
-func (imagesOnly) NewDecoder(*Reply) Decoder       { return imagesOnly{} }
 func (imagesOnly) Event(_, _ []byte) error         { return io.EOF }
-func (imagesOnly) Finish() bool                    { return true }
+func (imagesOnly) Finish()                         {}
+
+func (imagesOnly) NewDecoder(reply *Reply) Decoder {
+	reply.Done()
+	return imagesOnly{}
+}
 
 func (images imagesOnly) Encode(body *Body, _ *messages.ModelRequest) {
 	body.Raw("[")
@@ -145,6 +149,7 @@ func TestRetryAfter(t *testing.T) {
 
 func TestAnAddressSelectsItsProfile(t *testing.T) {
 	for address, want := range map[string]string{
+		"https://ai-gateway.vercel.sh/v1": "vercel", "https://api.moonshot.ai/v1": "kimi",
 		"https://api.mistral.ai/v1": "mistral", "http://127.0.0.1:11434/v1": "ollama", "https://api.openai.com.example/v1": "generic", "http://127.0.0.1/v1": "generic",
 	} {
 		base, err := url.Parse(address)
