@@ -50,6 +50,15 @@ func NewRegistry() *registry.Registry {
 	return registry.New(tools, commands)
 }
 
+// BuiltinTools lists every built-in tool as a model is told of it.
+func BuiltinTools() []messages.ToolSpec {
+	specs := make([]messages.ToolSpec, len(builtinTools))
+	for i, tool := range builtinTools {
+		specs[i] = tool.ToolSpec
+	}
+	return specs
+}
+
 func findBuiltin(name string) *builtinTool {
 	if i := slices.IndexFunc(builtinTools, func(tool *builtinTool) bool { return tool.Name == name }); i >= 0 {
 		return builtinTools[i]

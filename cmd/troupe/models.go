@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"troupe/actors/session"
 	"troupe/provider"
 	"troupe/registry"
 )
@@ -53,7 +54,7 @@ func checkModels(ctx context.Context, models []registry.Model) error {
 	errs := make([]error, len(models))
 	var checks sync.WaitGroup
 	for i, model := range models {
-		checks.Go(func() { errs[i] = provider.Check(ctx, model) })
+		checks.Go(func() { errs[i] = provider.Check(ctx, model, session.BuiltinTools()...) })
 	}
 	checks.Wait()
 	failed := 0
