@@ -32,7 +32,7 @@ type commandForm struct {
 	changed func(messages.Session) bool
 }
 
-const goalReference = "Reference images for the goal objective."
+const goalReference = "Reference images for the goal objective.\nThe objective is:\n\n"
 
 func hasGoal(objective string) func(messages.Session) bool {
 	return func(s messages.Session) bool { return s.Goal != nil && s.Goal.Objective == objective }
@@ -46,12 +46,14 @@ func planning(s messages.Session) bool { return s.Plan.Active }
 
 var commandForms = []commandForm{
 	{line: "/goal"},
-	{line: "/goal build it", carries: true, sends: goalReference, changed: hasGoal("build it")},
-	{line: "/goal pause the video", carries: true, sends: goalReference, changed: hasGoal("pause the video")},
+	{line: "/goal build it", carries: true, sends: goalReference + "build it", changed: hasGoal("build it")},
+	{line: "/goal pause the video", carries: true, sends: goalReference + "pause the video", changed: hasGoal("pause the video")},
 	{given: "/goal old", line: "/goal another", refused: true},
-	{given: "/goal old", line: "/goal edit new", carries: true, sends: goalReference, changed: hasGoal("new")},
-	{line: "/goal edit nothing", refused: true},
-	{given: "/goal old", line: "/GOAL Pause", changed: inPhase(messages.GoalPaused)},
+	{given: "/goal old", line: "/goal edit new", carries: true, sends: goalReference + "new", changed: hasGoal("new")},
+	{line: "/goal edit", refused: true},
+	{line: "/goal edit it", carries: true, sends: goalReference + "edit it", changed: hasGoal("edit it")},
+	{given: "/goal old", line: "/goal Edit the README", refused: true},
+	{given: "/goal old", line: "/GOAL pause", changed: inPhase(messages.GoalPaused)},
 	{given: "/goal old", line: "/goal resume", changed: inPhase(messages.GoalBlocked)},
 	{given: "/goal old", line: "/goal clear", changed: func(s messages.Session) bool { return s.Goal == nil }},
 	{line: "/plan", carries: true, changed: planning},

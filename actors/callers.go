@@ -79,6 +79,12 @@ func (a *sessionActor) decide(c *caller) {
 		a.respond(c, reply)
 		return
 	}
+	if a.machine.NeedsAncestors(c.Request) {
+		if err := a.inherit(); err != nil {
+			a.respond(c, messages.Reply{Refusal: a.node.refusal(a.key(), err)})
+			return
+		}
+	}
 	env := a.env()
 	if refusal := a.overQuota(c.Request, env.Offer.MaxTurns()); refusal != nil {
 		a.respond(c, messages.Reply{Refusal: refusal})

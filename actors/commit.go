@@ -42,6 +42,8 @@ type journal struct {
 	writing   *sync.WaitGroup
 	// spent is the tree's count of tokens as of the last commit.
 	spent int64
+	// working says that this actor's last commit left the session's head other than at rest.
+	working bool
 }
 
 func (j *journal) busy() bool { return len(j.batches) > 0 }
@@ -147,6 +149,7 @@ func (a *sessionActor) committed(b *batch) {
 	default:
 		j.writing, j.spent = nil, b.spent
 		a.release()
+		a.inheritAgain(b.builder.Commit.Activity)
 		a.flush()
 	}
 }

@@ -95,7 +95,10 @@ func (o *observer) announce(a *sessionActor, summary messages.Session) {
 	}
 	if fields.questions != o.announced.questions && summary.RootID != "" {
 		event := messages.NewEvent(0, summary.UpdatedAt, &messages.SubagentQuestions{SessionID: summary.ID, Questions: summary.Questions})
-		a.node.Router.Publish(a.key().Sibling(summary.RootID), must(event.Record()))
+		record := must(event.Record())
+		for _, ancestor := range a.machine.Settings.Ancestors {
+			a.node.Router.Publish(a.key().Sibling(ancestor), record)
+		}
 	}
 	o.announced = fields
 }

@@ -73,6 +73,21 @@ type Event struct {
 // TypeOf returns the type of the events that carry data, which may be a nil pointer.
 func TypeOf(data Payload) string { return data.eventType() }
 
+// IsNewWork reports whether an event gives the model work that a caller asked for.
+// A message counts when it is claimed, so that the budget that it refills is there to answer it.
+func IsNewWork(data Payload) bool {
+	switch data := data.(type) {
+	case *UserMessage:
+		return data.Source.Person()
+	case *GoalChanged:
+		return data.ByCaller
+	case *CompactionStarted:
+		return data.CommandID != ""
+	default:
+		return false
+	}
+}
+
 // NewEvent returns the event that carries data.
 func NewEvent(seq uint64, at time.Time, data Payload) Event {
 	return Event{Seq: seq, Time: at, Type: data.eventType(), Data: data}

@@ -10,7 +10,8 @@ const (
 	MailInterrupt MailKind = "interrupt"
 	// MailStop cancels a child and all below it.
 	MailStop MailKind = "stop"
-	// MailInherit passes on a change to the parent's model or tools.
+	// MailInherit passes on the parent's allowedTools. Without them, it has the
+	// child look again at what it inherits from its ancestors.
 	MailInherit MailKind = "inherit"
 	MailDelete  MailKind = "delete"
 )
@@ -48,7 +49,15 @@ type Mail struct {
 	ForkSeq uint64          `json:"forkSeq,omitzero"`
 	Inherit *SessionUpdated `json:"inherit,omitempty"`
 
-	// Reason is how a notice's sender ended. A Quiet notice starts no turn.
+	// Reason is how a notice's sender ended. Quiet mail starts no turn.
 	Reason TurnEndReason `json:"reason,omitempty"`
 	Quiet  bool          `json:"quiet,omitzero"`
+	// Answers says that a report holds answers that could not wait for the notice.
+	Answers bool `json:"answers,omitzero"`
+}
+
+// Skippable reports whether the mail would change nothing that matters in a child
+// that is at rest with all below it, and so need not wake that child.
+func (m *Mail) Skippable() bool {
+	return m.Kind == MailStop || m.Kind == MailInherit && (m.Inherit == nil || m.Inherit.AllowedTools == nil)
 }

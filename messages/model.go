@@ -103,6 +103,8 @@ const (
 	FailureRefused FailureKind = "refused"
 	FailureRequest FailureKind = "invalid-request"
 	FailureBudget  FailureKind = "budget"
+	// FailureRepetition is a model that keeps making one call and getting one result.
+	FailureRepetition FailureKind = "repetition"
 )
 
 // Retryable reports whether the same request may work later.

@@ -183,6 +183,8 @@ type CommandDone struct {
 // GoalChanged replaces the goal; nil clears it.
 type GoalChanged struct {
 	Goal *Goal `json:"goal"`
+	// ByCaller says that a caller's command set, edited or resumed the goal.
+	ByCaller bool `json:"byCaller,omitzero"`
 }
 
 // PlanChanged replaces the state of plan mode.
@@ -244,6 +246,8 @@ type MailSettled struct {
 	To      string `json:"to"`
 	Seq     uint64 `json:"seq"`
 	Refusal *Error `json:"refusal,omitempty"`
+	// Skipped says that the receiver was at rest and never saw the mail. See [Mail.Skippable].
+	Skipped bool `json:"skipped,omitzero"`
 }
 
 // MailReceived is committed with whatever the mail did.
@@ -266,7 +270,7 @@ type AssistantDelta struct {
 	Reasoning string `json:"reasoning,omitempty"`
 }
 
-// SubagentQuestions tells a root's subscribers that the open questions of a
+// SubagentQuestions tells a session's subscribers that the open questions of a
 // descendant have changed. It is never stored: the descendant's log has them.
 type SubagentQuestions struct {
 	SessionID string     `json:"sessionId"`

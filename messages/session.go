@@ -20,12 +20,14 @@ type Session struct {
 	ID       string `json:"id"`
 	ParentID string `json:"parentId,omitempty"`
 	// RootID is the top of a child's tree.
-	RootID string      `json:"rootId,omitempty"`
-	Title  string      `json:"title"`
-	Model  string      `json:"model"`
-	Status Status      `json:"status" enum:"idle,running,waiting"`
-	Seq    uint64      `json:"seq"`
-	Inbox  []InboxItem `json:"inbox"`
+	RootID string `json:"rootId,omitempty"`
+	Title  string `json:"title"`
+	Model  string `json:"model"`
+	// FollowsParent is set for a child, and says whether it takes its parent's model.
+	FollowsParent *bool       `json:"followsParent,omitzero"`
+	Status        Status      `json:"status" enum:"idle,running,waiting"`
+	Seq           uint64      `json:"seq"`
+	Inbox         []InboxItem `json:"inbox"`
 	// InboxSize is the length of Inbox, which tenant-wide streams leave out.
 	InboxSize int   `json:"inboxSize"`
 	Goal      *Goal `json:"goal,omitempty"`
@@ -76,6 +78,7 @@ const (
 	FromGoal   Source = "goal"
 	FromParent Source = "parent"
 	FromReport Source = "report"
+	// FromNotice tells how a child's work ended. Without a sender, it is a note from the host.
 	FromNotice Source = "notice"
 )
 
@@ -117,7 +120,12 @@ type Goal struct {
 type Plan struct {
 	Active  bool `json:"active"`
 	Pending bool `json:"pending"`
+	// Inherited says that the plan mode of an ancestor holds this session too.
+	Inherited bool `json:"inherited,omitzero"`
 }
+
+// Chosen reports whether the session's own plan mode is on, once any pending switch is made.
+func (p Plan) Chosen() bool { return p.Active != p.Pending }
 
 // QuestionKind says what answer a question takes.
 type QuestionKind string

@@ -66,12 +66,18 @@ func TestGoalKeepsItsPhotosThroughAKillAndACompaction(t *testing.T) {
 		uploads = append(uploads, harness.Upload(photo))
 	}
 	succeed(t, s.Run("/goal rebuild the cathedral", uploads...))
-	server.Next()
+	first := server.Next()
+	require.Equal(t, photos, imageData(first.Images()))
+	require.Contains(t, first.LastText(), "rebuild the cathedral")
 	h.Crash()
 
 	call := server.Next()
 	for ; !asksForSummary(call.Request); call = server.Next() {
-		call.Reply(strings.Repeat("stone ", 600))
+		// Rounds that use no tool would block the goal.
+		if call.Last().Role != messages.RoleTool {
+			call.Tool("list_agents", "{}")
+		}
+		call.Reply(strings.Repeat("stone ", 300))
 	}
 	h.Crash()
 	for call = server.Next(); asksForSummary(call.Request); call = server.Next() {
@@ -87,7 +93,7 @@ func TestGoalKeepsItsPhotosThroughAKillAndACompaction(t *testing.T) {
 	require.Contains(t, string(last.Body), "The walls are up.")
 	require.Equal(t, 1, strings.Count(string(last.Body), reference))
 	require.Len(t, slices.DeleteFunc(harness.Logged[*messages.UserMessage](s), func(m *messages.UserMessage) bool {
-		return messages.TextOf(m.Content) != reference
+		return !strings.HasPrefix(messages.TextOf(m.Content), reference)
 	}), 1)
 }
 

@@ -2,7 +2,6 @@ package tests
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -76,6 +75,6 @@ func TestAParentHearsFromAThousandChildrenOnceThroughKills(t *testing.T) {
 		require.Len(t, harness.Logged[*messages.TurnStarted](child), 1)
 	}
 
-	_, err := h.StartSubagent(t.Context(), s.ID, messages.SubagentRequest{Content: []messages.Part{harness.Text("one too many")}})
-	harness.Refused(t, err, http.StatusConflict, messages.SubagentLimit)
+	// They have all finished, so the tree has room again.
+	startChild(t, s, "", harness.Text("one more"))
 }

@@ -20,18 +20,10 @@ func Cited(data messages.Payload) (content []messages.Block, delta int) {
 	}
 }
 
-// Spent says how an event changes the token budget of the session's tree. A
-// caller's message refills it when it is claimed, so that it is always answered.
+// Spent says how an event changes the token budget of the session's tree, which only new work refills.
 func Spent(data messages.Payload) (refill bool, tokens int64) {
-	switch data := data.(type) {
-	case *messages.UserMessage:
-		return data.Source.Person(), 0
-	case *messages.CommandRun:
-		return true, 0
-	default:
-		_, usage := Used(data)
-		return false, usage.Uncached()
-	}
+	_, usage := Used(data)
+	return messages.IsNewWork(data), usage.Uncached()
 }
 
 // Used returns the tokens that an event reports, and the model that used them. The

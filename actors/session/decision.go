@@ -94,10 +94,10 @@ func (d *decision) prompt(request *messages.Prompt) (messages.Accepted, *message
 	return messages.Accepted{MessageID: item.MessageID, Seq: d.Seq, Placement: item.Placement}, nil
 }
 
-func (d *decision) Update(update *messages.SessionUpdated) {
-	d.Emit(update)
+func (d *decision) Update(change messages.Payload) {
+	d.Emit(change)
 	for _, f := range d.Features.All() {
-		f.OnUpdate(&d.session, update)
+		f.OnUpdate(&d.session, change)
 	}
 }
 

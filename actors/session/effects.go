@@ -102,5 +102,9 @@ type HandlerFinished struct {
 	Err    error
 }
 
-// MailDelivered ends a [Post].
-type MailDelivered struct{ Refusal *messages.Error }
+// MailDelivered ends a [Post]. Mail is Skipped if it is [messages.Mail.Skippable]
+// and its receiver is at rest with all below it.
+type MailDelivered struct {
+	Refusal *messages.Error
+	Skipped bool
+}

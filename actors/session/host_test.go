@@ -85,6 +85,12 @@ func (h *host) request(request messages.Request) Outcome {
 }
 
 func (h *host) requestAs(ticket messages.Ticket, request messages.Request) Outcome {
+	if h.NeedsAncestors(request) {
+		if out := h.carryOut(h.Inherit(h.env, h.tree.ancestors(h))); len(out.Replies) > 0 {
+			// The commit failed, and the caller with it.
+			return out
+		}
+	}
 	if _, withdraws := request.(*messages.Withdraw); !withdraws {
 		h.unanswered = append(h.unanswered, ticket)
 	}
@@ -152,7 +158,7 @@ func (h *host) carryOut(out Outcome) Outcome {
 	for _, effect := range out.Effects {
 		h.start(effect)
 	}
-	if h.watch != nil {
+	if h.watch != nil && len(out.Events)+len(out.Replies)+len(out.Effects) > 0 {
 		h.watch(h, out)
 	}
 	h.checkAtRest()
@@ -205,7 +211,8 @@ func (h *host) checkAtRest() {
 	}
 	idle := h.Status() == messages.Idle
 	h.check(!idle || h.Inbox.Len()+len(h.Inbox.Held) == 0, "an idle session's inbox is not empty")
-	h.check(!idle || h.Summary().Goal == nil || h.Summary().Goal.Phase != messages.GoalActive, "an idle session has an active goal")
+	goal := h.Summary().Goal
+	h.check(!idle || goal == nil || goal.Phase != messages.GoalActive || h.WorksElsewhere(), "an active goal waits for nothing")
 	h.check(steps <= 1 && summaries <= 1 && tools <= h.env.Limits.MaxParallelTools, "too many jobs run at once")
 	h.check(!idle || steps+summaries+tools == 0, "an idle session has a job")
 	h.check(h.env.Draining || len(h.jobs) > 0 || !h.Unfinished(), "unfinished work has nothing to drive it")

@@ -82,7 +82,7 @@ func (m *Machine) Result(env Env, job Job, result Result) Outcome {
 	case HandlerFinished:
 		m.commands.finished(d, job, result)
 	case MailDelivered:
-		m.posts.delivered(d, job, result.Refusal)
+		m.posts.delivered(d, job, result)
 	default:
 		if m.step != nil && m.step.job == job {
 			m.step.result(d, result)

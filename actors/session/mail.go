@@ -52,22 +52,22 @@ func (p *posts) resume(d *decision) {
 }
 
 // delivered settles mail, and gives the call that sent it the receiver's answer.
-func (p *posts) delivered(d *decision, job Job, refusal *messages.Error) {
+func (p *posts) delivered(d *decision, job Job, result MailDelivered) {
 	to, posted := (*p)[job]
 	if !posted {
 		return
 	}
 	delete(*p, job)
 	mail := d.Outbox[to][0]
-	d.Emit(&messages.MailSettled{To: to, Seq: mail.Seq, Refusal: refusal})
+	d.Emit(&messages.MailSettled{To: to, Seq: mail.Seq, Refusal: result.Refusal, Skipped: result.Skipped})
 	p.next(d, to)
 	switch callID := d.WaitingCall(mail.Seq); {
 	case callID == "":
-	case refusal != nil:
-		d.Finish(callID, messages.ToolFailed, explain(refusal))
+	case result.Refusal != nil:
+		d.Finish(callID, messages.ToolFailed, explain(result.Refusal))
 	default:
-		if result := findBuiltin(d.Turn.call(callID).Name).Delivered(&mail); result != nil {
-			d.Finish(callID, "", result)
+		if content := findBuiltin(d.Turn.call(callID).Name).Delivered(&mail); content != nil {
+			d.Finish(callID, "", content)
 		}
 	}
 }

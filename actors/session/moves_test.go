@@ -115,6 +115,10 @@ var (
 		ending("", isStep, replies(calls("send_message", fmt.Sprintf(`{"subagent_id":%q,"message":"m"}`, h.tree.hosts[1].ID())))).play(h)
 	}}
 
+	deleting = move{"delete the child", func(h *host) bool { return len(h.Features.Subagents.Children) > 0 }, func(h *host) {
+		h.request(&messages.DeleteChild{ChildID: h.Features.Subagents.ChildIDs()[0]})
+	}}
+
 	modelDone = ending("model done", isStep, replies(text("a")))
 	// modelFails is retried once, and then ends the turn.
 	modelFails = ending("model fails", isStep, fails(messages.FailureOverloaded, 529))

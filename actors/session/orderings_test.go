@@ -38,6 +38,13 @@ func TestOrderings(t *testing.T) {
 			modelDone, mailDone, mailUnheard, cancelling, crashing, commitUnheard,
 			onChild(modelDone), onChild(prompting), onChild(stopping), onChild(mailDone), onChild(mailUnheard),
 		}},
+		{name: "inheriting", depth: 5, setup: []move{inTurn, delegating, mailDone, modelDone, onChild(modelDone)}, moves: []move{
+			running("/plan"), running("/model unknown"), stopping, mailDone, mailUnheard, commitUnheard,
+			onChild(prompting), onChild(modelDone), onChild(mailDone),
+		}},
+		{name: "goal and child", depth: 6, setup: []move{running("/goal build it"), delegating, mailDone}, moves: []move{
+			modelDone, mailDone, stopping, deleting, crashing, onChild(steering), onChild(modelDone), onChild(stopping), onChild(mailDone),
+		}},
 		{name: "together", depth: 7, setup: []move{longPrompt, modelDone, inTurn}, moves: []move{
 			steering, running("/compact"), running("/plan"), running("/goal build it"), asksAll, answering(true), firstToolDone,
 			summaryDone, overflows, modelDone, cancelling, crashing, draining,

@@ -308,6 +308,11 @@ func (s *scenario) direct(h *host, d directive) {
 		s.print(h, Outcome{Events: h.log[end:]})
 	case "request":
 		s.output = showRequest(mustJob[CallModel](d, h, nil).Request)
+	case "last":
+		lines := showRequest(mustJob(d, h, isStep).Request)
+		s.output = lines[max(len(lines)-cmp.Or(d.number("n"), 1), 0):]
+	case "spent":
+		s.output = []string{strconv.FormatInt(s.spent, 10)}
 	case "tools":
 		s.output = showTools(mustJob(d, h, isStep).Request)
 	case "show":

@@ -73,6 +73,10 @@ func showGoal(goal *messages.Goal) string {
 	return words(quote(goal.Objective), goal.Phase, "round", goal.Rounds, when(goal.BlockedReason != "", quote(goal.BlockedReason)))
 }
 
+func showPlan(plan messages.Plan) string {
+	return words(fmt.Sprintf("{Active:%t Pending:%t}", plan.Active, plan.Pending), when(plan.Inherited, "inherited"))
+}
+
 func showEvent(event messages.Event) string {
 	var detail string
 	switch data := event.Data.(type) {
@@ -110,7 +114,7 @@ func showEvent(event messages.Event) string {
 	case *messages.GoalChanged:
 		detail = showGoal(data.Goal)
 	case *messages.PlanChanged:
-		detail = fmt.Sprintf("%+v", *data)
+		detail = showPlan(messages.Plan(*data))
 	case *messages.CompactionStarted:
 		detail = data.Trigger
 	case *messages.CompactionEnded:
@@ -120,7 +124,7 @@ func showEvent(event messages.Event) string {
 	case *messages.MailSent:
 		detail = words(data.Kind, "to", data.To)
 	case *messages.MailSettled:
-		detail = showRefusal(data.Refusal)
+		detail = words(showRefusal(data.Refusal), when(data.Skipped, "skipped"))
 	case *messages.MailReceived:
 		detail = words(data.Kind, "from", data.From)
 	}
@@ -193,7 +197,7 @@ func showTools(request *messages.ModelRequest) []string {
 
 func showSession(view messages.Session) []string {
 	lines := []string{words(view.Status, quote(view.Title), "on", view.Model,
-		when(view.Goal != nil, "goal "+showGoal(view.Goal)), when(view.Plan != messages.Plan{}, fmt.Sprintf("plan %+v", view.Plan)),
+		when(view.Goal != nil, "goal "+showGoal(view.Goal)), when(view.Plan != messages.Plan{}, "plan "+showPlan(view.Plan)),
 		when(view.Children > 0, words(view.Children, "children")))}
 	for _, item := range view.Inbox {
 		lines = append(lines, words(item.MessageID, item.Placement, showContent(item.Content)))

@@ -19,7 +19,7 @@ var treeRuns = flag.Int("trees", 10_000, "how many trees to simulate")
 
 // TestTreeSimulation runs seeded trees of sessions whose models act at random,
 // while mail is delayed, repeated and lost, sessions crash, and callers write,
-// cancel, stop and delete.
+// cancel, stop, delete, set goals and switch models and modes.
 func TestTreeSimulation(t *testing.T) {
 	const shards = 2
 	runs := *treeRuns
@@ -34,7 +34,7 @@ func TestTreeSimulation(t *testing.T) {
 				simulate(t, uint64(seed), seen)
 			}
 			t.Log(seen)
-			for _, what := range []string{"repeat", "lost", "crash", "held", "shelved", "awaited", "stop", "delete", "budget", "grandchild"} {
+			for _, what := range []string{"repeat", "lost", "crash", "held", "shelved", "awaited", "stop", "delete", "budget", "grandchild", "skipped", "inherited", "several answers", "goal waits"} {
 				assert.Positive(t, seen[what], "no run met the case %q", what)
 			}
 		})
@@ -76,6 +76,7 @@ func simulate(t *testing.T, seed uint64, seen map[string]int) {
 		default:
 			busy = s.work(moves < troubled)
 		}
+		s.checkInheritance()
 		root.check(moves < patience, "the tree does not come to rest")
 	}
 	root.check(!s.chatty || s.overBudget(), "something other than the budget stopped the exchange")
@@ -100,11 +101,25 @@ func (s *simulation) count(h *host, out Outcome) {
 			if h.Turn == nil {
 				s.seen["shelved"]++
 			}
+		case *messages.MailSettled:
+			if data.Skipped {
+				s.seen["skipped"]++
+			}
+		case *messages.PlanChanged:
+			if data.Inherited {
+				s.seen["inherited"]++
+			}
 		case *messages.TurnEnded:
+			if goal := h.Summary().Goal; h.Turn == nil && goal != nil && goal.Phase == messages.GoalActive {
+				s.seen["goal waits"]++
+			}
 			s.seen[string(data.Reason)]++
 		case *messages.MailSent:
 			if s.seen[string(data.Kind)]++; data.Await {
 				s.seen["awaited"]++
+			}
+			if strings.HasPrefix(messages.TextOf(data.Content), "[Answer 1 of") {
+				s.seen["several answers"]++
 			}
 			if data.Kind == messages.MailStart && h.Settings.ParentID() != "" {
 				s.seen["grandchild"]++
@@ -115,9 +130,17 @@ func (s *simulation) count(h *host, out Outcome) {
 
 // meddle plays a caller.
 func (s *simulation) meddle() {
-	switch h := s.anyHost(); s.IntN(7) {
-	case 0, 1:
+	switch h := s.anyHost(); s.IntN(10) {
+	case 0:
 		h.prompt(messages.Queue, text("more"))
+	case 1:
+		h.prompt(messages.Steer, text("more"))
+	case 7:
+		h.command("/goal work")
+	case 8:
+		h.command("/plan")
+	case 9:
+		h.command("/plan off")
 	case 2:
 		h.request(&messages.StartChild{Content: blocks.Textf("%s", s.note())})
 	case 3:
@@ -125,7 +148,7 @@ func (s *simulation) meddle() {
 	case 4:
 		h.request(&messages.Cancel{Descendants: true})
 	case 5:
-		h.command("/model unknown")
+		h.command("/model " + []string{"unknown", "vision"}[s.IntN(2)])
 	case 6:
 		if ids := h.Features.Subagents.ChildIDs(); len(ids) > 0 {
 			h.request(&messages.DeleteChild{ChildID: ids[s.IntN(len(ids))]})
@@ -146,10 +169,14 @@ func (s *simulation) misfortune() {
 	}
 }
 
-// work takes up one of all the tree's jobs, and reports false if there is none.
+// work approves a call or takes up one of all the tree's jobs, and reports false if there is none.
 func (s *simulation) work(lossy bool) bool {
 	total := 0
 	for _, h := range s.hosts {
+		if len(h.Questions) > 0 {
+			answering(true).play(h)
+			return true
+		}
 		total += len(h.jobs)
 	}
 	if total == 0 {
@@ -236,7 +263,8 @@ func (h *host) own() []messages.Event {
 	return nil
 }
 
-// checkMail holds the receiver's log to have each piece of the sender's mail once, in order.
+// checkMail holds the receiver's log to have each piece of the sender's mail once, in order,
+// apart from what a receiver at rest may be spared.
 // Unless the tree is at rest, the last pieces may still be on their way.
 func checkMail(sender, receiver *host, atRest bool) {
 	var sent []*messages.MailSent
@@ -259,6 +287,9 @@ func checkMail(sender, receiver *host, atRest bool) {
 			if data.From != sender.ID() {
 				continue
 			}
+			for len(sent) > 0 && sent[0].Seq < data.Seq && skippable(sent[0]) {
+				sent = sent[1:]
+			}
 			receiver.check(len(sent) > 0 && sent[0].Seq == data.Seq, "mail is repeated, skipped or out of order")
 			if mail := sent[0]; len(mail.Content) > 0 {
 				id, content := effectOf(log[i+1])
@@ -276,8 +307,11 @@ func checkMail(sender, receiver *host, atRest bool) {
 		}
 	}
 	delete(effects, "")
+	sent = slices.DeleteFunc(sent, skippable)
 	receiver.check(!atRest || len(sent)+len(effects) == 0, "mail never reaches the transcript")
 }
+
+func skippable(mail *messages.MailSent) bool { return (*messages.Mail)(mail).Skippable() }
 
 // effectOf returns what mail became: a message with an id, or the result of a call.
 func effectOf(event messages.Event) (id string, content []messages.Block) {

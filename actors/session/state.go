@@ -15,7 +15,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 2
+const SnapshotVersion = 3
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -51,16 +51,10 @@ func (s *State) Apply(event messages.Event) {
 		s.Turn, s.Last = &openTurn{}, feature.Turn{Number: data.Turn, Open: true, Start: event.Seq, End: s.Last.End}
 	case *messages.TurnEnded:
 		s.Turn, s.Last.Open, s.Last.End, s.Last.Reason = nil, false, event.Seq, data.Reason
-		if data.Error != nil {
-			s.Last.Error = data.Error.Message
-		}
 	case *messages.UserMessage:
 		settings.SetDefaultTitle(&s.Settings, data.Content)
 	case *messages.AssistantMessage:
 		s.Usage = s.Usage.Plus(data.Usage)
-		if text := messages.TextOf(data.Content); !messages.Blank(text) {
-			s.Last.Text = text
-		}
 	case *messages.CompactionStarted:
 		s.Compaction = data
 	case *messages.CompactionEnded:
@@ -108,6 +102,11 @@ func (s *State) Status() messages.Status {
 // Unfinished reports whether the session has work that nothing else would wake it for.
 func (s *State) Unfinished() bool {
 	return s.Turn != nil && !s.Turn.onlyWaits() || s.Compaction != nil || len(s.Commands)+len(s.Outbox) > 0
+}
+
+// WorksElsewhere reports whether work that will wake the session is under way outside it.
+func (s *State) WorksElsewhere() bool {
+	return slices.ContainsFunc(s.Features.All(), feature.Feature.WorksElsewhere)
 }
 
 // Summary is the session as callers see it, without its inbox. It shares nothing

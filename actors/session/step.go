@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -42,6 +43,9 @@ type step struct {
 func (d *decision) beginStep() {
 	d.betweenSteps()
 	model, failure := d.model()
+	for _, f := range d.Features.All() {
+		failure = cmp.Or(failure, f.CheckStep())
+	}
 	if failure != nil {
 		d.failTurn(failure)
 		return

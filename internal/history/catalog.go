@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/singleflight"
 
 	"troupe/internal/refusal"
 	"troupe/internal/store"
@@ -17,12 +18,15 @@ import (
 type Catalog struct {
 	Store    store.Store
 	Registry *registry.Registry
-	// MaxChildren bounds the descendants of one root.
+	// MaxChildren bounds the descendants of one root that work at once.
 	MaxChildren int
 	Log         zerolog.Logger
 	// OnCreated and OnDeleted are called once the store has changed.
 	OnCreated func(tenant string, created messages.Session)
 	OnDeleted func(tenant string, ids []string)
+
+	// counts lets children that start together share a count of their tree.
+	counts singleflight.Group
 }
 
 // Recall returns the reply to a request on a session that was committed before, if it was.

@@ -24,6 +24,8 @@ type blueprint struct {
 	// rpc, unless nil, leaves a receipt. scope is a fork's source, or else has only the tenant.
 	rpc   *messages.RPC
 	scope messages.Key
+	// treeSize is how many descendants the root of a child may have.
+	treeSize int
 }
 
 // Create makes a top-level session, which starts out cold. The reply is its [messages.Session].
@@ -76,24 +78,6 @@ func (c *Catalog) forkPoint(ctx context.Context, source messages.Key, state *ses
 		return nil
 	})
 	return point, err
-}
-
-// CreateChild makes the child that a start mail is for, unless it exists.
-func (c *Catalog) CreateChild(ctx context.Context, tenant string, start *messages.Mail) error {
-	settings := *start.Child
-	if start.ForkSeq > 0 {
-		settings.ForkedFrom = start.From
-	}
-	_, err := c.create(ctx, blueprint{tenant: tenant, settings: &settings, through: start.ForkSeq})
-	switch {
-	case errors.Is(err, store.ErrExists):
-		return nil
-	case errors.Is(err, store.ErrTreeFull):
-		return messages.Errorf(messages.SubagentLimit,
-			"this tree already has its %d subagents; continue one of them, or delete some", c.MaxChildren)
-	default:
-		return err
-	}
 }
 
 func (c *Catalog) createForCaller(ctx context.Context, plan blueprint) messages.Reply {
@@ -156,7 +140,7 @@ func (c *Catalog) build(ctx context.Context, key messages.Key, plan blueprint) (
 		b.Commit.Receipts = []store.Receipt{store.CreationReceipt(store.CreationKey(plan.scope, plan.rpc.ID), plan.rpc.Digest, key.ID, view.Seq)}
 	}
 	return view, c.Store.Create(ctx, store.Creation{
-		Commit: b.Commit, ParentID: view.ParentID, RootID: view.RootID, MaxChildren: c.MaxChildren,
+		Commit: b.Commit, ParentID: view.ParentID, RootID: view.RootID, MaxChildren: plan.treeSize,
 		ExternalID: view.ExternalID, CreatedAt: view.CreatedAt,
 	})
 }

@@ -205,6 +205,10 @@ func headAgrees(c *claims, summary *messages.Session) bool {
 	if history.LacksQuestions(&stored) {
 		summary = new(history.ForHead(*summary))
 	}
+	if stored.FollowsParent == nil {
+		// A head of format 1 does not say.
+		stored.FollowsParent = summary.FollowsParent
+	}
 	return err == nil && digestOf(&stored) == digestOf(summary) &&
 		c.Key.ID == summary.ID && c.ParentID == summary.ParentID && c.RootID == summary.RootID && c.ExternalID == summary.ExternalID
 }

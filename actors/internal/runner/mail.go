@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"troupe/actors/session"
+	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/retry"
 	"troupe/internal/routing"
@@ -24,12 +25,13 @@ func (r *Runner) DeliverMail(ctx context.Context, tenant string, mail messages.M
 	start, delays := time.Now(), retry.Doubling(firstMailDelay, maxMailDelay)
 	for {
 		var refused *messages.Error
-		if err := r.tryMail(ctx, messages.Key{Tenant: tenant, ID: mail.To}, &mail); err != nil {
+		skipped, err := r.tryMail(ctx, messages.Key{Tenant: tenant, ID: mail.To}, &mail)
+		if err != nil {
 			refused = refusal.For(err, mail.To, &r.config.Log)
 		}
 		if refused == nil || refused.Code != messages.HostUnavailable && refused.Code != messages.HostStorageFull {
 			r.config.Metrics.MailSeconds.Observe(time.Since(start).Seconds())
-			return session.MailDelivered{Refusal: refused}
+			return session.MailDelivered{Refusal: refused, Skipped: skipped}
 		}
 		if !retry.Sleep(ctx, delays.NextBackOff()) {
 			return nil
@@ -37,21 +39,26 @@ func (r *Runner) DeliverMail(ctx context.Context, tenant string, mail messages.M
 	}
 }
 
-func (r *Runner) tryMail(ctx context.Context, to messages.Key, mail *messages.Mail) error {
-	switch mail.Kind {
-	case messages.MailDelete:
+func (r *Runner) tryMail(ctx context.Context, to messages.Key, mail *messages.Mail) (skipped bool, err error) {
+	switch {
+	case mail.Kind == messages.MailDelete:
 		if err := r.config.Catalog.Delete(ctx, to); !errors.Is(err, store.ErrNotFound) {
-			return err
+			return false, err
 		}
-		return nil
-	case messages.MailStart:
+		return false, nil
+	case mail.Kind == messages.MailStart:
 		// Deliveries from before and after a restart of the sender must not stage the same fork at once.
-		_, err, _ := r.creations.Do(to.ID, func() (any, error) { return nil, r.config.Catalog.CreateChild(ctx, to.Tenant, mail) })
-		if err != nil {
-			return err
+		_, err, _ = r.creations.Do(to.ID, func() (any, error) { return nil, r.config.Catalog.CreateChild(ctx, to.Tenant, mail) })
+	case mail.Skippable():
+		skipped, err = history.AtRest(ctx, r.config.Catalog.Store, to)
+		if errors.Is(err, store.ErrNotFound) {
+			// What was deleted may be only a descendant of the receiver.
+			err = nil
 		}
-	default:
 	}
-	_, err := routing.Value[any](r.config.Router.Ask(ctx, to, messages.Envelope{Ticket: routing.NewTicket(), Request: mail}))
-	return err
+	if skipped || err != nil {
+		return skipped, err
+	}
+	_, err = routing.Value[any](r.config.Router.Ask(ctx, to, messages.Envelope{Ticket: routing.NewTicket(), Request: mail}))
+	return false, err
 }

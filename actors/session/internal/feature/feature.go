@@ -30,6 +30,11 @@ type Feature interface {
 	NeedsApproval(tool *messages.ToolSpec) bool
 	// Pins reports whether a compaction must leave an entry as it is.
 	Pins(s *Session, entry *transcript.Entry) bool
+	// WorksElsewhere reports whether the feature has work under way outside the
+	// session, whose end will wake the session.
+	WorksElsewhere() bool
+	// CheckStep returns the failure with which the turn must end in place of its next step, or nil.
+	CheckStep() *messages.Failure
 
 	// Handle carries out a request that the kernel does not know. It returns nil
 	// for a request that is not the feature's.
@@ -43,8 +48,12 @@ type Feature interface {
 	OnIdle(s *Session)
 	// OnCancel is called after a cancel has ended the turn, if one was open.
 	OnCancel(s *Session, descendants bool)
-	// OnUpdate is called after the settings have changed.
-	OnUpdate(s *Session, update *messages.SessionUpdated)
+	// OnUpdate is called after [Kernel.Update] has logged a change.
+	OnUpdate(s *Session, change messages.Payload)
+	// OnAncestors shows a child its ancestors as they are now, from the root down, so
+	// that it can take up what it inherits. It is called before an idle child gets
+	// work, and whenever an ancestor of a working child has changed.
+	OnAncestors(s *Session, ancestors []messages.Session)
 	// OnFork is called when a session begins, perhaps with another's history.
 	OnFork(s *Session)
 	// OnPost may add to mail, as it leaves, what is too large to log with it.
@@ -64,11 +73,14 @@ func (Base) Access(*Session, *Tool) Access                     { return IfAllowe
 func (Base) SystemPrompt(*Session) string                      { return "" }
 func (Base) NeedsApproval(*messages.ToolSpec) bool             { return false }
 func (Base) Pins(*Session, *transcript.Entry) bool             { return false }
+func (Base) WorksElsewhere() bool                              { return false }
+func (Base) CheckStep() *messages.Failure                      { return nil }
 func (Base) Handle(*Session, messages.Request) *messages.Reply { return nil }
 func (Base) BetweenSteps(*Session)                             {}
 func (Base) OnTurnEnd(*Session, *messages.Failure)             {}
 func (Base) OnIdle(*Session)                                   {}
 func (Base) OnCancel(*Session, bool)                           {}
-func (Base) OnUpdate(*Session, *messages.SessionUpdated)       {}
+func (Base) OnUpdate(*Session, messages.Payload)               {}
+func (Base) OnAncestors(*Session, []messages.Session)          {}
 func (Base) OnFork(*Session)                                   {}
 func (Base) OnPost(*Session, *messages.Mail)                   {}

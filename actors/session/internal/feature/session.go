@@ -42,8 +42,10 @@ type Kernel interface {
 	Finish(callID string, code messages.ToolCode, content []messages.Block)
 	// Cancel ends the turn, as a caller's cancel does.
 	Cancel(descendants bool)
-	// Update changes the settings.
-	Update(*messages.SessionUpdated)
+	// Update logs a change to the settings or to a mode, and tells every feature of it.
+	Update(change messages.Payload)
+	// WorksElsewhere reports whether [Feature.WorksElsewhere] is true of any feature.
+	WorksElsewhere() bool
 }
 
 // Turn is the latest turn, open or not.
@@ -54,9 +56,11 @@ type Turn struct {
 	Start  uint64
 	End    uint64
 	Reason messages.TurnEndReason
-	// Text is the last that the model wrote in it, and Error why it failed.
-	Text  string
-	Error string
+}
+
+// Note gives the model a message from the host in its next request. It starts no turn.
+func (s *Session) Note(text string) {
+	s.Inbox.Claim(s.Inbox.Add(messages.Steer, messages.InboxItem{Source: messages.FromNotice, Content: []messages.Block{messages.Text(text)}}))
 }
 
 // CheckImages refuses content with images that the session's model can't take.

@@ -22,7 +22,7 @@ func (*Feature) Commands() []feature.Command {
 
 func runCommand(own feature.Feature, s *feature.Session, call feature.CommandCall) (_ string, err error) {
 	f := own.(*Feature)
-	switch word := strings.ToLower(call.Args); word {
+	switch word := call.Args; word {
 	case "", "pause", "resume", "clear":
 		if len(call.Images) > 0 {
 			return "", feature.TakesNoImages("/goal " + cmp.Or(word, "without an objective"))
@@ -39,7 +39,7 @@ func (f *Feature) control(s *feature.Session, word string) error {
 	case "pause":
 		return f.changePhase(s, messages.GoalPaused, "")
 	case "resume":
-		return f.changePhase(s, messages.GoalActive, "")
+		return f.resume(s, byCaller)
 	case "clear":
 		if f.Current != nil {
 			s.Emit(&messages.GoalChanged{})
@@ -49,19 +49,22 @@ func (f *Feature) control(s *feature.Session, word string) error {
 }
 
 func (f *Feature) setByCommand(s *feature.Session, call feature.CommandCall) error {
+	change, objective := f.create, call.Args
+	// With no goal to edit, "edit the README" is an objective.
+	rest := strings.TrimLeftFunc(objective, func(r rune) bool { return !unicode.IsSpace(r) })
+	if strings.TrimSuffix(objective, rest) == "edit" && (f.unfinished() || rest == "") {
+		change, objective = f.edit, strings.TrimSpace(rest)
+	}
 	var references []messages.Block
 	if len(call.Images) > 0 {
-		references = append(slices.Clip(call.Images), messages.Text("Reference images for the goal objective."))
+		// This message runs before the next round, so it must state the objective itself.
+		references = append(slices.Clip(call.Images),
+			messages.Text("Reference images for the goal objective."), messages.Text("The objective is:\n\n"+objective))
 		if refusal := s.CheckMessage(references); refusal != nil {
 			return refusal
 		}
 	}
-	change, objective := f.create, call.Args
-	rest := strings.TrimLeftFunc(objective, func(r rune) bool { return !unicode.IsSpace(r) })
-	if strings.EqualFold(strings.TrimSuffix(objective, rest), "edit") {
-		change, objective = f.edit, strings.TrimSpace(rest)
-	}
-	err := change(s, objective)
+	err := change(s, byCaller, objective)
 	if err == nil && references != nil {
 		s.Inbox.Add(messages.Queue, call.Message(references))
 	}

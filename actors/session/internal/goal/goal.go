@@ -20,6 +20,8 @@ const (
 When it is achieved, call update_goal with the action "complete". If you can't go on, call it with "blocked" and the reason.`
 	// maxObjective is small because each round, and each view of the session, repeats it.
 	maxObjective = 64 << 10
+	// maxEmptyRounds is how many rounds in a row may call no tool.
+	maxEmptyRounds = 3
 )
 
 // Feature is the session's goal, if it has one. Its reference images are an ordinary message.
@@ -32,6 +34,11 @@ type Feature struct {
 	Changed uint64 `json:",omitzero"`
 	// PersonSpoke says that the latest turn holds a person's message.
 	PersonSpoke bool
+	// RoundDue says that the model has not been given the objective since a caller set, edited or resumed it.
+	RoundDue bool `json:",omitzero"`
+	// EmptyRounds counts the rounds that have begun since the model last used a tool,
+	// or a person last gave it something new.
+	EmptyRounds int `json:",omitzero"`
 }
 
 //revive:disable:exported The methods are described on feature.Feature.
@@ -41,8 +48,23 @@ func (f *Feature) Apply(event messages.Event, session *messages.SessionCreated) 
 	case *messages.TurnStarted:
 		f.PersonSpoke = false
 	case *messages.UserMessage:
-		f.PersonSpoke = f.PersonSpoke || data.Source.Person()
+		if data.Source.Person() {
+			f.PersonSpoke, f.EmptyRounds = true, 0
+		}
+		if data.Source == messages.FromGoal {
+			f.EmptyRounds++
+		}
+		if data.Source == messages.FromGoal || data.Sender == commandName {
+			f.RoundDue = false
+		}
+	case *messages.ToolCalled:
+		if data.Name != getToolName {
+			f.EmptyRounds = 0
+		}
 	case *messages.GoalChanged:
+		if data.ByCaller || !f.active() {
+			f.RoundDue, f.EmptyRounds = data.ByCaller, 0
+		}
 		if !f.unfinished() {
 			f.Created = event.Seq
 		}
@@ -63,14 +85,19 @@ func (f *Feature) Pins(s *feature.Session, entry *transcript.Entry) bool {
 	return needed && entry.Source == messages.FromCommand && entry.Sender == commandName && entry.Seq > f.Created
 }
 
-// OnIdle starts the next round.
+// OnIdle starts the next round. While work is under way elsewhere the round waits
+// for its end, unless a caller has just asked for one.
 func (f *Feature) OnIdle(s *feature.Session) {
-	if !f.active() {
+	if !f.active() || !f.RoundDue && s.WorksElsewhere() {
 		return
 	}
 	goal, limit := *f.Current, s.Limits.MaxGoalRounds
-	if goal.Rounds >= limit {
+	switch {
+	case goal.Rounds >= limit:
 		f.setPhase(s, messages.GoalBlocked, fmt.Sprintf("it reached the limit of %d rounds", limit))
+		return
+	case f.EmptyRounds >= maxEmptyRounds:
+		f.setPhase(s, messages.GoalBlocked, fmt.Sprintf("the model used no tool in %d rounds in a row", maxEmptyRounds))
 		return
 	}
 	goal.Rounds++
@@ -109,11 +136,17 @@ func (f *Feature) unfinished() bool {
 func (f *Feature) setPhase(s *feature.Session, phase messages.Phase, reason string) {
 	goal := *f.Current
 	goal.Phase, goal.BlockedReason = phase, blocks.Shorten(reason, 2000)
-	if phase == messages.GoalActive && goal.Rounds >= s.Limits.MaxGoalRounds {
-		goal.Rounds = 0
-	}
 	s.Emit(&messages.GoalChanged{Goal: &goal})
 }
+
+// author says who asks for a change. What a caller sets, edits or resumes is new
+// work, which refills the token budget.
+type author bool
+
+const (
+	byModel  author = false
+	byCaller author = true
+)
 
 var errNoGoal = errors.New("there is no unfinished goal")
 
@@ -126,21 +159,38 @@ func (f *Feature) changePhase(s *feature.Session, phase messages.Phase, reason s
 	return nil
 }
 
-func (f *Feature) create(s *feature.Session, objective string) error {
+// resume changes nothing in an active goal, so that asking again and again is no new work.
+func (f *Feature) resume(s *feature.Session, by author) error {
+	switch {
+	case !f.unfinished():
+		return errNoGoal
+	case f.active():
+		return nil
+	}
+	goal := *f.Current
+	goal.Phase, goal.BlockedReason = messages.GoalActive, ""
+	if goal.Rounds >= s.Limits.MaxGoalRounds {
+		goal.Rounds = 0
+	}
+	s.Emit(&messages.GoalChanged{Goal: &goal, ByCaller: by == byCaller})
+	return nil
+}
+
+func (f *Feature) create(s *feature.Session, by author, objective string) error {
 	if f.unfinished() {
 		return errors.New("there is already an unfinished goal; edit it or clear it first")
 	}
-	return setObjective(s, messages.Goal{Phase: messages.GoalActive}, objective)
+	return setObjective(s, by, messages.Goal{Phase: messages.GoalActive}, objective)
 }
 
-func (f *Feature) edit(s *feature.Session, objective string) error {
+func (f *Feature) edit(s *feature.Session, by author, objective string) error {
 	if !f.unfinished() {
 		return errNoGoal
 	}
-	return setObjective(s, *f.Current, objective)
+	return setObjective(s, by, *f.Current, objective)
 }
 
-func setObjective(s *feature.Session, goal messages.Goal, objective string) error {
+func setObjective(s *feature.Session, by author, goal messages.Goal, objective string) error {
 	switch {
 	case messages.Blank(objective):
 		return errors.New("the objective is blank")
@@ -148,7 +198,7 @@ func setObjective(s *feature.Session, goal messages.Goal, objective string) erro
 		return fmt.Errorf("the objective has %d bytes, and the limit is %d; put the details in a message", len(objective), maxObjective)
 	}
 	goal.Objective = objective
-	s.Emit(&messages.GoalChanged{Goal: &goal})
+	s.Emit(&messages.GoalChanged{Goal: &goal, ByCaller: by == byCaller})
 	return nil
 }
 

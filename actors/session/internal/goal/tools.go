@@ -9,7 +9,10 @@ import (
 	"troupe/registry"
 )
 
-const updateToolName = "update_goal"
+const (
+	getToolName    = "get_goal"
+	updateToolName = "update_goal"
+)
 
 // errNeedsPerson keeps a model from giving itself more work than it was asked for.
 var errNeedsPerson = errors.New("only a turn that holds a person's message may create, edit or resume a goal")
@@ -18,7 +21,7 @@ var errNeedsPerson = errors.New("only a turn that holds a person's message may c
 func (*Feature) Tools() []*feature.Tool {
 	return []*feature.Tool{
 		feature.NewTool(feature.Tool{ToolSpec: messages.ToolSpec{
-			Name: "get_goal", Description: "Show the session's goal.", ReadOnly: true,
+			Name: getToolName, Description: "Show the session's goal.", ReadOnly: true,
 		}}, (*Feature).getTool),
 		feature.NewTool(feature.Tool{ToolSpec: messages.ToolSpec{
 			Name:        "create_goal",
@@ -48,7 +51,7 @@ func (f *Feature) createTool(s *feature.Session, _ string, arguments createArgum
 	if !f.PersonSpoke {
 		return "", errNeedsPerson
 	}
-	err := f.create(s, arguments.Objective)
+	err := f.create(s, byModel, arguments.Objective)
 	return f.status(), err
 }
 
@@ -63,9 +66,11 @@ func (f *Feature) updateTool(s *feature.Session, _ string, arguments updateArgum
 	case (action == "edit" || action == "resume") && !f.PersonSpoke:
 		err = errNeedsPerson
 	case action == "edit":
-		err = f.edit(s, arguments.Objective)
-	case action == "pause" || action == "resume":
-		err = f.control(s, action)
+		err = f.edit(s, byModel, arguments.Objective)
+	case action == "pause":
+		err = f.changePhase(s, messages.GoalPaused, "")
+	case action == "resume":
+		err = f.resume(s, byModel)
 	case action == "complete":
 		err = f.changePhase(s, messages.GoalComplete, "")
 	case action == "blocked":

@@ -1,4 +1,5 @@
-// Package plan is plan mode, in which the model changes nothing until a person has approved its plan.
+// Package plan is plan mode, in which the model changes nothing until a person has approved
+// its plan. The mode holds the session's descendants too.
 package plan
 
 import (
@@ -11,7 +12,11 @@ import (
 	"troupe/messages"
 )
 
-const prompt = `You are in plan mode. Explore and think, but change nothing: a tool that is not read-only needs the user's approval. When your plan is ready, present it with exit_plan_mode.`
+const (
+	prompt          = `You are in plan mode. Explore and think, but change nothing: a tool that is not read-only needs the user's approval. When your plan is ready, present it with exit_plan_mode.`
+	inheritedPrompt = `An agent above you is in plan mode. Explore and think, but change nothing: a tool that is not read-only needs the user's approval.`
+	stillHeld       = "This session's own plan mode is off, but that of a session above it still holds."
+)
 
 // Feature is the state of plan mode.
 type Feature struct {
@@ -29,13 +34,19 @@ func (f *Feature) Apply(event messages.Event, _ *messages.SessionCreated) {
 
 func (f *Feature) Describe(view *messages.Session) { view.Plan = f.Plan }
 
-func (f *Feature) NeedsApproval(tool *messages.ToolSpec) bool { return f.Active && !tool.ReadOnly }
+func (f *Feature) NeedsApproval(tool *messages.ToolSpec) bool {
+	return (f.Active || f.Inherited) && !tool.ReadOnly
+}
 
 func (f *Feature) SystemPrompt(*feature.Session) string {
-	if f.Active {
+	switch {
+	case f.Active:
 		return prompt
+	case f.Inherited:
+		return inheritedPrompt
+	default:
+		return ""
 	}
-	return ""
 }
 
 func (f *Feature) Access(*feature.Session, *feature.Tool) feature.Access {
@@ -46,14 +57,29 @@ func (f *Feature) Access(*feature.Session, *feature.Tool) feature.Access {
 }
 
 func (f *Feature) BetweenSteps(s *feature.Session) {
-	if f.Pending {
-		s.Emit(&messages.PlanChanged{Active: !f.Active})
-	}
+	f.change(s, messages.Plan{Active: f.Chosen(), Inherited: f.Inherited})
 }
 
+// OnFork leaves a top-level fork its source's own mode. A forked child has only what it inherits.
 func (f *Feature) OnFork(s *feature.Session) {
-	if f.Active && s.Settings.ParentID() != "" {
-		s.Emit(&messages.PlanChanged{})
+	f.change(s, messages.Plan{Active: f.Active && s.Settings.ParentID() == ""})
+}
+
+// OnAncestors does not wait for an ancestor's pending switch, because that
+// ancestor's next step may itself be waiting for this child.
+func (f *Feature) OnAncestors(s *feature.Session, ancestors []messages.Session) {
+	plan := f.Plan
+	plan.Inherited = slices.ContainsFunc(ancestors, func(ancestor messages.Session) bool { return ancestor.Plan.Chosen() })
+	f.change(s, plan)
+}
+
+// change logs a new state, as an update if descendants must hear of it.
+func (f *Feature) change(s *feature.Session, plan messages.Plan) {
+	switch {
+	case plan.Chosen() != f.Chosen():
+		s.Update(new(messages.PlanChanged(plan)))
+	case plan != f.Plan:
+		s.Emit(new(messages.PlanChanged(plan)))
 	}
 }
 
@@ -89,21 +115,23 @@ func runCommand(own feature.Feature, s *feature.Session, call feature.CommandCal
 
 // set switches the mode at once when no turn is open, and else at the next step.
 func (f *Feature) set(s *feature.Session, on bool) string {
-	plan := messages.Plan{Active: on}
+	plan := messages.Plan{Active: on, Inherited: f.Inherited}
 	if s.Turn.Open {
-		plan = messages.Plan{Active: f.Active, Pending: on != f.Active}
+		plan.Active, plan.Pending = f.Active, on != f.Active
 	}
-	if plan != f.Plan {
-		s.Emit((*messages.PlanChanged)(&plan))
-	}
+	f.change(s, plan)
 	text := "Plan mode is off"
 	if on {
 		text = "Plan mode is on"
 	}
-	if plan.Pending {
+	switch {
+	case plan.Inherited && !on:
+		return stillHeld
+	case plan.Pending:
 		return text + " from the next step."
+	default:
+		return text + "."
 	}
-	return text + "."
 }
 
 func (*Feature) Tools() []*feature.Tool {
@@ -137,12 +165,16 @@ func checkReview(answer *messages.Respond) *messages.Error {
 }
 
 // review acts on the user's verdict, and words it for the model.
-func review(f feature.Feature, s *feature.Session, answer *messages.Respond) []messages.Block {
+func review(own feature.Feature, s *feature.Session, answer *messages.Respond) []messages.Block {
 	if answer.Approve == nil || !*answer.Approve {
 		return blocks.Verdict("The user did not approve the plan, so plan mode goes on.", answer.Text)
 	}
-	if f.(*Feature).Active {
-		s.Emit(&messages.PlanChanged{})
+	f := own.(*Feature)
+	if f.Active {
+		f.change(s, messages.Plan{Inherited: f.Inherited})
+	}
+	if f.Inherited {
+		return blocks.Verdict("The user approved the plan. "+stillHeld, answer.Text)
 	}
 	return blocks.Verdict("The user approved the plan. Plan mode is off: carry the plan out.", answer.Text)
 }

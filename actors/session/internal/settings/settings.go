@@ -185,7 +185,7 @@ func View(settings *messages.SessionCreated) messages.Session {
 		Inbox: []messages.InboxItem{}, Questions: []messages.Question{},
 	}
 	if view.ParentID != "" {
-		view.RootID = settings.Ancestors[0]
+		view.RootID, view.FollowsParent = settings.Ancestors[0], new(settings.FollowsParent)
 	}
 	if len(view.Metadata) == 0 {
 		view.Metadata = noMetadata

@@ -1,10 +1,6 @@
 package subagents
 
 import (
-	"fmt"
-	"strings"
-
-	"troupe/actors/session/internal/blocks"
 	"troupe/actors/session/internal/feature"
 	"troupe/messages"
 )
@@ -14,38 +10,37 @@ func (*Feature) SystemPrompt(s *feature.Session) string {
 	if s.Settings.ParentID() == "" {
 		return ""
 	}
-	return "You are a subagent: another agent gave you a task. When you stop, it gets your last message and nothing else, so make that message a complete answer."
+	return "You are a subagent: another agent gave you a task. When you stop, it gets the last message of each of your turns and nothing else, so make that message a complete answer."
 }
 
 // OnIdle tells the parent once this child, and all below it, have finished.
 func (f *Feature) OnIdle(s *feature.Session) {
-	if f.NoticeDue && s.Settings.ParentID() != "" && !f.Working() {
+	if f.owesNotice(s.Settings) && !s.WorksElsewhere() {
 		f.notifyParent(s, false)
 	}
 }
 
-// notifyParent sends the child's answer. After a stop the notice starts no turn,
+// BetweenSteps sends the answers ahead if the child works on and has gathered many.
+func (f *Feature) BetweenSteps(s *feature.Session) {
+	if s.Turn.Open && f.Unheard.full() {
+		f.reportAnswers(s, false)
+	}
+}
+
+// notifyParent sends the child's answers. After a stop the notice starts no turn,
 // and says that the work was cut short.
 func (f *Feature) notifyParent(s *feature.Session, stopped bool) {
-	text, reason := s.Turn.Text, s.Turn.Reason
+	reason := s.Turn.Reason
 	if stopped {
 		reason = messages.EndAborted
 	}
-	if s.Turn.Error != "" {
-		text = strings.TrimSpace(fmt.Sprintf("Error: %s\n\n%s", s.Turn.Error, text))
-	}
 	f.send(s, messages.Mail{
-		Kind: messages.MailNotice, To: s.Settings.ParentID(), Reason: reason, Quiet: stopped,
-		Content: blocks.Textf("%s", blocks.Shorten(text, s.Limits.MaxTextBytes)),
+		Kind: messages.MailNotice, To: s.Settings.ParentID(), Reason: reason, Quiet: stopped, Content: f.Unheard.content(s.Limits.MaxTextBytes),
 	})
 }
 
-// inherit takes over a change to the parent's settings.
-func inherit(s *feature.Session, update messages.SessionUpdated) {
-	if !s.Settings.FollowsParent {
-		update.Model = nil
-	}
-	if update.Model != nil || update.AllowedTools != nil {
-		s.Update(&update)
-	}
+func (f *Feature) reportAnswers(s *feature.Session, quiet bool) {
+	f.send(s, messages.Mail{
+		Kind: messages.MailReport, To: s.Settings.ParentID(), Answers: true, Quiet: quiet, Content: f.Unheard.content(s.Limits.MaxTextBytes),
+	})
 }

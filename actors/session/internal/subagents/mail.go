@@ -36,7 +36,7 @@ func (f *Feature) receive(s *feature.Session, mail *messages.Mail) *messages.Err
 	case messages.MailInterrupt, messages.MailStop:
 		s.Cancel(mail.Kind == messages.MailStop)
 	case messages.MailInherit:
-		inherit(s, *mail.Inherit)
+		f.receiveInherit(s, mail)
 	case messages.MailReport, messages.MailNotice:
 		f.receiveFromChild(s, mail)
 	case messages.MailDelete:

@@ -29,7 +29,7 @@ func (f *Feature) Handle(s *feature.Session, request messages.Request) *messages
 }
 
 // checkChild refuses a child that could not start. An empty model is the parent's.
-// The tree's size is checked where it is known: in the store, when the mail arrives.
+// The tree's size is checked where it is known, when the mail arrives.
 func checkChild(s *feature.Session, model string, withImages bool) *messages.Error {
 	if len(s.Settings.Ancestors) >= s.Limits.MaxDepth {
 		return messages.Errorf(messages.SubagentLimit, "subagents go at most %d levels deep, so this one can start none", s.Limits.MaxDepth)
@@ -81,58 +81,12 @@ func (f *Feature) startForCaller(s *feature.Session, request *messages.StartChil
 	return &messages.Reply{Value: messages.Posted{Seq: seq, Child: view}}
 }
 
-func (f *Feature) delete(s *feature.Session, id string) messages.Posted {
-	callID := f.awaitingCall(s, id)
-	posted := messages.Posted{Seq: f.send(s, messages.Mail{Kind: messages.MailDelete, To: id})}
-	if callID != "" {
-		s.Finish(callID, messages.ToolFailed, blocks.Textf("The subagent %s was deleted before it answered.", id))
-	}
-	return posted
-}
-
 // awaitingCall returns the id of the call that waits for a child's answer, or "".
 func (f *Feature) awaitingCall(s *feature.Session, id string) string {
 	if child := f.Children[id]; child.Awaited {
 		return s.WaitingCall(child.Started)
 	}
 	return ""
-}
-
-// OnUpdate passes on to the children what they inherit.
-func (f *Feature) OnUpdate(s *feature.Session, update *messages.SessionUpdated) {
-	if update.Model == nil && update.AllowedTools == nil {
-		return
-	}
-	inherited := &messages.SessionUpdated{Model: update.Model, AllowedTools: update.AllowedTools}
-	for _, id := range f.ChildIDs() {
-		f.send(s, messages.Mail{Kind: messages.MailInherit, To: id, Inherit: inherited})
-	}
-}
-
-// OnCancel stops the whole tree below the session, if the cancel asks for that. What
-// agents had sent goes to the transcript, where the model will find it, and starts no turn.
-func (f *Feature) OnCancel(s *feature.Session, descendants bool) {
-	if !descendants {
-		return
-	}
-	for _, id := range f.ChildIDs() {
-		f.send(s, messages.Mail{Kind: messages.MailStop, To: id})
-	}
-	for _, item := range s.Inbox.Items() {
-		if !item.Source.Person() {
-			s.Inbox.Claim(item)
-		}
-	}
-	for _, item := range slices.Clone(s.Inbox.Held) {
-		s.Emit((*messages.InboxAdded)(&item))
-		if !item.Source.Person() {
-			s.Inbox.Claim(item)
-		}
-	}
-	if f.NoticeDue && s.Settings.ParentID() != "" && s.Inbox.Len() == 0 {
-		// The parent is not part of the stopped tree, and may be waiting for this child.
-		f.notifyParent(s, true)
-	}
 }
 
 var endings = map[messages.TurnEndReason]string{

@@ -20,6 +20,7 @@ type Feature struct {
 	Received map[string]Received `json:",omitempty"`
 	// NoticeDue says that there has been work since the last notice to the parent.
 	NoticeDue bool
+	Unheard   Unheard `json:",omitzero"`
 }
 
 // Received is enough to give a repeat the answer that the mail first got.
@@ -47,8 +48,8 @@ func (c Child) running() bool {
 	return c.Taken > c.Done || len(c.Sent) > 0 && c.Sent[len(c.Sent)-1] > c.Done
 }
 
-// Working reports whether any child has work that it has not finished.
-func (f *Feature) Working() bool {
+// WorksElsewhere reports whether any child has work that it has not finished.
+func (f *Feature) WorksElsewhere() bool {
 	for _, child := range f.Children {
 		if child.running() {
 			return true
@@ -64,17 +65,37 @@ func (f *Feature) ChildIDs() []string {
 	})
 }
 
+// partition sorts the children by whether they have work, and keeps their order.
+func (f *Feature) partition() (running, finished []string) {
+	for _, id := range f.ChildIDs() {
+		if f.Children[id].running() {
+			running = append(running, id)
+		} else {
+			finished = append(finished, id)
+		}
+	}
+	return running, finished
+}
+
 // Describe implements [feature.Feature].
 func (f *Feature) Describe(view *messages.Session) { view.Children = len(f.Children) }
 
 // Apply implements [feature.Feature].
-func (f *Feature) Apply(event messages.Event, _ *messages.SessionCreated) {
+func (f *Feature) Apply(event messages.Event, settings *messages.SessionCreated) {
 	switch data := event.Data.(type) {
 	case *messages.SessionCreated:
 		// A fork has its source's conversation, but not its children.
 		*f = Feature{}
 	case *messages.TurnStarted:
 		f.NoticeDue = true
+	case *messages.AssistantMessage:
+		if f.owesNotice(settings) {
+			f.Unheard.replied(data)
+		}
+	case *messages.TurnEnded:
+		if f.owesNotice(settings) {
+			f.Unheard.turnEnded(data)
+		}
 	case *messages.MailSent:
 		f.applySent(data)
 	case *messages.MailSettled:
@@ -83,6 +104,11 @@ func (f *Feature) Apply(event messages.Event, _ *messages.SessionCreated) {
 		f.applyReceived(data)
 	default:
 	}
+}
+
+// owesNotice is false for a root, and for the rest of a turn that the parent has stopped.
+func (f *Feature) owesNotice(settings *messages.SessionCreated) bool {
+	return f.NoticeDue && settings.ParentID() != ""
 }
 
 func (f *Feature) changeChild(id string, change func(*Child)) {
@@ -106,8 +132,12 @@ func (f *Feature) applySent(mail *messages.MailSent) {
 	case messages.MailDelete:
 		delete(f.Children, mail.To)
 		delete(f.Received, mail.To)
+	case messages.MailReport:
+		if mail.Answers {
+			f.Unheard.Answers = nil
+		}
 	case messages.MailNotice:
-		f.NoticeDue = false
+		f.NoticeDue, f.Unheard = false, Unheard{}
 	default:
 	}
 }
@@ -115,6 +145,10 @@ func (f *Feature) applySent(mail *messages.MailSent) {
 func (f *Feature) applySettled(settled *messages.MailSettled) {
 	child := f.Children[settled.To]
 	switch {
+	case settled.Skipped && settled.Seq == child.Stopped:
+		// The child never saw the stop, so what it sends from now on is new.
+		f.changeChild(settled.To, func(child *Child) { child.Stopped = 0 })
+		return
 	case len(child.Sent) == 0 || child.Sent[0] != settled.Seq:
 		return
 	case settled.Refusal == nil:
@@ -136,7 +170,7 @@ func (f *Feature) applyReceived(mail *messages.MailReceived) {
 	case messages.MailStart, messages.MailMessage:
 		f.NoticeDue = f.NoticeDue || mail.Refusal == nil
 	case messages.MailStop:
-		f.NoticeDue = false
+		f.NoticeDue, f.Unheard.Latest = false, ""
 	case messages.MailNotice:
 		f.changeChild(mail.From, func(child *Child) { child.Done = max(child.Done, mail.Seen) })
 	default:

@@ -120,15 +120,21 @@ func (f *Feature) listTool(*feature.Session, string, struct{}) (string, error) {
 	if len(f.Children) == 0 {
 		return "You have no subagents.", nil
 	}
+	running, finished := f.partition()
+	return strings.TrimSpace(f.list(running, string(messages.Running)) + "\n" + f.list(finished, string(messages.Idle))), nil
+}
+
+// list names children for the model. A tree can hold thousands, so it names only the latest.
+func (f *Feature) list(ids []string, status string) string {
+	const listed = 100
 	var lines []string
-	for _, id := range f.ChildIDs() {
-		status := messages.Idle
-		if f.Children[id].running() {
-			status = messages.Running
-		}
+	if len(ids) > listed {
+		lines, ids = append(lines, fmt.Sprintf("(%d earlier ones are %s too.)", len(ids)-listed, status)), ids[len(ids)-listed:]
+	}
+	for _, id := range ids {
 		lines = append(lines, fmt.Sprintf("%s %q: %s", id, f.Children[id].Label, status))
 	}
-	return strings.Join(lines, "\n"), nil
+	return strings.Join(lines, "\n")
 }
 
 type reportArguments struct {

@@ -57,6 +57,7 @@ export const STRINGS = {
   'source.parent': ['From the parent agent', '来自上级智能体'],
   'source.report': ['Subagent report', '子智能体报告'],
   'source.notice': ['Subagent notice', '子智能体通知'],
+  note: ['Note from the host', '来自主机的提示'],
   openChild: ['Open the subagent', '打开子智能体'],
   openParent: ['Open the parent', '打开上级会话'],
   childrenWork: ['Subagents are working…', '子智能体处理中…'],

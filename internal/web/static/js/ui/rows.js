@@ -81,7 +81,7 @@ function personView(app) {
 function agentView(app, { source, sender }) {
   const [images, body] = [gallery(app), prose()];
   const link = sender && h('a', { href: linkTo(sender) }, t(source === 'parent' ? 'openParent' : 'openChild'));
-  const label = h('span', { class: 'label' }, t(`source.${source}`));
+  const label = h('span', { class: 'label' }, t(source === 'notice' && !sender ? 'note' : `source.${source}`));
   const { node } = fold('message agent', [icon(source === 'goal' ? 'goal' : 'agent'), label], () => {});
   node.lastElementChild?.append(images.node, body.node, link ?? '');
   node.open = source !== 'goal';
