@@ -60,6 +60,9 @@ type Options struct {
 	PassivateAfter time.Duration
 	// Retention, if above 0, deletes each tree whose sessions have all been idle for that long.
 	Retention time.Duration
+	// EraseWithin is the time by which no byte of a deleted session is left in Dir: an hour.
+	// It lowers CollectAfter to half of itself. It has no effect with a Backend.
+	EraseWithin time.Duration
 	// MaxLive bounds the sessions in memory, MaxModelCalls the calls to one model
 	// at once, and MaxSubscribers those of one session.
 	MaxLive        int
@@ -119,9 +122,20 @@ func (o *Options) openStore(m *metrics.Metrics) (store.Store, error) {
 		return o.Backend.OpenStore(o.Log, m)
 	case o.Dir == "":
 		return nil, errors.New("troupe: Options.Dir must name the data folder")
+	case o.EraseWithin < 0:
+		return nil, errors.New("troupe: Options.EraseWithin must not be negative; 0 is the default")
 	default:
-		return badger.Open(badger.Config{Dir: o.Dir, Log: o.Log, Metrics: m})
+		return badger.Open(badger.Config{Dir: o.Dir, Log: o.Log, Metrics: m, EraseWithin: o.EraseWithin})
 	}
+}
+
+// collectAfter has the images of a deleted session go by the same deadline as its log.
+// Collection takes up to one and a half times this long.
+func (o *Options) collectAfter() time.Duration {
+	if o.Backend != nil {
+		return o.CollectAfter
+	}
+	return min(cmp.Or(o.CollectAfter, attachment.DefaultCollectAfter), cmp.Or(o.EraseWithin, badger.DefaultEraseWithin)/2)
 }
 
 // start builds the host on its open store. Sessions resume last, once nothing else can fail.
@@ -153,7 +167,7 @@ func (h *Host) start(options *Options) (err error) {
 	var images *attachment.Config
 	if !options.NoAttachments {
 		images = &attachment.Config{
-			Objects: h.store, Limits: options.ImageLimits, CollectAfter: options.CollectAfter, Metrics: h.metrics, Log: h.log,
+			Objects: h.store, Limits: options.ImageLimits, CollectAfter: options.collectAfter(), Metrics: h.metrics, Log: h.log,
 		}
 	}
 	h.tree, err = supervision.Start(config, images, options.Retention)

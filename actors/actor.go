@@ -135,6 +135,9 @@ func (a *sessionActor) crash(reason any, deliveries int) {
 		if errors.Is(failed.err, store.ErrBroken) {
 			refused = refusal.Broken
 		}
+		if errors.Is(failed.err, store.ErrDamaged) {
+			refused = refusal.Damaged
+		}
 	}
 	a.unload(refused)
 	a.node.table.handled(a.entry, deliveries, busy)

@@ -18,7 +18,8 @@ import (
 	"troupe/metrics"
 )
 
-const defaultCollectAfter = time.Hour
+// DefaultCollectAfter is the default of [Config.CollectAfter].
+const DefaultCollectAfter = time.Hour
 
 // Objects is where a [Service] keeps bytes, by their attachment id.
 type Objects interface {
@@ -72,7 +73,7 @@ func New(root *actor.RootContext, config Config) (*Service, error) {
 	if config.CollectAfter < 0 {
 		return nil, fmt.Errorf("attachment: CollectAfter is %s; it must not be negative", config.CollectAfter)
 	}
-	config.CollectAfter = cmp.Or(config.CollectAfter, defaultCollectAfter)
+	config.CollectAfter = cmp.Or(config.CollectAfter, DefaultCollectAfter)
 	policy, err := newPolicy(config.Limits)
 	if err != nil {
 		return nil, fmt.Errorf("attachment: %w", err)

@@ -16,6 +16,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} takes no writes. Make room on its disk or, if its log shows a failed write, restart it."
 
+      - alert: TroupeDataDamaged
+        expr: troupe_damaged_files > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A data file of {{ $labels.instance }} is damaged, and its log names it. Restore a backup, or run troupe salvage."
+
       - alert: TroupeDiskLow
         expr: troupe_disk_free_bytes < 1024 ^ 3 + troupe_disk_used_bytes / 20
         for: 10m

@@ -162,3 +162,16 @@ tests:
           - exp_labels: {job: a, severity: warning}
             exp_annotations:
               summary: "No host has served a whole backup for more than a day. Look at the job that takes them."
+
+  - interval: 1m
+    input_series:
+      - {series: 'troupe_damaged_files{instance="a"}', values: 0 1x5}
+      - {series: 'troupe_damaged_files{instance="b"}', values: 0x6}
+    alert_rule_test:
+      - {alertname: TroupeDataDamaged, eval_time: 0m}
+      - alertname: TroupeDataDamaged
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: critical}
+            exp_annotations:
+              summary: "A data file of a is damaged, and its log names it. Restore a backup, or run troupe salvage."

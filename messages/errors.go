@@ -27,6 +27,7 @@ const (
 	SubagentLimit             Code = "subagent/limit"
 	TenantLimit               Code = "tenant/limit"
 	HostUnavailable           Code = "host/unavailable"
+	HostDamaged               Code = "host/damaged"
 	HostStorageFull           Code = "host/storage-full"
 	HostInternal              Code = "host/internal"
 )

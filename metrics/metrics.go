@@ -48,6 +48,7 @@ type Metrics struct {
 	CommitBatch   prometheus.Histogram
 	DiskUsed      prometheus.Gauge
 	DiskFree      prometheus.Gauge
+	DamagedFiles  prometheus.Gauge
 	LastBackup    prometheus.Gauge
 
 	Requests *prometheus.CounterVec
@@ -100,6 +101,7 @@ func New() *Metrics {
 		CommitBatch:   r.histogram("commit_batch_size", "Commits that shared one sync.", prometheus.ExponentialBuckets(1, 2, 11)),
 		DiskUsed:      r.gauge("disk_used_bytes", "Disk space that the store takes."),
 		DiskFree:      r.gauge("disk_free_bytes", "Free space on the store's disk."),
+		DamagedFiles:  r.gauge("damaged_files", "Files of the store's database that have been found damaged."),
 		LastBackup:    r.gauge("backup_last_success_timestamp_seconds", "When this process last served a whole backup, or 0."),
 
 		Requests: r.counters("http_requests_total", "HTTP requests answered.", "operation", "status"),

@@ -84,7 +84,7 @@ func (p *policy) note(crash *actors.Crash) (hold time.Duration) {
 	if errors.Is(crash.Err, store.ErrBroken) {
 		r.refusal = refusal.Broken
 	}
-	if crash.Err == nil || errors.Is(crash.Err, store.ErrInvalid) {
+	if crash.Err == nil || errors.Is(crash.Err, store.ErrInvalid) || errors.Is(crash.Err, store.ErrDamaged) {
 		r.faults++
 		if r.faults == maxFaults {
 			p.metrics.SessionsAside.Inc()
@@ -94,6 +94,9 @@ func (p *policy) note(crash *actors.Crash) (hold time.Duration) {
 		hold = asideFor
 		r.refusal = messages.Errorf(messages.HostUnavailable,
 			"the session is set aside after %d failures in a row; it can be read and deleted, and is tried again in an hour or at the next start", r.faults)
+	}
+	if errors.Is(crash.Err, store.ErrDamaged) {
+		r.refusal = refusal.Damaged
 	}
 	r.heldUntil = time.Now().Add(hold)
 	r.forgiveness.Reset(hold + forgiveAfter)

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"troupe"
+	"troupe/internal/store"
 	"troupe/internal/store/archive"
 	"troupe/internal/terminal"
 )
@@ -21,7 +22,8 @@ const statusDamaged = 2
 type adminCommands struct {
 	Backup  backupCommand  `cmd:"" help:"Copy all sessions and images to a file."`
 	Restore restoreCommand `cmd:"" help:"Load a backup into an empty data folder or database."`
-	Verify  verifyCommand  `cmd:"" help:"Check every log and image, or a backup."`
+	Verify  verifyCommand  `cmd:"" help:"Check every file, log and image, or a backup. It changes nothing."`
+	Salvage salvageCommand `cmd:"" help:"Copy the sessions that are whole out of a damaged data folder."`
 	Export  exportCommand  `cmd:"" help:"Write a session, its subagents and their images to a ZIP archive."`
 }
 
@@ -47,7 +49,11 @@ func (c *backupCommand) Run(ctx context.Context) error {
 	err := c.with(ctx, func(ctx context.Context, from source) error {
 		return c.write(func(w io.Writer) error { return from.Backup(ctx, w, meter.show) })
 	})
-	return meter.finish("Backed up", err)
+	err = meter.finish("Backed up", err)
+	if lost := meter.last.LostObjects; err == nil && lost > 0 {
+		fmt.Fprintf(os.Stderr, "The backup lacks %s whose bytes are missing or damaged; `troupe verify` names them.\n", amount(lost, "image"))
+	}
+	return err
 }
 
 type exportCommand struct {
@@ -105,15 +111,24 @@ func (c *verifyCommand) Run(ctx context.Context) error {
 			return err
 		}
 		for _, finding := range report.Findings {
-			fmt.Printf("%s %s: %s\n", finding.Tenant, finding.SessionID, finding.Text)
+			fmt.Println(finding)
 		}
 		checked := amounts(report.Sessions, report.Events, report.Images)
 		if report.Damaged > 0 {
-			return &terminal.Exit{Status: statusDamaged, Err: fmt.Errorf("the data is damaged: %s in %s", amount(uint64(report.Damaged), "finding"), checked)}
+			return &terminal.Exit{Status: statusDamaged, Err: damageFound(report, checked)}
 		}
 		fmt.Printf("Verified %s.\n", checked)
 		return nil
 	})
+}
+
+func damageFound(report troupe.Report, checked string) error {
+	findings := amount(uint64(report.Damaged), "finding")
+	// The findings about files come first.
+	if report.Findings[0].File != "" {
+		return fmt.Errorf("the data is damaged: %s; %s", findings, store.WayOut)
+	}
+	return fmt.Errorf("the data is damaged: %s in %s", findings, checked)
 }
 
 func (c *verifyCommand) checkBackup(ctx context.Context) error {

@@ -6,21 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 
 	"troupe"
 	"troupe/client"
 	"troupe/internal/config"
 	"troupe/internal/store/archive"
+	"troupe/internal/store/badger"
 	"troupe/messages"
 )
 
-// formatFile marks a folder that the embedded store has written.
-const formatFile = "FORMAT"
-
-// source is a host's data: a store that this process has open, or a host that runs.
+// source is a host's data: a store that this process opens, or a host that runs.
 type source interface {
 	Backup(ctx context.Context, w io.Writer, progress func(troupe.Progress)) error
 	Verify(ctx context.Context) (troupe.Report, error)
@@ -69,15 +64,11 @@ func (f sourceFlags) open() (source, error) {
 			return f.connect()
 		}
 		// Opening would make a store, and a mistyped folder would pass for an empty host.
-		if _, err := os.Stat(filepath.Join(f.Data, formatFile)); errors.Is(err, fs.ErrNotExist) {
+		if !badger.Holds(f.Data) {
 			return nil, fmt.Errorf("%s holds no sessions; name a host's folder with --data, its database with --config, or its URL with --server", f.Data)
 		}
 	}
-	storage, err := troupe.OpenStorage(options)
-	if err != nil {
-		return nil, err
-	}
-	return stored{storage}, nil
+	return stored{options}, nil
 }
 
 func (f sourceFlags) connect() (source, error) {
@@ -85,11 +76,39 @@ func (f sourceFlags) connect() (source, error) {
 	return remote{host}, err
 }
 
-type stored struct{ *troupe.Storage }
+// stored opens its folder or database for each call, since a verification must not open a folder as a host does.
+type stored struct{ options troupe.Options }
+
+func (s stored) with(use func(*troupe.Storage) error) error {
+	storage, err := troupe.OpenStorage(s.options)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(storage), storage.Close())
+}
+
+func (s stored) Backup(ctx context.Context, w io.Writer, progress func(troupe.Progress)) error {
+	return s.with(func(storage *troupe.Storage) error { return storage.Backup(ctx, w, progress) })
+}
+
+func (s stored) Verify(ctx context.Context) (report troupe.Report, err error) {
+	if s.options.Backend == nil {
+		return troupe.VerifyFolder(ctx, s.options.Dir)
+	}
+	err = s.with(func(storage *troupe.Storage) error {
+		report, err = storage.Verify(ctx)
+		return err
+	})
+	return report, err
+}
 
 func (s stored) Export(ctx context.Context, w io.Writer, tenant, id string) error {
-	return s.Storage.Export(ctx, w, cmp.Or(tenant, messages.Operator), id)
+	return s.with(func(storage *troupe.Storage) error {
+		return storage.Export(ctx, w, cmp.Or(tenant, messages.Operator), id)
+	})
 }
+
+func (stored) Close() error { return nil }
 
 type remote struct{ *client.Client }
 

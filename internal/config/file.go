@@ -59,6 +59,7 @@ type tenantTable struct {
 type sessionsTable struct {
 	PassivateAfter   duration `toml:"passivate_after"`
 	Retention        duration `toml:"retention"`
+	EraseWithin      duration `toml:"erase_within"`
 	TokenBudget      count    `toml:"token_budget"`
 	MaxTextBytes     size     `toml:"max_text_bytes"`
 	MaxInbox         count    `toml:"max_inbox"`

@@ -36,6 +36,7 @@ func (l *loader) sessions() {
 	}
 	l.config.Host.Limits, l.config.Host.PassivateAfter = limits, time.Duration(table.PassivateAfter)
 	l.config.Host.Retention = time.Duration(table.Retention)
+	l.config.Host.EraseWithin = time.Duration(table.EraseWithin)
 }
 
 func (l *loader) attachments() {

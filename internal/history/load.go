@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"troupe/actors/session"
@@ -38,7 +39,7 @@ func (f *Fold) Apply(record messages.Record) error {
 // session's last writer too. It writes nothing.
 func Load(ctx context.Context, db store.Store, key messages.Key) (_ *Fold, epoch uint64, _ error) {
 	encoded, err := db.Snapshot(ctx, key)
-	if err != nil {
+	if err != nil && !errors.Is(err, store.ErrDamaged) {
 		return nil, 0, err
 	}
 	head, err := db.Head(ctx, key)

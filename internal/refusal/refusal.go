@@ -18,6 +18,8 @@ var (
 	Away    = messages.Errorf(messages.HostUnavailable, "the host's database is not available; try again with the same rpcId")
 	Broken  = messages.Errorf(messages.HostInternal,
 		"the host's store has failed, and trying again will not help until its operator has acted; the host's log has the cause")
+	Damaged = messages.Errorf(messages.HostDamaged,
+		"data that this request needs is damaged on the host, and trying again will not help; the host's log names the file and the way out")
 )
 
 // MayPass reports whether a refusal may end without a change to the session or this program.
@@ -62,5 +64,8 @@ func For(err error, id string, log *zerolog.Logger) *messages.Error {
 		return messages.Errorf(messages.HostUnavailable, "the request ended early: %v", err)
 	}
 	log.Error().Err(err).Str("session", id).Msg("the store failed")
+	if errors.Is(err, store.ErrDamaged) {
+		return Damaged
+	}
 	return messages.Errorf(messages.HostUnavailable, "the host's store failed; try again with the same rpcId")
 }

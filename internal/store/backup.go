@@ -12,6 +12,11 @@ import (
 // ErrNotEmpty is for an Import into a store that holds anything.
 var ErrNotEmpty = errors.New("the store is not empty; restore into a new folder or database")
 
+// Exporter is the source of a backup. [Backups] has the contract.
+type Exporter interface {
+	Export(ctx context.Context) iter.Seq2[Item, error]
+}
+
 // Backups moves everything out of one store and into another, of any kind.
 type Backups interface {
 	// Export yields the store as one moment left it, while writes go on, in

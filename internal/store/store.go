@@ -64,6 +64,7 @@ type Store interface {
 	Agents
 	Ledger
 	Backups
+	Files
 	// Writable returns ErrFull, ErrUnavailable, ErrBroken or ErrClosed if a write
 	// would fail now. It does no I/O.
 	Writable() error

@@ -19,31 +19,87 @@ import (
 // maxFindings bounds what a [messages.Report] lists.
 const maxFindings = 1000
 
-// Store checks every session and image. An error means that it could not finish.
+const (
+	headIsLost = "its head is lost"
+	mayBeStale = "its latest changes, if it had more, may have been in the damaged bytes"
+)
+
+// Store checks every file, session and image. An error means that it could not finish.
 func Store(ctx context.Context, db store.Store) (messages.Report, error) {
+	v, err := run(ctx, db)
+	if err != nil {
+		return messages.Report{}, err
+	}
+	return v.report, nil
+}
+
+func run(ctx context.Context, db store.Store) (*verification, error) {
 	v := &verification{db: db, report: messages.Report{Findings: []messages.Finding{}}, byKey: map[messages.Key]*claims{}, images: map[string]error{}}
+	damaged, err := db.CheckFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, damage := range damaged {
+		v.files = append(v.files, messages.Finding{File: damage.File, Text: damage.Problem})
+		v.add(v.files[len(v.files)-1])
+	}
+	remains, lenient := db.(store.Remains)
+	if len(damaged) > 0 && !lenient {
+		// A store that is serving refuses to read past damage.
+		return v, nil
+	}
+	if err := v.checkSessions(ctx); err != nil || !lenient {
+		return v, err
+	}
+	return v, v.checkRemains(ctx, remains)
+}
+
+func (v *verification) checkSessions(ctx context.Context) error {
 	// The export is one moment's view. It has events in no set order, so they are
 	// read again below: up to that moment's heads, they can't have changed.
-	for item, err := range db.Export(ctx) {
+	for item, err := range v.db.Export(ctx) {
 		if err != nil {
-			return messages.Report{}, err
+			return err
 		}
 		v.gather(item)
 	}
 	v.countDescendants()
 	for _, c := range v.sessions {
 		if err := v.check(ctx, c); err != nil {
-			return messages.Report{}, err
+			return err
 		}
 	}
-	return v.report, nil
+	return nil
+}
+
+// checkRemains finds the losses that leave a session's remaining records in agreement.
+func (v *verification) checkRemains(ctx context.Context, db store.Remains) (err error) {
+	v.headless, err = db.Headless(ctx)
+	if err != nil {
+		return err
+	}
+	for _, key := range v.headless {
+		v.find(key, headIsLost)
+	}
+	for _, c := range v.sessions {
+		c.mayBeStale, err = db.MayBeStale(ctx, c.Key)
+		if err != nil {
+			return err
+		}
+		if c.mayBeStale && c.broken == "" {
+			v.find(c.Key, mayBeStale)
+		}
+	}
+	return nil
 }
 
 type verification struct {
 	db       store.Store
 	report   messages.Report
+	files    []messages.Finding
 	sessions []*claims
 	byKey    map[messages.Key]*claims
+	headless []messages.Key
 	// images holds what is wrong with each one that is stored, or nil.
 	images map[string]error
 }
@@ -51,6 +107,7 @@ type verification struct {
 // claims is what a store says of one session, apart from the events themselves.
 type claims struct {
 	store.Session
+	verdict
 	events      uint64
 	descendants int64
 	cited       map[string]int
@@ -59,10 +116,40 @@ type claims struct {
 	snapshot    [sha256.Size]byte
 }
 
-func (v *verification) find(key messages.Key, format string, args ...any) {
-	if v.report.Damaged++; v.report.Damaged <= maxFindings {
-		v.report.Findings = append(v.report.Findings, messages.Finding{Tenant: key.Tenant, SessionID: key.ID, Text: fmt.Sprintf(format, args...)})
+// verdict is what a salvage needs to know of a session.
+type verdict struct {
+	// broken says why the log is not whole, or is "".
+	broken string
+	// mended takes the place of the stored citations if those are bad.
+	mended                    []store.Citation
+	badSnapshot, badCitations bool
+	// deleted is for a head that only the loss of its deletion has brought back.
+	deleted, mayBeStale, kept bool
+}
+
+func finding(key messages.Key, text string) messages.Finding {
+	return messages.Finding{Tenant: key.Tenant, SessionID: key.ID, Text: text}
+}
+
+func (v *verification) add(found messages.Finding) {
+	v.report.Damaged++
+	if v.report.Damaged <= maxFindings {
+		v.report.Findings = append(v.report.Findings, found)
 	}
+}
+
+func (v *verification) find(key messages.Key, format string, args ...any) {
+	v.add(finding(key, fmt.Sprintf(format, args...)))
+}
+
+func (v *verification) findBroken(c *claims, format string, args ...any) {
+	c.broken = fmt.Sprintf(format, args...)
+	v.add(finding(c.Key, c.broken))
+}
+
+func (v *verification) findBadSnapshot(c *claims, format string, args ...any) {
+	c.badSnapshot = true
+	v.find(c.Key, format, args...)
 }
 
 func (v *verification) gather(item store.Item) {
@@ -84,6 +171,10 @@ func (v *verification) gather(item store.Item) {
 			c.cited = map[string]int{}
 		}
 		c.cited[item.Ref.AttachmentID] = item.Delta
+	case store.Deleted:
+		if c := v.byKey[item.Key]; c != nil {
+			c.deleted = true
+		}
 	}
 }
 
@@ -105,9 +196,9 @@ func (v *verification) gatherSnapshot(c *claims, encoded []byte) {
 	switch {
 	case errors.Is(err, history.ErrSnapshotVersion):
 	case err != nil:
-		v.find(c.Key, "its snapshot can't be read")
+		v.findBadSnapshot(c, "its snapshot can't be read")
 	case state.Seq > c.Seq:
-		v.find(c.Key, "its snapshot is of event %d, past its last, %d", state.Seq, c.Seq)
+		v.findBadSnapshot(c, "its snapshot is of event %d, past its last, %d", state.Seq, c.Seq)
 	default:
 		c.snapshotSeq, c.snapshot = state.Seq, digestOf(&state)
 	}
@@ -138,7 +229,7 @@ func (v *verification) check(ctx context.Context, c *claims) error {
 		v.find(c.Key, "its tree is counted as %d descendants, and has %d", c.Descendants, c.descendants)
 	}
 	if c.events != c.Seq {
-		v.find(c.Key, "its log should have %d events, and has %d", c.Seq, c.events)
+		v.findBroken(c, "its log should have %d events, and has %d", c.Seq, c.events)
 		return nil
 	}
 	r := replay{claims: c, fold: history.Fold{Citations: new(history.Citations)}}
@@ -150,7 +241,7 @@ func (v *verification) check(ctx context.Context, c *claims) error {
 	// The log is at fault only if the store still answers, and still has the session.
 	_, err := v.db.Head(ctx, c.Key)
 	if err == nil {
-		v.find(c.Key, "its log can't be replayed: %v", damage)
+		v.findBroken(c, "its log can't be replayed: %v", damage)
 	} else if !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -181,13 +272,17 @@ func (r *replay) apply(record messages.Record) (err error) {
 func (v *verification) compare(r *replay) {
 	c, summary := r.claims, r.fold.State.Summary()
 	if r.snapshotDiffers {
-		v.find(c.Key, "its snapshot disagrees with its log")
+		v.findBadSnapshot(c, "its snapshot disagrees with its log")
 	}
 	if !headAgrees(c, &summary) || c.Activity != history.Activity(&r.fold.State) {
-		v.find(c.Key, "its head disagrees with its log")
+		v.findBroken(c, "its head disagrees with its log")
 	}
 	if !maps.EqualFunc(c.cited, *r.fold.Citations, func(count int, logged store.Citation) bool { return count == logged.Delta }) {
 		v.find(c.Key, "its citations disagree with its log")
+		c.badCitations, c.mended, c.cited = true, r.fold.Citations.List(), map[string]int{}
+		for _, citation := range c.mended {
+			c.cited[citation.Ref.AttachmentID] = citation.Delta
+		}
 	}
 	for _, cited := range r.fold.Citations.List() {
 		err, stored := v.images[cited.Ref.AttachmentID]

@@ -10,6 +10,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 
@@ -33,6 +34,8 @@ type Progress struct {
 	Done, Total store.Totals
 	// Bytes counts the archive's bytes so far.
 	Bytes int64
+	// LostObjects counts the images whose bytes were missing or damaged, and are left out.
+	LostObjects uint64
 }
 
 // Fraction is how much is done, from 0 to 1.
@@ -66,6 +69,9 @@ func (m *meter) count(item store.Item, bytes int64) {
 		m.Done.Events += uint64(len(item.Records))
 	case store.Object:
 		m.Done.Objects++
+		if len(item.Data) == 0 {
+			m.LostObjects++
+		}
 	}
 	if m.Bytes = bytes; m.report != nil && (bytes >= m.due || item == nil) {
 		m.due = bytes + reportEvery
@@ -76,13 +82,17 @@ func (m *meter) count(item store.Item, bytes int64) {
 // Write writes all that a store holds at this moment to w, while the store goes
 // on serving. It calls progress, unless that is nil, about once per MiB and at
 // the end. After an error, what it has written lacks the end marker.
-func Write(ctx context.Context, w io.Writer, from store.Backups, progress func(Progress)) error {
+func Write(ctx context.Context, w io.Writer, from store.Exporter, progress func(Progress)) error {
 	out := &writer{out: bufio.NewWriterSize(w, bufferBytes)}
 	m := meter{report: progress}
 	if err := out.begin(); err != nil {
 		return err
 	}
 	for item, err := range from.Export(ctx) {
+		// One damaged image must not stand in the way of every backup, nor come back from one.
+		if object, ok := item.(store.Object); ok && !object.Intact() {
+			item = store.Object{ID: object.ID}
+		}
 		if err == nil {
 			err = out.item(item)
 		}
@@ -92,7 +102,7 @@ func Write(ctx context.Context, w io.Writer, from store.Backups, progress func(P
 		m.count(item, out.bytes)
 	}
 	if m.Done != m.Total {
-		return errors.New("the store is damaged: it lacks some of its sessions' events")
+		return fmt.Errorf("%w: some sessions lack events; `troupe verify` names them", store.ErrDamaged)
 	}
 	if err := out.end(); err != nil {
 		return err

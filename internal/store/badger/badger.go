@@ -7,11 +7,13 @@
 package badger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -29,6 +31,8 @@ type Config struct {
 	Log zerolog.Logger
 	// Metrics may be nil.
 	Metrics *metrics.Metrics
+	// EraseWithin bounds how long the records of a deleted session stay in the files.
+	EraseWithin time.Duration
 }
 
 // Store is an open folder.
@@ -52,8 +56,11 @@ type Store struct {
 	exports map[*kv.View]struct{}
 
 	// purging guards purged, the place in the purge queue up to which all is done.
-	purging sync.Mutex
-	purged  uint64
+	purging     sync.Mutex
+	purged      uint64
+	eraseWithin time.Duration
+	// erasure is the one under way, or nil. Only the upkeep uses it.
+	erasure *erasure
 	// deleted wakes the upkeep.
 	deleted chan struct{}
 	// busy is set by each ordinary write, and cleared by the upkeep's tick.
@@ -82,7 +89,7 @@ func Open(cfg Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		log: cfg.Log, metrics: cfg.Metrics, folder: folder,
+		log: cfg.Log, metrics: cfg.Metrics, folder: folder, eraseWithin: cmp.Or(cfg.EraseWithin, DefaultEraseWithin),
 		reserve: disk.NewReserve(folder.dir, disk.Used(folder.path(logDir))),
 		exports: map[*kv.View]struct{}{}, deleted: make(chan struct{}, 1), touched: map[queue]int64{},
 	}
@@ -109,7 +116,10 @@ func (s *Store) openDB() (err error) {
 	if s.db, err = kv.Open(s.folder.path(logDir), s.log); err != nil {
 		return err
 	}
-	if err := s.recover(); err != nil {
+	if err = s.folder.markMade(); err == nil {
+		err = s.recover()
+	}
+	if err != nil {
 		return errors.Join(err, s.db.Close())
 	}
 	return nil

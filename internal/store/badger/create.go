@@ -131,7 +131,7 @@ func discardStaged(tx *kv.Tx, key messages.Key) error {
 			return err
 		}
 	}
-	return nil
+	return eraseLater(tx, contents(key))
 }
 
 func discardAllStaged(tx *kv.Tx) error {

@@ -49,6 +49,9 @@ func (s *Store) delete(tx *kv.Tx, key messages.Key, now time.Time) (ids []string
 	if err != nil {
 		return nil, err
 	}
+	if err := eraseLater(tx, contentPrefixes(doomed)...); err != nil {
+		return nil, err
+	}
 	root, err := top.root(tx)
 	if err != nil {
 		return nil, err
@@ -68,11 +71,22 @@ func (s *Store) delete(tx *kv.Tx, key messages.Key, now time.Time) (ids []string
 	}
 	for i, h := range doomed {
 		s.unpublish(tx, h)
-		putDeleted(tx, h.Key, now.Add(store.ReceiptLife), 0)
+		putDeleted(tx, h.Key, now.Add(store.ReceiptLife))
 		tx.Set(table(purgeTable).Fixed(uint64(last)-uint64(i)), codec.Writer{}.Key(h.Key).Int(now.UnixNano()))
 		ids = append(ids, h.Key.ID)
 	}
 	return ids, nil
+}
+
+// contentPrefixes covers every key of some sessions that holds more than ids and times.
+func contentPrefixes(heads []*head) (prefixes [][]byte) {
+	for _, h := range heads {
+		prefixes = append(prefixes, contents(h.Key), headKey(h.Key))
+		if h.externalID != "" {
+			prefixes = append(prefixes, externalKey(h.Key.Tenant, h.externalID))
+		}
+	}
+	return prefixes
 }
 
 // subtree returns top and its descendants, parents first and siblings in order.
@@ -100,6 +114,6 @@ func (s *Store) unpublish(tx *kv.Tx, h *head) {
 	s.slots.update(tx, h)
 }
 
-func putDeleted(tx *kv.Tx, key messages.Key, expires time.Time, dead int64) {
-	tx.Put(kv.Entry{Key: deletedKey(key), Value: number(dead), Expires: uint64(expires.Unix())})
+func putDeleted(tx *kv.Tx, key messages.Key, expires time.Time) {
+	tx.Put(kv.Entry{Key: deletedKey(key), Expires: uint64(expires.Unix())})
 }

@@ -15,6 +15,7 @@ import (
 
 	"troupe/internal/store"
 	"troupe/internal/store/badger/disk"
+	"troupe/internal/store/badger/kv/files"
 )
 
 // Format is the version of the folder's layout and of every key and record in it.
@@ -53,12 +54,8 @@ func openFolder(dir string) (*folder, error) {
 		return nil, fmt.Errorf("making the data folder: %w", err)
 	}
 	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
-	locked, err := f.lock.TryLock()
-	if err != nil {
-		return nil, fmt.Errorf("locking the data folder: %w", err)
-	}
-	if !locked {
-		return nil, fmt.Errorf("%w %s; stop it, or choose another folder", ErrLocked, dir)
+	if err := f.checkLocked(f.lock.TryLock()); err != nil {
+		return nil, err
 	}
 	if err := f.checkFormat(); err != nil {
 		return nil, errors.Join(err, f.close())
@@ -66,24 +63,64 @@ func openFolder(dir string) (*folder, error) {
 	return f, nil
 }
 
+// lockToRead keeps hosts out of a folder without writing to it.
+func lockToRead(dir string) (*folder, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !Holds(dir) {
+		return nil, fmt.Errorf("%s holds no sessions", dir)
+	}
+	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))}
+	// No host runs in a folder that has no lock file.
+	if err := f.checkLocked(f.lock.TryRLock()); err != nil && !absent(err) {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *folder) checkLocked(locked bool, err error) error {
+	if err != nil {
+		return fmt.Errorf("locking the data folder: %w", err)
+	}
+	if !locked {
+		return fmt.Errorf("%w %s; stop it, or choose another folder", ErrLocked, f.dir)
+	}
+	return nil
+}
+
+// checkFormat also holds the FORMAT file and the database against each other, so that
+// a folder which has lost either is not taken for a new one.
 func (f *folder) checkFormat() error {
 	text, err := os.ReadFile(f.path(formatFile))
 	if absent(err) {
-		return nil
+		return f.checkUnused()
 	}
 	if err != nil {
 		return err
 	}
 	format, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil || format < 1 {
-		return fmt.Errorf("%w: %s holds no version number; choose another folder, or restore a backup",
-			ErrFormat, f.path(formatFile))
+		return fmt.Errorf("%w: %w", ErrFormat, store.Damaged(f.path(formatFile), "holds no version number"))
 	}
 	if format > Format {
 		return fmt.Errorf("%w: %s has format %d and this version reads up to %d; upgrade Troupe",
 			ErrFormat, f.dir, format, Format)
 	}
+	manifest := files.ManifestPath(f.path(logDir))
+	if _, err := os.Stat(manifest); absent(err) {
+		return store.Damaged(manifest, "is missing")
+	}
 	return nil
+}
+
+func (f *folder) checkUnused() error {
+	found, err := files.Survey(f.path(logDir))
+	if err == nil && (found.Version > 0 || len(found.Damage) > 0) {
+		return store.Damaged(f.path(formatFile), "is missing")
+	}
+	return err
 }
 
 // prepare makes what is missing. The inner folders are private even where the
@@ -97,6 +134,11 @@ func (f *folder) prepare() error {
 			return err
 		}
 	}
+	return nil
+}
+
+// markMade gives a new folder its FORMAT file, once the database exists and before it holds anything.
+func (f *folder) markMade() error {
 	if _, err := os.Stat(f.path(formatFile)); !absent(err) {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 // dataTables is every table that says anything of the data. A floor holds for an empty queue too.
 var dataTables = []byte{
 	activeTable, childTable, deletedTable, externalTable, forkTable, headTable,
-	listTable, counterTable, objectTable, purgeTable, contentTable, uncitedTable,
+	listTable, counterTable, objectTable, purgeTable, contentTable, uncitedTable, eraseTable,
 	agentTable, storedTable, costTable, derivedTable, usageTable, userListTable,
 	updatedTable, userNameTable, parkedTable, waitTable, waitCountTable, userTable, wakeTable,
 }
@@ -96,7 +96,7 @@ func (s *Store) loadItem(ctx context.Context, b *batch, item store.Item) error {
 		c.Receipts = []store.Receipt{item.Receipt}
 		step = func(tx *kv.Tx) error { putReceipt(tx, format1.Receipt(item.Receipt), item.Expires); return nil }
 	case store.Deleted:
-		step = func(tx *kv.Tx) error { putDeleted(tx, item.Key, item.Expires, 0); return nil }
+		step = func(tx *kv.Tx) error { putDeleted(tx, item.Key, item.Expires); return nil }
 	case store.User:
 		step = func(tx *kv.Tx) error { putUser(tx, item); return nil }
 	case store.Agent:

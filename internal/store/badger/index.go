@@ -98,7 +98,8 @@ func (s *Store) Unfinished(ctx context.Context) iter.Seq2[store.Head, error] {
 }
 
 // byActivity takes all the keys under the prefixes at once, since a session that
-// changes its place meanwhile would otherwise come twice.
+// changes its place meanwhile would otherwise come twice. It passes over a session
+// whose head is damaged, which must not keep the others from their work.
 func (s *Store) byActivity(ctx context.Context, wanted func(store.Activity) bool, prefixes ...[]byte) iter.Seq2[store.Head, error] {
 	return func(yield func(store.Head, error) bool) {
 		keys, err := read(ctx, s, func(view *kv.View) ([]messages.Key, error) { return indexedKeys(view, prefixes) })
@@ -108,7 +109,7 @@ func (s *Store) byActivity(ctx context.Context, wanted func(store.Activity) bool
 		}
 		for _, key := range keys {
 			h, err := s.Head(ctx, key)
-			if missing(err) || (err == nil && !wanted(h.Activity)) {
+			if missing(err) || isDamage(err) || (err == nil && !wanted(h.Activity)) {
 				continue
 			}
 			if !yield(h, err) || err != nil {

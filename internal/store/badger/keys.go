@@ -14,7 +14,7 @@ import (
 const (
 	activeTable   = 'a' // tenant, slot → id, of a session that is unfinished
 	childTable    = 'c' // parent's key, rank → id
-	deletedTable  = 'd' // key → bytes that its dead contents may still take; expires
+	deletedTable  = 'd' // key → nothing that is read; expires
 	externalTable = 'e' // tenant, external id → id
 	forkTable     = 'f' // key → last seq staged, bytes staged
 	headTable     = 'h' // key → head
@@ -25,6 +25,7 @@ const (
 	purgeTable    = 'p' // ordinal → key, time of deletion
 	contentTable  = 's' // key, then one of the four below
 	uncitedTable  = 'u' // attachment id → nothing
+	eraseTable    = 'x' // batch, prefix of deleted keys → nothing
 
 	// These came with format 2. No key holds a user's name.
 	agentTable     = 'A' // tenant, name, version reversed, 0 if deleted or else 1 → time, definition

@@ -2,6 +2,8 @@ package badger
 
 import (
 	"context"
+	"fmt"
+	"iter"
 	"time"
 
 	"troupe/internal/store"
@@ -117,16 +119,29 @@ func (s *Store) Events(ctx context.Context, key messages.Key, after, through uin
 			return nil, err
 		}
 		page := codec.Page{After: after, Through: min(through, h.Seq), MaxBytes: maxBytes}
-		for entry, err := range view.Scan(part(key, eventPart), codec.Writer{}.Fixed(after+1)) {
-			if err == nil {
-				err = page.Add(entry.Value)
-			}
-			if err != nil || page.Full() {
-				return page.Events, err
-			}
+		prefix, from := part(key, eventPart), codec.Writer{}.Fixed(after+1)
+		events, err := fillPage(page, view.ScanNumbered(prefix, from))
+		if isDamage(err) {
+			// The checked scan knows which file is at fault.
+			return fillPage(page, view.Scan(prefix, from))
 		}
-		return nil, codec.ErrDamaged
+		return events, err
 	})
+}
+
+func fillPage(page codec.Page, packs iter.Seq2[kv.Entry, error]) ([]messages.Record, error) {
+	for entry, err := range packs {
+		if err == nil {
+			err = page.Add(entry.Value)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if page.Full() {
+			return page.Events, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: a log ends before its head does", store.ErrDamaged)
 }
 
 // Snapshot implements [store.Log].

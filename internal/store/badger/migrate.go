@@ -19,11 +19,20 @@ func (s *Store) upgrade(ctx context.Context) error {
 	if err != nil || format == Format {
 		return err
 	}
+	// A damaged folder is left as the earlier version wrote it.
+	if damage, err := s.db.Check(ctx); err != nil {
+		return err
+	} else if len(damage) > 0 {
+		return damage[0]
+	}
 	if err := s.folder.markFormat(s.reserve.Full()); err != nil {
 		return err
 	}
 	if err := s.migrate(ctx); err != nil {
 		return fmt.Errorf("migrating to format %d, which the next start carries on with: %w", Format, err)
+	}
+	if err := s.eraseEverythingDeleted(ctx); err != nil {
+		return err
 	}
 	return s.write(ctx, upkeep, func(tx *kv.Tx) error {
 		tx.Set(table(formatTable), number(Format))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"troupe/internal/store"
 	"troupe/internal/store/badger/kv"
 	"troupe/internal/store/codec"
 )
@@ -55,7 +54,6 @@ func (s *Store) purgeSession(ctx context.Context, b *batch, queued kv.Entry) err
 	}
 	return b.add(ctx, upkeep, func(tx *kv.Tx) error {
 		tx.Delete(queued.Key)
-		putDeleted(tx, key, at.Add(store.ReceiptLife), dead)
 		_, err := deadBytes.add(tx, dead)
 		return err
 	})

@@ -20,6 +20,8 @@ type source interface {
 
 func missing(err error) bool { return errors.Is(err, store.ErrNotFound) }
 
+func isDamage(err error) bool { return errors.Is(err, store.ErrDamaged) }
+
 // vacant returns taken if key has a value.
 func vacant(from source, key []byte, taken error) error {
 	_, err := from.Get(key)
@@ -162,6 +164,8 @@ const (
 	objectBytes
 	// deadBytes is what purges have deleted and compaction may not have freed.
 	deadBytes
+	// openBatch is the batch of the erase table that takes new entries, or 0.
+	openBatch
 )
 
 func (c counter) key() []byte { return []byte{counterTable, byte(c)} }

@@ -82,8 +82,7 @@ func TestDeletedEventsFreeTheDisk(t *testing.T) {
 
 func TestABackupKeepsWhatIsDeletedUnderIt(t *testing.T) {
 	t.Parallel()
-	f := storetest.New(t, newFolder)
-	s := f.Store.(*Store)
+	f, s, _ := withoutUpkeep(t)
 	f.Make(storetest.Root("a"))
 	f.NoError(grow(f, "a", 2*minDead))
 	events := 0
@@ -93,8 +92,7 @@ func TestABackupKeepsWhatIsDeletedUnderIt(t *testing.T) {
 		case store.Totals:
 			f.Drop("a")
 			f.Sweep()
-			s.busy.Store(false)
-			f.NoError(s.reclaim(t.Context()))
+			f.NoError(s.erase(t.Context(), true))
 		case store.Events:
 			events += len(item.Records)
 		}

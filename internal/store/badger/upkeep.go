@@ -15,9 +15,9 @@ const (
 	listEvery = 10
 )
 
-// keepUp purges, frees space and watches the disk, until ctx ends.
+// keepUp purges, erases and watches the disk, until ctx ends.
 func (s *Store) keepUp(ctx context.Context) {
-	tick := time.NewTicker(upkeepEvery)
+	tick := time.NewTicker(max(min(upkeepEvery, s.eraseWithin/16), time.Millisecond))
 	defer tick.Stop()
 	var last error
 	for err := s.purge(ctx); ctx.Err() == nil; {
@@ -56,10 +56,7 @@ func (s *Store) tick(ctx context.Context, retry bool) error {
 			return err
 		}
 	}
-	if !quiet && !s.reserve.Full() {
-		return nil
-	}
-	return s.reclaim(ctx)
+	return s.erase(ctx, quiet)
 }
 
 // measure brings the reserve and the gauges up to date.
@@ -78,6 +75,7 @@ func (s *Store) measureCheaply() error {
 		return err
 	}
 	s.metrics.DiskFree.Set(float64(room.Free))
+	s.metrics.DamagedFiles.Set(float64(len(s.db.Damage())))
 	return s.countObjects()
 }
 
@@ -86,7 +84,12 @@ func (s *Store) countObjects() error {
 	defer view.Release()
 	count, countErr := objectCount.get(view)
 	size, sizeErr := objectBytes.get(view)
-	if err := errors.Join(countErr, sizeErr); err != nil {
+	err := errors.Join(countErr, sizeErr)
+	// Damage is in the log already, and a gauge is no reason to refuse a start or an image.
+	if isDamage(err) {
+		return nil
+	}
+	if err != nil {
 		return err
 	}
 	s.metrics.AttachmentObjects.Set(float64(count))

@@ -61,6 +61,6 @@ func (s *Store) ForgetUser(ctx context.Context, tenant, name string) error {
 		}
 		tx.Delete(userKey(tenant, name))
 		tx.Delete(userNameKey(tenant, id))
-		return nil
+		return eraseLater(tx, userKey(tenant, name), userNameKey(tenant, id))
 	})
 }

@@ -173,6 +173,10 @@ func (s *Store) walkQueue(ctx context.Context, q queue, until int64) iter.Seq2[s
 					return heads, err
 				}
 				h, err := indexedHead(view, entry.tenant, entry.Entry)
+				if isDamage(err) {
+					// One session's damage must not keep those behind it waiting.
+					continue
+				}
 				if err != nil {
 					return nil, err
 				}

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrDamaged is for bytes that no Writer made.
-var ErrDamaged = errors.New("a stored record is damaged")
+var ErrDamaged = errors.New("the stored data is damaged")
 
 // Writer is encoded bytes. Each method appends, as the built-in does.
 type Writer []byte

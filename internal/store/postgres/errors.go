@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,9 +15,11 @@ import (
 
 // PostgreSQL's own SQLSTATEs.
 const (
-	deadlock = "40P01"
-	diskFull = "53100"
-	readOnly = "25006"
+	deadlock       = "40P01"
+	dataCorrupted  = "XX001"
+	indexCorrupted = "XX002"
+	diskFull       = "53100"
+	readOnly       = "25006"
 )
 
 // lasting has the SQLSTATEs, or their classes, of failures that time does not mend: a
@@ -51,6 +54,9 @@ func (s *Store) explain(err error) error {
 		s.fullUntil.Store(time.Now().Add(fullFor).UnixNano())
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
 	}
+	if state == dataCorrupted || state == indexCorrupted {
+		return fmt.Errorf("%w; restore a backup of the database: %w", store.ErrDamaged, err)
+	}
 	if refusal, ok := refusals[state]; ok {
 		return refusal
 	}
@@ -69,3 +75,7 @@ func (s *Store) unavailable(err error) error {
 	}
 	return fmt.Errorf("%w: %w", store.ErrUnavailable, err)
 }
+
+// CheckFiles implements [store.Files]. The files are the server's, which checks each
+// page that it reads if it has data checksums on.
+func (*Store) CheckFiles(context.Context) ([]*store.Damage, error) { return nil, nil }

@@ -34,6 +34,7 @@ var statuses = map[messages.Code]int{
 	messages.TenantLimit:               http.StatusTooManyRequests,
 	messages.HostInternal:              http.StatusInternalServerError,
 	messages.HostUnavailable:           http.StatusServiceUnavailable,
+	messages.HostDamaged:               http.StatusInternalServerError,
 	messages.HostStorageFull:           http.StatusInsufficientStorage,
 }
 

@@ -41,7 +41,7 @@ func contents(t require.TestingT, view *View) map[string]string {
 	return found
 }
 
-func files(t *testing.T, dir, pattern string) []string {
+func glob(t *testing.T, dir, pattern string) []string {
 	names, err := filepath.Glob(filepath.Join(dir, pattern))
 	require.NoError(t, err)
 	return names
@@ -76,14 +76,14 @@ func TestAFailedSyncEndsAllWrites(t *testing.T) {
 func TestEachNewLogHasItsNameSynced(t *testing.T) {
 	dir := t.TempDir()
 	db := open(t, dir)
-	named := files(t, dir, "*"+walExt)
+	named := glob(t, dir, "*"+walExt)
 	db.wal.syncDir = func(string) error {
-		named = files(t, dir, "*"+walExt)
+		named = glob(t, dir, "*"+walExt)
 		return nil
 	}
 	written := map[string]bool{}
 	db.wal.syncFile = func() error {
-		newest := slices.Max(files(t, dir, "*"+walExt))
+		newest := slices.Max(glob(t, dir, "*"+walExt))
 		require.Contains(t, named, newest)
 		written[newest] = true
 		return nil
@@ -101,7 +101,7 @@ func TestNothingGoesToTheValueLog(t *testing.T) {
 		require.NoError(t, set(db, fmt.Sprintf("%08d", size), make([]byte, size)))
 	}
 	require.NoError(t, db.Close())
-	logs := files(t, dir, "*.vlog")
+	logs := glob(t, dir, "*.vlog")
 	require.Len(t, logs, 1)
 	info, err := os.Stat(logs[0])
 	require.NoError(t, err)

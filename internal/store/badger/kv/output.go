@@ -13,6 +13,10 @@ import (
 // tornKey exists while a commit is partly written, and holds the version before it.
 var tornKey = []byte("\x00torn")
 
+// versionKey is written by every transaction. Compaction removes deletions, and
+// would otherwise leave no sign of which transactions the tables hold.
+var versionKey = []byte("\x00version")
+
 // A transaction of Badger's may fill 15% of a memtable, counting about 100 bytes
 // for each entry. This stays below that, with room for one more chunk.
 const (
@@ -56,6 +60,7 @@ func (o *output) put(w write) {
 }
 
 func (o *output) flush() {
+	o.put(write{Entry: Entry{Key: versionKey, kind: placeholder}})
 	if o.err != nil {
 		return
 	}
@@ -86,10 +91,15 @@ func (db *DB) undoTorn() error {
 		return err
 	}
 	before := db.viewAt(binary.BigEndian.Uint64(mark))
+	keys, err := now.writtenSince(before.version)
+	if err != nil {
+		return err
+	}
+	// Nothing else uses the database yet, so the reads inside this change can't wait for it.
 	return db.change(func() error {
 		out := db.newOutput(before.version)
 		out.torn = true
-		for _, key := range now.writtenSince(before.version) {
+		for _, key := range keys {
 			old, err := before.entry(key)
 			if err != nil && !errors.Is(err, store.ErrNotFound) {
 				return err
@@ -101,15 +111,17 @@ func (db *DB) undoTorn() error {
 	})
 }
 
-func (v *View) writtenSince(version uint64) [][]byte {
-	it := v.txn.NewIterator(badger.IteratorOptions{AllVersions: true, SinceTs: version})
-	defer it.Close()
-	var keys [][]byte
-	for it.Rewind(); it.Valid(); it.Next() {
-		key := it.Item().Key()
-		if !bytes.Equal(key, tornKey) && (keys == nil || !bytes.Equal(key, keys[len(keys)-1])) {
-			keys = append(keys, bytes.Clone(key))
+func (v *View) writtenSince(version uint64) (keys [][]byte, err error) {
+	err = v.db.read(v.version, &question{after: version}, func(txn *badger.Txn) error {
+		it := txn.NewIterator(badger.IteratorOptions{AllVersions: true, SinceTs: version})
+		defer it.Close()
+		for it.Rewind(); it.Valid(); it.Next() {
+			key := it.Item().Key()
+			if !bytes.Equal(key, tornKey) && (keys == nil || !bytes.Equal(key, keys[len(keys)-1])) {
+				keys = append(keys, bytes.Clone(key))
+			}
 		}
-	}
-	return keys
+		return nil
+	})
+	return keys, err
 }

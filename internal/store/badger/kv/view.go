@@ -11,6 +11,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"troupe/internal/store"
+	"troupe/internal/store/badger/kv/files"
 )
 
 // A value over chunkBytes is kept in chunks, under its key and a number, so no
@@ -23,7 +24,11 @@ const (
 	whole byte = iota
 	chunked
 	chunk
+	// placeholder is no entry at all to readers. See [DB.Drop].
+	placeholder
 )
+
+var errChunkMissing = fmt.Errorf("%w: a part of a large value is missing", store.ErrDamaged)
 
 func chunkKey(key []byte, offset int) []byte {
 	return binary.BigEndian.AppendUint32(slices.Clip(key), uint32(offset/chunkBytes))
@@ -36,13 +41,13 @@ type Entry struct {
 	Expires uint64
 	kind    byte
 	size    int64
+	version uint64
 }
 
 // View is the database as one commit left it.
 type View struct {
 	db      *DB
 	version uint64
-	txn     *badger.Txn
 }
 
 // View returns the latest synced state, which stays until it is released.
@@ -54,7 +59,7 @@ func (db *DB) View() *View {
 }
 
 func (db *DB) viewAt(version uint64) *View {
-	return &View{db: db, version: version, txn: db.badger.NewTransactionAt(version, false)}
+	return &View{db: db, version: version}
 }
 
 // Release lets compaction drop what only this view could see.
@@ -66,17 +71,6 @@ func (v *View) Release() {
 	}
 }
 
-// enter holds off Close, which unmaps the files, until reads.Done.
-func (db *DB) enter() error {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	if db.closed {
-		return store.ErrClosed
-	}
-	db.reads.Add(1)
-	return nil
-}
-
 // Get returns the value of key, or store.ErrNotFound.
 func (v *View) Get(key []byte) ([]byte, error) {
 	entry, err := v.entry(key)
@@ -86,20 +80,22 @@ func (v *View) Get(key []byte) ([]byte, error) {
 	return v.value(entry)
 }
 
-func (v *View) entry(key []byte) (Entry, error) {
-	if err := v.db.enter(); err != nil {
-		return Entry{}, err
-	}
-	defer v.db.reads.Done()
-	item, err := v.txn.Get(key)
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return Entry{}, store.ErrNotFound
-	}
-	if err != nil {
-		return Entry{}, err
-	}
-	value, err := item.ValueCopy(nil)
-	return Entry{Key: key, Value: value, Expires: item.ExpiresAt(), kind: item.UserMeta()}, err
+func (v *View) entry(key []byte) (entry Entry, err error) {
+	asked := &question{span: files.Span{From: key, Through: key}, single: true}
+	err = v.db.read(v.version, asked, func(txn *badger.Txn) error {
+		item, err := txn.Get(key)
+		if errors.Is(err, badger.ErrKeyNotFound) || (err == nil && item.UserMeta() == placeholder) {
+			return store.ErrNotFound
+		}
+		if err != nil {
+			return err
+		}
+		asked.after = item.Version()
+		entry = Entry{Key: key, Expires: item.ExpiresAt(), kind: item.UserMeta(), version: item.Version()}
+		entry.Value, err = item.ValueCopy(nil)
+		return err
+	})
+	return entry, err
 }
 
 func (v *View) value(entry Entry) ([]byte, error) {
@@ -109,6 +105,9 @@ func (v *View) value(entry Entry) ([]byte, error) {
 	value := make([]byte, binary.BigEndian.Uint32(entry.Value))
 	for offset := 0; offset < len(value); offset += chunkBytes {
 		part, err := v.entry(chunkKey(entry.Key, offset))
+		if errors.Is(err, store.ErrNotFound) {
+			return nil, errChunkMissing
+		}
 		if err != nil {
 			return nil, fmt.Errorf("reading a large value: %w", err)
 		}
@@ -120,13 +119,31 @@ func (v *View) value(entry Entry) ([]byte, error) {
 // Scan yields the entries under prefix in order, from the key prefix+from on.
 // The loop's body may use the database, and take its time.
 func (v *View) Scan(prefix, from []byte) iter.Seq2[Entry, error] {
+	return v.scan(scan{prefix: prefix, values: true, guarded: true}, from)
+}
+
+// ScanNumbered is Scan for entries that never change, where the caller can tell if
+// one is missing. It passes over damage, which may well have hit only other keys.
+func (v *View) ScanNumbered(prefix, from []byte) iter.Seq2[Entry, error] {
+	return v.scan(scan{prefix: prefix, values: true}, from)
+}
+
+type scan struct {
+	prefix          []byte
+	values, guarded bool
+}
+
+func (v *View) scan(s scan, from []byte) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		for entry, err := range v.pages(badger.IteratorOptions{Prefix: prefix}, from, true) {
+		for entry, err := range v.pages(s, from) {
 			if entry.kind == chunk {
 				continue
 			}
 			if err == nil {
 				entry.Value, err = v.value(entry)
+			}
+			if errors.Is(err, errChunkMissing) && v.db.remains != nil {
+				continue
 			}
 			if !yield(entry, err) || err != nil {
 				return
@@ -137,7 +154,7 @@ func (v *View) Scan(prefix, from []byte) iter.Seq2[Entry, error] {
 
 // Keys yields everything that must be deleted to clear prefix, without values.
 func (v *View) Keys(prefix []byte) iter.Seq2[Entry, error] {
-	return v.pages(badger.IteratorOptions{Prefix: prefix}, nil, false)
+	return v.pages(scan{prefix: prefix, guarded: true}, nil)
 }
 
 // Size is about how much disk the entry takes.
@@ -145,11 +162,11 @@ func (e Entry) Size() int64 { return e.size }
 
 // pages reads ahead a little at first and more as the loop goes on, and holds
 // nothing of Badger's while the loop's body runs.
-func (v *View) pages(options badger.IteratorOptions, from []byte, values bool) iter.Seq2[Entry, error] {
+func (v *View) pages(s scan, from []byte) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		next := slices.Concat(options.Prefix, from)
+		next := slices.Concat(s.prefix, from)
 		for limit := 32; ; limit = min(2*limit, 1024) {
-			page, more, err := v.page(options, next, limit, values)
+			page, more, err := v.page(s, next, limit)
 			if err != nil {
 				yield(Entry{}, err)
 				return
@@ -166,18 +183,32 @@ func (v *View) pages(options badger.IteratorOptions, from []byte, values bool) i
 	}
 }
 
-func (v *View) page(options badger.IteratorOptions, from []byte, limit int, values bool) (page []Entry, next []byte, err error) {
-	if err := v.db.enter(); err != nil {
-		return nil, nil, err
+func (v *View) page(s scan, from []byte, limit int) (page []Entry, next []byte, err error) {
+	var asked *question
+	if s.guarded {
+		asked = &question{span: files.Span{From: from, Through: under(s.prefix).Through}}
 	}
-	defer v.db.reads.Done()
-	it := v.txn.NewIterator(options)
-	defer it.Close()
-	size := 0
-	for it.Seek(from); it.Valid(); it.Next() {
+	err = v.db.read(v.version, asked, func(txn *badger.Txn) (err error) {
+		it := txn.NewIterator(badger.IteratorOptions{Prefix: s.prefix})
+		defer it.Close()
+		it.Seek(from)
+		page, next, err = fill(it, limit, s.values)
+		if s.guarded && next != nil {
+			asked.span.Through = next
+		}
+		return err
+	})
+	return page, next, err
+}
+
+func fill(it *badger.Iterator, limit int, values bool) (page []Entry, next []byte, err error) {
+	for size := 0; it.Valid(); it.Next() {
 		item := it.Item()
 		if len(page) >= limit || size >= chunkBytes {
 			return page, bytes.Clone(item.Key()), nil
+		}
+		if item.UserMeta() == placeholder {
+			continue
 		}
 		entry := Entry{Key: item.KeyCopy(nil), Expires: item.ExpiresAt(), kind: item.UserMeta(), size: item.EstimatedSize()}
 		if values && entry.kind != chunk {

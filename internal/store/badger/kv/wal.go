@@ -11,9 +11,10 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"troupe/internal/store/badger/disk"
+	"troupe/internal/store/badger/kv/files"
 )
 
-const walExt = ".mem"
+const walExt = files.LogExt
 
 // wal syncs Badger's write-ahead log. Badger starts a new file for each
 // memtable, numbered in order, and never syncs the folder that names it.

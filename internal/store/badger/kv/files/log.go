@@ -1,0 +1,152 @@
+package files
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"slices"
+
+	"github.com/dgraph-io/badger/v4/y"
+
+	"troupe/internal/store"
+)
+
+const (
+	// LogExt ends the name of a write-ahead log.
+	LogExt = ".mem"
+	// LogBytes is the size at which a log is made. Badger cuts it to its whole
+	// transactions when it replays it.
+	LogBytes = 16 << 20
+	// A log starts with the id of an encryption key, which is 0, and 12 unused bytes.
+	logHeaderBytes, keyIDBytes = 20, 8
+	sectorBytes                = 512
+)
+
+// writeLog is a write-ahead log. Each transaction in it is its records, and then
+// one with commitFlag.
+type writeLog struct {
+	path string
+	// whole holds the transactions before the first bad record, which are all
+	// that Badger would replay. Their versions run from first to last.
+	whole       []Record
+	first, last uint64
+	// strays are the intact records that follow those transactions.
+	strays []Record
+	// damage is nil if a crash in the middle of a write explains the strays.
+	damage *store.Damage
+}
+
+func readLog(path string) (*writeLog, error) {
+	log := &writeLog{path: path}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		log.damage, err = asDamage(explain(path, err))
+		return log, err
+	}
+	if len(data) < logHeaderBytes {
+		log.damage = store.Damaged(path, "is cut short")
+		return log, nil
+	}
+	end, bad := log.readWhole(data)
+	used := len(bytes.TrimRight(data, "\x00"))
+	resumes := log.readStrays(data, bad, used)
+	switch {
+	case !log.torn(data, bad, resumes):
+		log.damage = store.Damaged(path, "has a bad record at byte %d, which is not a torn last write", bad)
+	case len(data) < LogBytes && used > end:
+		log.damage = store.Damaged(path, "is cut short")
+	case binary.BigEndian.Uint64(data[:keyIDBytes]) != 0:
+		log.damage = store.Damaged(path, "has a damaged header")
+	}
+	return log, nil
+}
+
+// readWhole returns where the whole transactions end, and where the first bad record starts.
+func (l *writeLog) readWhole(data []byte) (end, bad int) {
+	end, bad = logHeaderBytes, logHeaderBytes
+	for {
+		record, size := parseRecord(data[bad:])
+		if size == 0 || (l.last != 0 && record.Version != l.last+1) {
+			return end, bad
+		}
+		bad += size
+		if !record.commits() {
+			l.strays = append(l.strays, record)
+			continue
+		}
+		if l.first == 0 {
+			l.first = record.Version
+		}
+		l.whole, l.strays, l.last, end = append(l.whole, l.strays...), nil, record.Version, bad
+	}
+}
+
+// readStrays searches data[from:to] for intact records, and returns where the first starts.
+func (l *writeLog) readStrays(data []byte, from, to int) (first int) {
+	for at := from; at < to; {
+		record, size := parseRecord(data[at:])
+		if size > 0 {
+			l.strays = append(l.strays, record)
+		}
+		if size > 0 && first == 0 {
+			first = at
+		}
+		at += max(size, 1)
+	}
+	return first
+}
+
+// torn reports whether a crash can explain the bad bytes from bad up to resumes.
+// Each transaction is synced before the next begins, so only the last can be torn.
+// A kill leaves it without its commit record. A power cut may keep that record and
+// lose earlier sectors, or their ends, which then read as zeros.
+func (l *writeLog) torn(data []byte, bad, resumes int) bool {
+	if len(l.strays) == 0 {
+		return true
+	}
+	version := l.strays[0].Version
+	if l.last != 0 {
+		version = l.last + 1
+	}
+	if slices.ContainsFunc(l.strays, func(r Record) bool { return r.Version != version }) {
+		return false
+	}
+	for end := (bad/sectorBytes + 1) * sectorBytes; end <= resumes; end += sectorBytes {
+		if data[end-1] == 0 {
+			return true
+		}
+	}
+	return !slices.ContainsFunc(l.strays, Record.commits)
+}
+
+func (r Record) commits() bool { return r.meta&commitFlag != 0 }
+
+// parseRecord returns the record at the start of data and its size, or 0 if there
+// is none. A record is its flags, the user's byte, varints for the lengths of the
+// key and the value and for the expiry, the key, the value and a CRC-32C.
+func parseRecord(data []byte) (record Record, size int) {
+	const maxFieldBytes = 1 << 20
+	if len(data) < 2 || (data[0]&^deletedFlag != memberFlag && data[0] != commitFlag) {
+		return record, 0
+	}
+	var fields [3]uint64
+	at := 2
+	for i := range fields {
+		field, read := binary.Uvarint(data[at:])
+		if read <= 0 {
+			return record, 0
+		}
+		fields[i], at = field, at+read
+	}
+	keyBytes, valueBytes := fields[0], fields[1]
+	if keyBytes <= versionBytes || max(keyBytes, valueBytes) > maxFieldBytes {
+		return record, 0
+	}
+	valueAt := at + int(keyBytes)
+	end := valueAt + int(valueBytes)
+	if end+4 > len(data) || checksum(data[:end]) != uint64(binary.BigEndian.Uint32(data[end:])) {
+		return record, 0
+	}
+	value := y.ValueStruct{Meta: data[0], UserMeta: data[1], ExpiresAt: fields[2], Value: data[valueAt:end]}
+	return newRecord(data[at:valueAt], value), end + 4
+}
