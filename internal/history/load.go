@@ -21,11 +21,14 @@ type Fold struct {
 // Apply folds in the next event.
 func (f *Fold) Apply(record messages.Record) error {
 	event, err := record.Event()
-	if err != nil {
+	if errors.Is(err, messages.ErrUnknownEvent) {
 		return err
 	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", store.ErrDamaged, err)
+	}
 	if event.Seq != f.State.Seq+1 {
-		return fmt.Errorf("event %d stands where %d belongs", event.Seq, f.State.Seq+1)
+		return fmt.Errorf("%w: event %d stands where %d belongs", store.ErrDamaged, event.Seq, f.State.Seq+1)
 	}
 	f.State.Apply(event)
 	f.Snapshots.Logged(record)

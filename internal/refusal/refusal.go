@@ -54,6 +54,9 @@ func For(err error, id string, log *zerolog.Logger) *messages.Error {
 		return Closing
 	case errors.Is(err, store.ErrUnavailable):
 		return Away
+	case errors.Is(err, store.ErrDamaged):
+		log.Error().Err(err).Str("session", id).Msg("a request met damaged data")
+		return Damaged
 	case errors.Is(err, store.ErrBroken):
 		log.Error().Err(err).Str("session", id).Msg("the store has failed, and needs its operator")
 		return Broken
@@ -64,8 +67,5 @@ func For(err error, id string, log *zerolog.Logger) *messages.Error {
 		return messages.Errorf(messages.HostUnavailable, "the request ended early: %v", err)
 	}
 	log.Error().Err(err).Str("session", id).Msg("the store failed")
-	if errors.Is(err, store.ErrDamaged) {
-		return Damaged
-	}
 	return messages.Errorf(messages.HostUnavailable, "the host's store failed; try again with the same rpcId")
 }

@@ -32,7 +32,7 @@ func confide(t *testing.T, h *harness.Host, n int) (s *harness.Session, secrets 
 	}
 	s = h.NewSession(messages.CreateRequest{
 		RPCID: fmt.Sprint("create", n), Title: secret("title"), System: secret("system"), ExternalID: secret("external"),
-		Metadata: map[string]string{"note": secret("metadata")},
+		Metadata: fmt.Appendf(nil, `{"note": %q}`, secret("metadata")),
 	})
 	image := harness.Image(mock.PNG(n))
 	image.Name = secret("name")

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"troupe/actors/session"
@@ -19,6 +20,9 @@ const (
 	maxMailDelay   = 5 * time.Second
 )
 
+// hostFaults say nothing about the mail, so it stays in its outbox until they are mended.
+var hostFaults = []messages.Code{messages.HostUnavailable, messages.HostStorageFull, messages.HostDamaged}
+
 // DeliverMail sends mail until its receiver has given an answer that will not change.
 func (r *Runner) DeliverMail(ctx context.Context, tenant string, mail messages.Mail) session.Result {
 	defer r.config.Metrics.MailPosted()()
@@ -29,7 +33,7 @@ func (r *Runner) DeliverMail(ctx context.Context, tenant string, mail messages.M
 		if err != nil {
 			refused = refusal.For(err, mail.To, &r.config.Log)
 		}
-		if refused == nil || refused.Code != messages.HostUnavailable && refused.Code != messages.HostStorageFull {
+		if refused == nil || !slices.Contains(hostFaults, refused.Code) {
 			r.config.Metrics.MailSeconds.Observe(time.Since(start).Seconds())
 			return session.MailDelivered{Refusal: refused, Skipped: skipped}
 		}
