@@ -78,7 +78,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 			ImageLimits: messages.ImageLimits{
 				MediaTypes: []string{"image/png"}, MaxImages: 4, MaxImageBytes: 1 << 20, MaxMessageBytes: 2_000_000, MaxPixels: 4_000_000, MaxDimension: 3000,
 			},
-			NoAttachments: true, CollectAfter: 2 * time.Hour, PassivateAfter: time.Millisecond,
+			NoAttachments: true, CollectAfter: 2 * time.Hour, PassivateAfter: time.Millisecond, EraseWithin: 6 * time.Hour,
 			MaxLive: 100, MaxModelCalls: 11, MaxSubscribers: 12,
 		},
 		MCP: map[string]mcp.Config{
