@@ -80,7 +80,7 @@ func (a *sessionActor) decide(c *caller) {
 		return
 	}
 	if a.machine.NeedsAncestors(c.Request) {
-		if err := a.inherit(); err != nil {
+		if err := a.inherit(c.ctx); err != nil {
 			a.respond(c, messages.Reply{Refusal: a.node.refusal(a.key(), err)})
 			return
 		}

@@ -9,8 +9,8 @@ import (
 )
 
 // inherit shows a child's machine its ancestors as their heads describe them. It wakes none of them.
-func (a *sessionActor) inherit() error {
-	ancestors, err := history.Summaries(context.Background(), a.node.config.Store, a.key().Tenant, a.machine.Settings.Ancestors)
+func (a *sessionActor) inherit(ctx context.Context) error {
+	ancestors, err := history.Summaries(ctx, a.node.config.Store, a.key().Tenant, a.machine.Settings.Ancestors)
 	if err == nil {
 		a.record(a.machine.Inherit(a.env(), ancestors))
 	}
@@ -27,7 +27,7 @@ func (a *sessionActor) inheritAgain(activity store.Activity) {
 		return
 	}
 	// An ancestor that is gone has taken this session with it, as the next commit will find.
-	if err := a.inherit(); err != nil && !errors.Is(err, store.ErrNotFound) {
+	if err := a.inherit(context.Background()); err != nil && !errors.Is(err, store.ErrNotFound) {
 		panic(commitFailed{err})
 	}
 }
