@@ -91,7 +91,9 @@ func TestSubagentRoutes(t *testing.T) {
 	f := start(t, setup{options: troupe.Options{Limits: session.Limits{MaxChildren: 1}}})
 	path := f.session("echo")
 	child := as[messages.Session](f.do("POST "+path+"/subagents", textBody("look")).is(201))
-	f.do("POST "+path+"/subagents", textBody("one too many")).refused(409, messages.SubagentLimit)
+	busy := f.session("held")
+	f.do("POST "+busy+"/subagents", textBody("work")).is(201)
+	f.do("POST "+busy+"/subagents", textBody("one too many")).refused(409, messages.SubagentLimit)
 	assert.Equal(t, child.ID, as[map[string][]messages.Session](f.do("GET "+path+"/subagents", "").is(200))["subagents"][0].ID)
 
 	childPath := path + "/subagents/" + child.ID
