@@ -144,6 +144,8 @@ type ToolSpec struct {
 	Description string `json:"description" required:"false"`
 	// InputSchema is a JSON Schema of type "object".
 	InputSchema json.RawMessage `json:"inputSchema" required:"false"`
-	// ReadOnly lets the tool run unasked in plan mode.
+	// ReadOnly says that the tool changes nothing. Its calls may overlap, and run unasked in plan mode.
 	ReadOnly bool `json:"readOnly,omitzero"`
+	// Ask makes each call wait for a person's approval.
+	Ask bool `json:"ask,omitzero"`
 }

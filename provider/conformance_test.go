@@ -354,20 +354,3 @@ func TestSettingsReachTheService(t *testing.T) {
 		assert.Contains(t, string(got.Body), `effort":"low"`)
 	})
 }
-
-func TestAwkwardSchemasAreMadePlain(t *testing.T) {
-	for schema, want := range map[string]string{
-		`{"type":"object"}`: `{"properties":{},"type":"object"}`,
-		`{"type":"object","properties":{"a":{"anyOf":[{}]}}}`:                                          `{"type":"object","properties":{"a":{"anyOf":[{}]}}}`,
-		`{"type":"object","properties":{"a":{}},"oneOf":[{"properties":{"b":{}}},{"required":["a"]}]}`: `{"properties":{"a":{},"b":{}},"type":"object"}`,
-		`{"type":"object","$defs":{"x":{"properties":{}}}}`:                                            `{"$defs":{"x":{"properties":{}}},"properties":{},"type":"object"}`,
-	} {
-		eachAPI(t, func(t *testing.T, api mock.API) {
-			request := hello()
-			request.Tools[0].InputSchema = json.RawMessage(schema)
-			got, err := mock.Validate(api, request)
-			require.NoError(t, err)
-			assert.Equal(t, want, string(got.Tools[0].Schema))
-		})
-	}
-}

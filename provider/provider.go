@@ -55,6 +55,7 @@ func build(name string, config Config, catalog func(*url.URL, string) (catwalk.M
 	} else {
 		model.Provider = connect(config.API, options)
 	}
+	model.Provider = adapt(model.Provider, config.API, options.Profile)
 	return model, nil
 }
 

@@ -14,7 +14,9 @@ type Offer struct {
 	models       []Model
 	defaultModel string
 	// tools is sorted by name, so that requests keep a stable prefix.
-	tools    []Tool
+	tools []Tool
+	// down names the groups that the tenant has, and whose tools can't be listed now.
+	down     []string
 	commands map[string]Command
 	maxTurns int
 	// builtins holds the names of the built-in tools.
@@ -32,9 +34,15 @@ func (r *Registry) newOffer(tenant string) *Offer {
 			}
 		}
 	}
+	granted := func(group string) bool { return all || group == "" || slices.Contains(grant.ToolGroups, group) }
 	for group, tools := range r.groups {
-		if all || group == "" || slices.Contains(grant.ToolGroups, group) {
+		if granted(group) {
 			offer.tools = append(offer.tools, tools...)
+		}
+	}
+	for _, group := range slices.Sorted(maps.Keys(r.down)) {
+		if r.down[group] && granted(group) {
+			offer.down = append(offer.down, group)
 		}
 	}
 	slices.SortFunc(offer.tools, func(a, b Tool) int { return cmp.Compare(a.Name, b.Name) })
@@ -85,8 +93,31 @@ func (o *Offer) HasToolName(name string) bool {
 	return found || o.builtins[name]
 }
 
+// MatchTool reports whether a tool's name fits an entry of allowedTools, which may end in "*".
+func MatchTool(pattern, name string) bool {
+	start, wild := strings.CutSuffix(pattern, "*")
+	return name == pattern || wild && strings.HasPrefix(name, start)
+}
+
+// MayHaveTool reports whether an entry of allowedTools fits a built-in tool, one on
+// offer, or one that a group may have when it is no longer down.
+func (o *Offer) MayHaveTool(pattern string) bool {
+	for name := range o.builtins {
+		if MatchTool(pattern, name) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(o.tools, func(tool Tool) bool { return MatchTool(pattern, tool.Name) }) ||
+		slices.ContainsFunc(o.down, func(group string) bool {
+			return MatchTool(pattern, group+"__") || strings.HasPrefix(pattern, group+"__") && IsToolName(strings.TrimSuffix(pattern, "*"))
+		})
+}
+
 // Tools lists the tools by name. The slice is shared, and must not be changed.
 func (o *Offer) Tools() []Tool { return o.tools }
+
+// DownGroups names the tenant's tool groups that are down. The slice is shared, and must not be changed.
+func (o *Offer) DownGroups() []string { return o.down }
 
 // Command finds a command. A built-in one has no Run.
 func (o *Offer) Command(name string) (Command, bool) {

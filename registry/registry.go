@@ -34,6 +34,14 @@ type Registry struct {
 	commands map[string]Command
 	grants   map[string]Grant
 	offers   map[string]*Offer
+	// down holds the groups whose tools can't be listed now.
+	down map[string]bool
+
+	watch struct {
+		sync.Mutex
+		report   func(ToolNote)
+		reported []ToolNote
+	}
 }
 
 // New returns a registry in which the names of the built-in tools are taken and
@@ -44,6 +52,7 @@ func New(builtinTools []string, builtinCommands []messages.CommandInfo) *Registr
 		groups:   map[string][]Tool{},
 		commands: map[string]Command{},
 		offers:   map[string]*Offer{},
+		down:     map[string]bool{},
 	}
 	for _, name := range builtinTools {
 		r.reserved[name] = true
@@ -56,6 +65,7 @@ func New(builtinTools []string, builtinCommands []messages.CommandInfo) *Registr
 
 // change runs edit under the lock and drops the cached offers, which it may outdate.
 func (r *Registry) change(edit func() error) error {
+	defer r.reportToolNotes()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	clear(r.offers)
@@ -120,6 +130,15 @@ func (r *Registry) SetToolGroup(group string, tools []Tool) error {
 	return r.change(func() error { return r.setGroup(group, slices.Clone(tools)) })
 }
 
+// SetToolGroupDown says whether a group's source is out of reach. While it is, a
+// session's allowedTools may have any name that begins with the group's and "__".
+func (r *Registry) SetToolGroupDown(group string, down bool) {
+	_ = r.change(func() error {
+		r.down[group] = down
+		return nil
+	})
+}
+
 func (r *Registry) setGroup(group string, tools []Tool) error {
 	taken := maps.Clone(r.reserved)
 	for other, theirs := range r.groups {
@@ -138,6 +157,8 @@ func (r *Registry) setGroup(group string, tools []Tool) error {
 			return fmt.Errorf("the tool %s has no Run function", tool.Name)
 		}
 		taken[tool.Name] = true
+		spec.Ask = spec.Ask || tool.Ask
+		tools[i].Ask = spec.Ask
 		tools[i].ToolSpec, tools[i].Timeout = spec, cmp.Or(tool.Timeout, DefaultToolTimeout)
 	}
 	r.groups[group] = tools

@@ -1,17 +1,16 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"troupe/internal/toolschema"
 	"troupe/messages"
 )
 
@@ -24,19 +23,37 @@ var ErrArguments = errors.New("invalid arguments")
 // Tool is something that a model can call.
 type Tool struct {
 	messages.ToolSpec
-	// Ask makes each call wait for a person's approval.
-	Ask     bool
-	Timeout time.Duration
-	// Run is called at most once for each call, on a goroutine of its own, and
-	// should return when ctx ends. An error, a panic or a time-out becomes an
-	// error result for the model.
+	// Ask makes each call wait for a person's approval, as the spec's Ask does.
+	Ask bool
+	// UserMayApprove lets the session's end user give the approval that Ask demands.
+	UserMayApprove bool
+	// Parallel lets a call overlap the other calls of its reply, as a read-only one does.
+	Parallel bool
+	// Idempotent says that a second run of a call has no further effect.
+	Idempotent bool
+	// Instructions go into the system prompt of each model that has the tool. Tools
+	// that have the same instructions add them once.
+	Instructions string
+	Timeout      time.Duration
+	// Run is called on a goroutine of its own, and should return when ctx ends. An
+	// error, a panic or a time-out becomes an error result for the model. It is
+	// called once for each call, unless a crash cuts off a tool that is ReadOnly or
+	// Idempotent: that is called again with the same CallID.
 	Run func(ctx context.Context, call ToolCall) (ToolOutput, error)
 }
 
-// ToolCall is one call by a model.
+// ToolCall is one call by a model. The model chooses only the tool and Arguments,
+// so a tool can trust the rest to say whose call it is.
 type ToolCall struct {
 	Session messages.Key
-	CallID  string
+	// RootID is the top-level session of the caller's tree, which may be the caller.
+	RootID string
+	// User and Agent are the session's end user and agent, if it has them.
+	User, Agent string
+	// Metadata is the top-level session's, a JSON object.
+	Metadata json.RawMessage
+	// CallID is unique within the session.
+	CallID string
 	// Arguments is a JSON object.
 	Arguments json.RawMessage
 }
@@ -73,15 +90,33 @@ func CheckSpec(spec messages.ToolSpec) (messages.ToolSpec, error) {
 		return spec, fmt.Errorf(`the input schema of the tool %s must be a JSON Schema with "type": "object"`, spec.Name)
 	}
 	var err error
-	spec.InputSchema, err = messages.Marshal(spec.InputSchema)
-	return spec, err
+	if spec.InputSchema, err = messages.Marshal(spec.InputSchema); err != nil {
+		return spec, err
+	}
+	if err := toolschema.Adapt(spec.InputSchema, toolschema.Rules{}).Err; err != nil {
+		return spec, fmt.Errorf("the tool %s can't be offered: %w", spec.Name, err)
+	}
+	return spec, nil
+}
+
+// CheckArguments says how arguments differ from a tool's schema. Its error wraps [ErrArguments].
+func CheckArguments(schema json.RawMessage, arguments []byte) error {
+	checker, err := toolschema.NewChecker(schema)
+	if err != nil {
+		// The schema is at fault, so the tool has to judge for itself.
+		return nil //nolint:nilerr // See above.
+	}
+	if err := checker.Check(arguments); err != nil {
+		return fmt.Errorf("%w: %w", ErrArguments, err)
+	}
+	return nil
 }
 
 // Arguments is the schema of a tool whose arguments are the struct T. Fields
 // without omitempty or omitzero are required, and a jsonschema tag describes one.
 type Arguments[T any] struct {
-	Schema   json.RawMessage
-	resolved *jsonschema.Resolved
+	Schema  json.RawMessage
+	checker toolschema.Checker
 }
 
 // ArgumentsFor derives the schema of T.
@@ -93,26 +128,39 @@ func ArgumentsFor[T any]() (Arguments[T], error) {
 	if schema.Properties == nil {
 		schema.Properties = map[string]*jsonschema.Schema{}
 	}
-	resolved, err := schema.Resolve(nil)
-	if err != nil {
-		return Arguments[T]{}, err
+	var arguments Arguments[T]
+	nullable, err := json.Marshal(schema)
+	if err == nil {
+		arguments.checker, err = toolschema.NewChecker(nullable)
 	}
-	text, err := json.Marshal(schema)
-	return Arguments[T]{Schema: text, resolved: resolved}, err
+	if err == nil {
+		hideNull(schema)
+		arguments.Schema, err = json.Marshal(schema)
+	}
+	return arguments, err
+}
+
+// hideNull gives slices and pointers one type each, because some providers refuse
+// a list of types. A model that sends null for one is still understood.
+func hideNull(schema *jsonschema.Schema) {
+	if schema == nil {
+		return
+	}
+	if len(schema.Types) == 2 && schema.Types[0] == "null" {
+		schema.Type, schema.Types = schema.Types[1], nil
+	}
+	hideNull(schema.Items)
+	hideNull(schema.AdditionalProperties)
+	for _, property := range schema.Properties {
+		hideNull(property)
+	}
 }
 
 // Decode checks text against the schema, taking null in an optional field as
 // absent, since many models write it so. Its errors wrap [ErrArguments].
 func (a Arguments[T]) Decode(text []byte) (T, error) {
-	var (
-		loose map[string]any
-		typed T
-	)
-	err := json.Unmarshal(text, &loose)
-	if err == nil {
-		dropOptionalNulls(a.resolved.Schema(), loose)
-		err = a.resolved.Validate(loose)
-	}
+	var typed T
+	err := a.checker.Check(text)
 	if err == nil {
 		err = json.Unmarshal(text, &typed)
 	}
@@ -120,26 +168,6 @@ func (a Arguments[T]) Decode(text []byte) (T, error) {
 		return typed, fmt.Errorf("%w: %w", ErrArguments, err)
 	}
 	return typed, nil
-}
-
-func dropOptionalNulls(schema *jsonschema.Schema, value any) {
-	if schema == nil {
-		return
-	}
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			dropOptionalNulls(schema.Items, item)
-		}
-	case map[string]any:
-		for name, member := range value {
-			field, declared := schema.Properties[name]
-			if member == nil && declared && !slices.Contains(schema.Required, name) {
-				delete(value, name)
-			}
-			dropOptionalNulls(cmp.Or(field, schema.AdditionalProperties), member)
-		}
-	}
 }
 
 // NewTool returns a tool whose arguments are checked against the schema of In.

@@ -45,6 +45,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/internal/store", "stores what it is given"},
 	{"troupe/metrics", "names the collectors"},
 	{"troupe/client", "calls a host over HTTP, without linking one"},
+	{"troupe/internal/toolschema", "mends and checks schemas"},
 	{"troupe/messages", "is the vocabulary"},
 	{"troupe/internal/retry", "paces retries"},
 	{"troupe/internal/panics", "describes panics"},

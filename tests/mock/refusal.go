@@ -27,6 +27,8 @@ func (o Options) limit(r *Request) refusal {
 		return refusal{status: http.StatusBadRequest, message: "This model takes only text."}
 	case o.MaxImages > 0 && images > o.MaxImages:
 		return refusal{status: http.StatusBadRequest, message: fmt.Sprintf("At most %d images may be sent.", o.MaxImages)}
+	case len(r.Tools) > o.maxTools(r.API):
+		return refusal{status: http.StatusBadRequest, code: "array_above_max_length", message: fmt.Sprintf("Invalid 'tools': %d are too many.", len(r.Tools))}
 	case o.Dialect != "ollama" && o.ContextWindow > 0 && r.Tokens() > o.ContextWindow:
 		return overflow(r, o.ContextWindow)
 	case o.BindThinking && r.unbound:

@@ -22,6 +22,7 @@ import (
 	"troupe/internal/provider/openai"
 	"troupe/internal/provider/responses"
 	"troupe/internal/provider/wire"
+	"troupe/internal/toolschema"
 	"troupe/messages"
 )
 
@@ -37,6 +38,7 @@ func Validate(api API, request *messages.ModelRequest) (*Request, error) {
 		Anthropic: func() wire.Format { return anthropic.New(options) },
 		Responses: func() wire.Format { return responses.New(options) },
 	}
+	request, _ = toolschema.AdaptRequest(request, toolschema.Rules{PlainNames: api == Anthropic})
 	upload := wire.NewUpload(formats[api](), request)
 	defer upload.Close()
 	body, err := io.ReadAll(upload)
@@ -56,7 +58,7 @@ func (o Options) parse(api API, header http.Header, body []byte) (*Request, erro
 	if err := parsers[api](r); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(r.checkTools(), r.checkOrder(o.Dialect), r.checkContent()); err != nil {
+	if err := errors.Join(o.checkTools(r), r.checkOrder(o.Dialect), r.checkContent()); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -124,29 +126,6 @@ var (
 	callID     = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)
 	kimiCallID = regexp.MustCompile(`^functions\.[a-zA-Z0-9_-]+:\d+$`)
 )
-
-func (r *Request) checkTools() error {
-	seen := map[string]bool{}
-	for _, tool := range r.Tools {
-		var schema struct {
-			Type       string         `json:"type"`
-			Properties jsontext.Value `json:"properties"`
-			AllOf      jsontext.Value `json:"allOf"`
-			AnyOf      jsontext.Value `json:"anyOf"`
-			OneOf      jsontext.Value `json:"oneOf"`
-		}
-		switch err := json.Unmarshal(tool.Schema, &schema); {
-		case !toolName.MatchString(tool.Name) || seen[tool.Name]:
-			return fmt.Errorf("the tool name %q is invalid or repeated", tool.Name)
-		case err != nil || schema.Type != "object" || schema.Properties.Kind() != '{':
-			return fmt.Errorf("the schema of %s is not an object with properties", tool.Name)
-		case len(schema.AllOf)+len(schema.AnyOf)+len(schema.OneOf) > 0:
-			return fmt.Errorf("the schema of %s has a combinator at its top", tool.Name)
-		}
-		seen[tool.Name] = true
-	}
-	return nil
-}
 
 func (r *Request) checkOrder(dialect string) error {
 	if len(r.Messages) == 0 || r.Messages[0].Role != messages.RoleUser || r.Last().Role == messages.RoleAssistant {

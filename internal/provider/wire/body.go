@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/json"
 	"maps"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -70,42 +68,7 @@ func (b *Body) Tool(tool messages.ToolSpec, key string) *Body {
 	if tool.Description != "" {
 		b.Raw(`,"description":`).Quote(tool.Description)
 	}
-	return b.Raw(",").Quote(key).Raw(":").Value(plainSchema(tool.InputSchema))
-}
-
-// plainSchema returns a schema that has properties and no combinator at its top.
-// Services refuse a whole request for one tool that is otherwise.
-func plainSchema(schema json.RawMessage) []byte {
-	// Most schemas are seen to be plain without being decoded.
-	before, _, found := bytes.Cut(schema, []byte(`"properties":{`))
-	if found && bytes.Count(before, []byte("{")) == 1 && !bytes.Contains(schema, []byte(`Of"`)) {
-		return schema
-	}
-	var members map[string]json.RawMessage
-	if messages.Unmarshal(schema, &members) != nil || members == nil {
-		members = map[string]json.RawMessage{"type": []byte(`"object"`)}
-	}
-	var own struct {
-		Properties map[string]json.RawMessage `json:"properties"`
-	}
-	changed := members["properties"] == nil
-	for _, combinator := range []string{"allOf", "anyOf", "oneOf"} {
-		// The branches' properties move up, so that the model still learns of them.
-		var branches []json.RawMessage
-		if messages.Unmarshal(members[combinator], &branches) == nil {
-			for _, branch := range branches {
-				_ = messages.Unmarshal(branch, &own)
-			}
-			delete(members, combinator)
-			changed = true
-		}
-	}
-	if !changed {
-		return schema
-	}
-	_ = messages.Unmarshal(schema, &own)
-	members["properties"] = Marshal(own.Properties)
-	return Marshal(members)
+	return b.Raw(",").Quote(key).Raw(":").Value(tool.InputSchema)
 }
 
 // Head returns the start of every request to a model: an open object with the

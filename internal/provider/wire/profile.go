@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"troupe/internal/toolschema"
 )
 
 // Profile says how a service's requests differ from its API's. The zero value
@@ -16,6 +18,10 @@ type Profile struct {
 	address string
 	// MaxImages bounds a request's images, unless it is 0.
 	MaxImages int
+	// MaxChatTools is how many tools the service takes over Chat Completions, unless it is 0.
+	MaxChatTools int
+	// Schemas are the service's demands on the schemas of tools.
+	Schemas toolschema.Rules
 
 	// CacheKey sends the session's id, which routes its requests to one cache.
 	CacheKey bool
@@ -46,16 +52,16 @@ type Profile struct {
 }
 
 var profiles = []Profile{
-	{Name: "generic"},
-	{Name: "openai", address: "api.openai.com", CacheKey: true},
+	{Name: "generic", MaxChatTools: 128},
+	{Name: "openai", address: "api.openai.com", MaxChatTools: 128, CacheKey: true},
 	{Name: "anthropic", address: "api.anthropic.com", DropUnboundThinking: true},
-	{Name: "deepseek", address: "api.deepseek.com", OldMaxTokens: true, AlwaysReasoning: true},
-	{Name: "gemini", address: "generativelanguage.googleapis.com", SignCalls: true},
+	{Name: "deepseek", address: "api.deepseek.com", MaxChatTools: 128, OldMaxTokens: true, AlwaysReasoning: true},
+	{Name: "gemini", address: "generativelanguage.googleapis.com", MaxChatTools: 512, Schemas: toolschema.Rules{OpenAPI: true}, SignCalls: true},
 	{Name: "mistral", address: "api.mistral.ai", MaxImages: 8, OldMaxTokens: true, NoStreamOptions: true, ShortCallIDs: true, BridgeResults: true},
 	{Name: "ollama", address: ":11434", OldMaxTokens: true, DropsStart: true},
-	{Name: "openrouter", address: "openrouter.ai", OldMaxTokens: true, Gateway: true},
-	{Name: "kimi", address: "api.moonshot.ai", ReasonedCalls: true},
-	{Name: "vercel", address: "ai-gateway.vercel.sh", AutoCaching: true},
+	{Name: "openrouter", address: "openrouter.ai", MaxChatTools: 128, OldMaxTokens: true, Gateway: true},
+	{Name: "kimi", address: "api.moonshot.ai", MaxChatTools: 128, ReasonedCalls: true},
+	{Name: "vercel", address: "ai-gateway.vercel.sh", MaxChatTools: 128, AutoCaching: true},
 	{Name: "llama.cpp"},
 	{Name: "vllm"},
 }
@@ -83,7 +89,10 @@ func (p Profile) For(model string) Profile {
 	if mistralModel.MatchString(model) {
 		p.ShortCallIDs, p.BridgeResults = true, true
 	}
-	p.AlwaysReasoning = p.AlwaysReasoning || strings.Contains(strings.ToLower(model), "deepseek")
+	model = strings.ToLower(model)
+	p.AlwaysReasoning = p.AlwaysReasoning || strings.Contains(model, "deepseek")
+	p.Schemas.PlainNames = p.Schemas.PlainNames || strings.Contains(model, "claude")
+	p.Schemas.OpenAPI = p.Schemas.OpenAPI || strings.Contains(model, "gemini")
 	return p
 }
 

@@ -1,0 +1,171 @@
+package toolschema
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// flatten makes the top of a schema a plain object, as every provider demands.
+// The properties of its alternatives move up, so that the model still learns of all.
+func (m *mender) flatten(top *object) {
+	for _, keyword := range []string{"$ref", "allOf", "anyOf", "oneOf"} {
+		if top.has(keyword) {
+			m.note(place{}, "the top-level %s is merged into one object", keyword)
+		}
+	}
+	m.merge(top, place{})
+	for _, keyword := range []string{"enum", "const", "not"} {
+		if top.take(keyword) != nil {
+			m.note(place{}, "the top-level %s is dropped", keyword)
+		}
+	}
+	top.set("type", encode("object"))
+	if !top.has("properties") {
+		top.set("properties", emptySchema)
+	}
+}
+
+// merge folds an object's reference, parts and alternatives into the object itself.
+func (m *mender) merge(schema *object, at place) {
+	merged := func(value json.RawMessage) *object {
+		if !m.enter(value, at) {
+			return newObject()
+		}
+		part := objectOf(value)
+		m.merge(part, at.in(""))
+		return part
+	}
+	for _, part := range m.takeParts(schema) {
+		absorb(schema, merged(part))
+	}
+	for _, keyword := range []string{"anyOf", "oneOf"} {
+		var alternatives []*object
+		for _, alternative := range listOf(schema.take(keyword)) {
+			alternatives = append(alternatives, merged(alternative))
+		}
+		if len(alternatives) > 0 {
+			absorb(schema, unite(alternatives))
+			schema.describe(choices(alternatives))
+		}
+	}
+}
+
+// takeParts removes and returns the schemas that a value must also fit: its
+// reference's target, and those of allOf.
+func (m *mender) takeParts(schema *object) []json.RawMessage {
+	parts := listOf(schema.take("allOf"))
+	if reference := schema.take("$ref"); reference != nil {
+		parts = append(parts, m.lookUp(decode[string](reference)))
+	}
+	return parts
+}
+
+// absorb adds a part's properties to a schema. Where both say something of a
+// property's keyword, the schema's word stands.
+func absorb(schema, part *object) {
+	properties := objectOf(schema.get("properties"))
+	for name, value := range objectOf(part.get("properties")).all() {
+		if properties.has(name) {
+			value = fillIn(objectOf(properties.get(name)), objectOf(value)).encode()
+		}
+		properties.set(name, value)
+	}
+	if len(properties.names) > 0 {
+		schema.set("properties", properties.encode())
+	}
+	if required := append(requiredOf(schema), requiredOf(part)...); len(required) > 0 {
+		schema.set("required", encode(distinct(required)))
+	}
+	if description := decode[string](part.get("description")); description != "" {
+		schema.describe(description)
+	}
+}
+
+// fillIn gives a schema the keywords that only the other has.
+func fillIn(schema, other *object) *object {
+	for keyword, value := range other.all() {
+		if !schema.has(keyword) {
+			schema.set(keyword, value)
+		}
+	}
+	return schema
+}
+
+func requiredOf(schema *object) []string { return decode[[]string](schema.get("required")) }
+
+// unite returns an object that allows each alternative, and requires what all of them do.
+func unite(alternatives []*object) *object {
+	properties, forms, required := newObject(), map[string][]json.RawMessage{}, requiredOf(alternatives[0])
+	for _, alternative := range alternatives {
+		for name, value := range objectOf(alternative.get("properties")).all() {
+			forms[name] = append(forms[name], value)
+			properties.set(name, value)
+		}
+		theirs := requiredOf(alternative)
+		required = slices.DeleteFunc(required, func(name string) bool { return !slices.Contains(theirs, name) })
+	}
+	for name := range properties.all() {
+		properties.set(name, either(distinct(forms[name])))
+	}
+	united := newObject()
+	united.set("properties", properties.encode())
+	united.set("required", encode(required))
+	return united
+}
+
+// either returns a schema that allows each of the forms: an enum if all are constants.
+func either(forms []json.RawMessage) json.RawMessage {
+	if len(forms) == 1 {
+		return forms[0]
+	}
+	var values, kinds []json.RawMessage
+	schema := newObject()
+	for _, value := range forms {
+		form := objectOf(value)
+		if len(valuesOf(form)) == 0 {
+			schema.set("anyOf", encode(forms))
+			return schema.encode()
+		}
+		values, kinds = append(values, valuesOf(form)...), append(kinds, form.get("type"))
+	}
+	if len(distinct(kinds)) == 1 && kinds[0] != nil {
+		schema.set("type", kinds[0])
+	}
+	schema.set("enum", encode(distinct(values)))
+	for _, form := range forms {
+		if description := decode[string](objectOf(form).get("description")); description != "" {
+			schema.describe(description)
+		}
+	}
+	return schema.encode()
+}
+
+// valuesOf returns the only values that a schema allows, if it lists them.
+func valuesOf(schema *object) []json.RawMessage {
+	if schema.has("const") {
+		return []json.RawMessage{schema.get("const")}
+	}
+	return listOf(schema.get("enum"))
+}
+
+// choices says in words which properties go together, since the schema no longer does.
+func choices(alternatives []*object) string {
+	var forms []string
+	for _, alternative := range alternatives {
+		var names []string
+		properties, required := objectOf(alternative.get("properties")), requiredOf(alternative)
+		for _, name := range distinct(slices.Concat(properties.names, required)) {
+			switch values := valuesOf(objectOf(properties.get(name))); {
+			case len(values) == 1:
+				name = fmt.Sprintf("%s = %s", name, values[0])
+			case !slices.Contains(required, name):
+				name += " (optional)"
+			}
+			names = append(names, name)
+		}
+		forms = append(forms, strings.TrimSpace("{"+strings.Join(names, ", ")+"} "+decode[string](alternative.get("description"))))
+	}
+	return "Use one of these forms: " + strings.Join(forms, "; ")
+}
