@@ -12,15 +12,21 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"troupe/internal/provider/secret"
+	"troupe/mcp/internal/link"
 	"troupe/provider"
 )
 
 // The policies for a tool.
 const (
 	// Ask makes each call wait for a person's approval.
-	Ask   = "ask"
+	Ask = "ask"
+	// AskUser is as Ask, and the session's end user may be that person.
+	AskUser = "ask-user"
+	// Allow runs each call at once.
 	Allow = "allow"
 )
+
+var policies = []string{Ask, AskUser, Allow}
 
 // Config describes a server. It has a Command or a URL.
 type Config struct {
@@ -29,13 +35,16 @@ type Config struct {
 	Command []string
 	Dir     string
 	Env     map[string]string
-	// URL is a streamable HTTP endpoint. Headers go with each request to it.
+	// URL is a streamable HTTP endpoint, or one of the older SSE transport. Headers
+	// go with each request to it.
 	URL     string
 	Headers map[string]string
 	// Approve is the policy for the server's tools, by default [Ask]. ApproveTools
 	// makes exceptions, by the names that the server gives its tools.
 	Approve      string
 	ApproveTools map[string]string
+	// Parallel lets the calls of one reply overlap even if they are not read-only.
+	Parallel bool
 	// Timeout bounds a call. It defaults to the registry's.
 	Timeout time.Duration
 }
@@ -77,12 +86,12 @@ func (c Config) checkTransport() error {
 }
 
 func (c Config) checkPolicies() error {
-	if c.Approve != "" && c.Approve != Ask && c.Approve != Allow {
-		return fieldError("approve", "is %.80q; choose %s or %s", c.Approve, Ask, Allow)
+	if c.Approve != "" && !slices.Contains(policies, c.Approve) {
+		return fieldError("approve", "is %.80q; choose %s, %s or %s", c.Approve, Ask, AskUser, Allow)
 	}
 	for tool, policy := range c.ApproveTools {
-		if policy != Ask && policy != Allow {
-			return fieldError("approve", "has %.80q for %.80q; choose %s or %s", policy, tool, Ask, Allow)
+		if !slices.Contains(policies, policy) {
+			return fieldError("approve", "has %.80q for %.80q; choose %s, %s or %s", policy, tool, Ask, AskUser, Allow)
 		}
 	}
 	return nil
@@ -92,7 +101,11 @@ func fieldError(field, format string, args ...any) error {
 	return &provider.FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
 }
 
-func (c Config) asks(tool string) bool { return cmp.Or(c.ApproveTools[tool], c.Approve) != Allow }
+func (c Config) policy(tool string) string { return cmp.Or(c.ApproveTools[tool], c.Approve, Ask) }
+
+func (c Config) target() link.Target {
+	return link.Target{Command: c.Command, Dir: c.Dir, Env: c.Env, WriteTimeout: c.Timeout, URL: c.URL, Headers: c.Headers}
+}
 
 // secrets lists what may be a key: any value of a header or variable, and the URL.
 func (c Config) secrets() secret.Set {

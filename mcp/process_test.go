@@ -3,11 +3,14 @@
 package mcp
 
 import (
+	"bufio"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,6 +34,8 @@ func TestMain(m *testing.M) {
 		goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/modelcontextprotocol/go-sdk/mcp.(*streamableServerConn).Read"))
 	case "server":
 		_ = stdioPeer().Run(context.Background(), &sdk.StdioTransport{})
+	case "old", "new":
+		serveOneVersion(os.Getenv("ROLE") == "old")
 	case "stubborn":
 		signal.Ignore(syscall.SIGTERM, syscall.SIGPIPE)
 		pulse, _ := os.OpenFile(os.Getenv("PULSE"), os.O_WRONLY, 0)
@@ -51,11 +56,53 @@ func stdioPeer() *sdk.Server {
 		return ""
 	})
 	addTool(peer, "babble", func(context.Context) string {
-		_, _ = os.Stdout.WriteString("not JSON\n")
-		return ""
+		_, _ = os.Stdout.WriteString("not JSON\n\n[1]\n42\n{\"id\":3,\"result\":\"a log\"}\n{\"cut\nno line break: ")
+		return strconv.Itoa(os.Getpid())
 	})
+	addTool(peer, "oversize", func(context.Context) string { return strings.Repeat("x", 65<<20) })
 	addTool(peer, "huge", func(context.Context) string { return strings.Repeat("x", 17<<20) })
 	return peer
+}
+
+// serveOneVersion is a server from before server/discover, which exits at any first
+// request but initialize, or one from after initialize, which refuses that.
+func serveOneVersion(old bool) {
+	for lines, first := bufio.NewScanner(os.Stdin), true; lines.Scan(); first = false {
+		request := membersOf(lines.Bytes())
+		answer := `"result":{"content":[{"type":"text","text":"ran"}]}`
+		switch method := request.text("method"); {
+		case old && first && method != "initialize":
+			os.Exit(1)
+		case !request.has("id"):
+			continue
+		case !old && !strings.Contains(lines.Text(), `protocolVersion":"2026-07-28"`):
+			answer = `"error":{"code":-32601,"message":"no"}`
+		case method == "initialize":
+			answer = `"result":{"protocolVersion":"2024-11-05","capabilities":{"tools":{}}}`
+		case method == "server/discover":
+			answer = `"result":{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`
+		case method == "tools/list":
+			answer = `"result":{"tools":[{"name":"a"}]}`
+		}
+		fmt.Printf(`{"jsonrpc":"2.0","id":%s,%s}`+"\n", request["id"], answer)
+	}
+}
+
+func TestAProcessThatKnowsOnlyOneWayToBeginConnects(t *testing.T) {
+	t.Parallel()
+	for _, role := range []string{"old", "new"} {
+		h := connected(t, Config{Command: os.Args[:1], Env: map[string]string{"ROLE": role}})
+		assert.Equal(t, "ran", h.must("a", "{}")[0].Text)
+	}
+}
+
+func TestLinesThatAreNotJSONRPCAreSkipped(t *testing.T) {
+	t.Parallel()
+	h := connected(t, Config{
+		Command: []string{"sh", "-c", `printf '\n> peer@1.0.0 start\n> node index.js\n\n'; exec "$0"`, os.Args[0]},
+		Env:     map[string]string{"ROLE": "server"},
+	})
+	assert.Equal(t, h.must("babble", "{}"), h.must("babble", "{}"), "the same process answers")
 }
 
 // stubborn is a server behind a launcher that heeds neither a closed stdin nor
@@ -97,20 +144,24 @@ func TestAServerEndsWithItsHost(t *testing.T) {
 func TestABrokenProcessIsReplaced(t *testing.T) {
 	t.Parallel()
 	h := connected(t, Config{Command: os.Args[:1], Env: map[string]string{"ROLE": "server"}})
-	for _, name := range []string{"crash", "babble", "crash"} {
+	for _, name := range []string{"crash", "crash"} {
 		_, err := h.try(name, "{}")
 		require.ErrorContains(t, err, "may or may not have taken effect")
 		assert.Equal(t, "quick", h.must("quick", "{}")[0].Text)
 	}
 }
 
-func TestAResultOverTheSDKsDefaultLimitArrives(t *testing.T) {
+func TestALargeResultArrivesAndOneOverTheLimitFailsAlone(t *testing.T) {
 	if testenv.Race {
 		t.Skip("too slow with the race detector")
 	}
 	t.Parallel()
 	h := connected(t, Config{Command: os.Args[:1], Env: map[string]string{"ROLE": "server"}})
 	assert.Len(t, h.must("huge", "{}")[0].Text, 17<<20)
+	_, err := h.try("oversize", "{}")
+	require.ErrorContains(t, err, "over 64 MiB")
+	h.must("quick", "{}")
+	assert.NotContains(t, h.logs(), "went away")
 }
 
 func TestAFailedStartSaysWhy(t *testing.T) {

@@ -59,9 +59,9 @@ func (r *everything) report() (int, error) {
 }
 
 // listen runs the server over HTTP, and returns its port.
-func (r *everything) listen(port int) int {
-	server := exec.Command(r.command[0], append(r.command[1:], "streamableHttp")...)
-	server.Env = append(environment(r.env), "PORT="+strconv.Itoa(port))
+func (r *everything) listen(transport string, port int) int {
+	server := exec.Command(r.command[0], append(r.command[1:], transport)...)
+	server.Env = append(os.Environ(), "REPORTS="+r.env["REPORTS"], "PORT="+strconv.Itoa(port))
 	require.NoError(r.t, server.Start())
 	r.t.Cleanup(func() {
 		_ = server.Process.Kill()
@@ -91,6 +91,8 @@ func useEverything(t *testing.T, h *host) {
 	image := h.must("get-tiny-image", "{}")[1]
 	assert.Equal(t, messages.BlockImage, image.Type)
 	assert.Equal(t, "\x89PNG", string(image.Bytes[:4]))
+	assert.Len(t, h.must("get-structured-content", `{"location":"Chicago"}`), 1, "its text is its structured content")
+	assert.Contains(t, h.find("echo").Instructions, "Everything")
 
 	output, err := h.try("get-sum", `{"a":"one"}`)
 	require.NoError(t, err)
@@ -114,12 +116,24 @@ func TestEverythingOverStdio(t *testing.T) {
 func TestEverythingOverHTTP(t *testing.T) {
 	t.Parallel()
 	r := newEverything(t)
-	port := r.listen(0)
+	port := r.listen("streamableHttp", 0)
 	h := connected(t, Config{URL: fmt.Sprintf("http://127.0.0.1:%d/mcp", port)})
 	useEverything(t, h)
 
 	r.killMidCall(h)
-	r.listen(port)
+	r.listen("streamableHttp", port)
+	useEverything(t, h)
+}
+
+func TestEverythingOverTheOlderSSETransport(t *testing.T) {
+	t.Parallel()
+	r := newEverything(t)
+	port := r.listen("sse", 0)
+	h := connected(t, Config{URL: fmt.Sprintf("http://127.0.0.1:%d/sse", port)})
+	useEverything(t, h)
+
+	r.killMidCall(h)
+	r.listen("sse", port)
 	useEverything(t, h)
 }
 
@@ -131,17 +145,11 @@ func TestFilesystem(t *testing.T) {
 	h := connected(t, Config{Command: []string{testenv.Program(t, "node"), script, "."}, Dir: dir})
 
 	h.must("write_file", `{"path":"note.txt","content":"hello"}`)
-	assert.Equal(t, "hello", h.must("read_text_file", `{"path":"note.txt"}`)[0].Text)
-	assert.Equal(t, []messages.Part{image("image/png", mock.PNG(1))}, h.must("read_media_file", `{"path":"a.png"}`))
+	assert.Equal(t, []messages.Part{textPart("hello")}, h.must("read_text_file", `{"path":"note.txt"}`))
+	assert.Equal(t, []messages.Part{messages.Upload{MediaType: "image/png", Bytes: mock.PNG(1)}.Part()}, h.must("read_media_file", `{"path":"a.png"}`))
 	assert.True(t, h.find("read_text_file").ReadOnly)
 	assert.False(t, h.find("write_file").ReadOnly)
-
-	request := &messages.ModelRequest{Messages: []messages.ModelMessage{{Role: messages.RoleUser, Content: []messages.Block{messages.Text("hi")}}}}
-	for _, tool := range h.registry.Offer(messages.Operator).Tools() {
-		request.Tools = append(request.Tools, tool.ToolSpec)
-	}
-	for _, api := range mock.APIs {
-		_, err := mock.Validate(api, request)
-		require.NoError(t, err)
-	}
+	assert.True(t, h.find("write_file").Idempotent)
+	assert.False(t, h.find("edit_file").Idempotent)
+	assert.Regexp(t, `"path".*"oldText".*"newText".*"dryRun"`, string(h.find("edit_file").InputSchema))
 }

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
 
 	"troupe/internal/provider/secret"
+	"troupe/mcp/internal/link"
 	"troupe/registry"
 )
 
@@ -19,6 +21,10 @@ const (
 	// minPause is the least time between attempts, however many calls are waiting.
 	minPause = 200 * time.Millisecond
 	maxPause = time.Minute
+	// defaultTTL is how long a list of tools is kept if its server does not say. Asking
+	// again also keeps an idle session from expiring, and finds one that has.
+	defaultTTL = 30 * time.Second
+	minTTL     = time.Second
 )
 
 var errClosed = errors.New("the host is stopping")
@@ -36,8 +42,11 @@ type server struct {
 	first   *attempt
 	// wanted cuts the pause before the next attempt short.
 	wanted chan struct{}
-	// offered names the tools in the registry. It belongs to run.
+	// listing is what was last offered, and offered names its tools. Both belong to run.
+	listing listing
 	offered map[string]bool
+	// listed is the listing as Servers.Report gives it.
+	listed atomic.Pointer[[]Listed]
 
 	mu      sync.Mutex
 	current *attempt
@@ -46,7 +55,7 @@ type server struct {
 // attempt is one try at connecting. Once done is closed, it has a link or an error.
 type attempt struct {
 	done chan struct{}
-	link *link
+	link *link.Link
 	err  error
 	// next is the attempt that follows if this one fails or its link is lost.
 	next *attempt
@@ -54,7 +63,7 @@ type attempt struct {
 
 func newAttempt() *attempt { return &attempt{done: make(chan struct{})} }
 
-func (a *attempt) wait(ctx context.Context) (*link, error) {
+func (a *attempt) wait(ctx context.Context) (*link.Link, error) {
 	select {
 	case <-a.done:
 		return a.link, a.err
@@ -73,6 +82,8 @@ func startServer(reg *registry.Registry, name string, config Config, log zerolog
 		stop: stop, first: newAttempt(), wanted: make(chan struct{}, 1),
 	}
 	s.current = s.first
+	s.listed.Store(new([]Listed))
+	reg.SetToolGroupDown(name, true)
 	s.running.Go(func() { s.run(ctx) })
 	return s
 }
@@ -103,13 +114,14 @@ func (s *server) run(ctx context.Context) {
 	}
 	attempt.err = errClosed
 	close(attempt.done)
-	s.offer(nil)
+	// With no tools there is nothing to refuse.
+	_ = s.registry.SetToolGroup(s.name, nil)
 }
 
 // serve makes an attempt, and keeps the tools current for as long as its link lasts.
 func (s *server) serve(ctx context.Context, a *attempt) {
 	a.next = newAttempt()
-	link, err := s.connect(ctx)
+	l, ttl, err := s.connect(ctx)
 	if err != nil {
 		a.err = fmt.Errorf("the MCP server %s is not available: %s", s.name, s.secrets.Hide(err.Error()))
 		s.advance(a.next)
@@ -119,43 +131,57 @@ func (s *server) serve(ctx context.Context, a *attempt) {
 		}
 		return
 	}
-	a.link = link
+	a.link = l
+	s.registry.SetToolGroupDown(s.name, false)
 	close(a.done)
 	s.log.Info().Int("tools", len(s.offered)).Msg("MCP server connected")
-	s.follow(link)
+	s.follow(l, ttl)
+	s.registry.SetToolGroupDown(s.name, true)
 	s.advance(a.next)
 	if ctx.Err() == nil {
-		s.log.Warn().Msg("MCP server went away; connecting again")
+		s.log.Warn().Str("error", s.secrets.Hide(l.Err().Error())).Msg("MCP server went away; connecting again")
 	}
-	link.close()
+	l.Close()
 }
 
-func (s *server) connect(ctx context.Context) (*link, error) {
-	link, err := dial(ctx, s.config)
-	if err != nil {
-		return nil, err
+func (s *server) connect(ctx context.Context) (l *link.Link, ttl time.Duration, err error) {
+	if l, err = link.Dial(ctx, s.config.target()); err != nil {
+		return nil, 0, err
 	}
-	if err := s.refresh(link); err != nil {
-		link.close()
-		return nil, err
+	if ttl, err = s.refresh(l); err != nil {
+		l.Close()
+		return nil, 0, err
 	}
-	return link, nil
+	return l, ttl, nil
 }
 
-// follow returns when the link is lost.
-func (s *server) follow(link *link) {
-	var again <-chan time.Time
-	for {
+// refresh offers the tools that the server lists now, and returns when to ask again.
+func (s *server) refresh(l *link.Link) (time.Duration, error) {
+	tools, ttl, err := l.Tools()
+	if err == nil {
+		s.offer(listing{tools: tools, instructions: l.Instructions()})
+	}
+	return max(cmp.Or(ttl, defaultTTL), minTTL), err
+}
+
+// follow keeps the tools current, and returns when the link is lost.
+func (s *server) follow(l *link.Link, ttl time.Duration) {
+	for failing := false; ; {
 		select {
-		case <-link.alive.Done():
+		case <-l.Lost():
 			return
-		case <-link.changed:
-		case <-again:
+		case <-l.Changed():
+		case <-time.After(ttl):
 		}
-		again = nil
-		if err := s.refresh(link); err != nil && link.alive.Err() == nil {
+		var err error
+		ttl, err = s.refresh(l)
+		if failing == (err != nil) || l.Err() != nil {
+			continue
+		}
+		failing = err != nil
+		s.registry.SetToolGroupDown(s.name, failing)
+		if failing {
 			s.log.Warn().Str("error", s.secrets.Hide(err.Error())).Msg("MCP server did not list its tools; keeping the old list")
-			again = time.After(maxPause)
 		}
 	}
 }
@@ -179,13 +205,13 @@ func (s *server) pause(ctx context.Context, pause time.Duration) {
 }
 
 // acquire returns a link that is alive, waiting for at most one new attempt.
-func (s *server) acquire(ctx context.Context) (*link, error) {
+func (s *server) acquire(ctx context.Context) (*link.Link, error) {
 	s.mu.Lock()
 	attempt := s.current
 	s.mu.Unlock()
 	select {
 	case <-attempt.done:
-		if attempt.link == nil || attempt.link.usable(ctx) {
+		if attempt.link == nil || attempt.link.Err() == nil {
 			return attempt.link, attempt.err
 		}
 		attempt = attempt.next

@@ -76,10 +76,14 @@ func (h *host) find(name string) registry.Tool {
 	return tool
 }
 
+func toolCall(arguments string) registry.ToolCall {
+	return registry.ToolCall{Arguments: json.RawMessage(arguments)}
+}
+
 func (h *host) try(name, arguments string) (registry.ToolOutput, error) {
 	ctx, cancel := context.WithTimeout(h.t.Context(), patience)
 	defer cancel()
-	return h.find(name).Run(ctx, registry.ToolCall{Arguments: json.RawMessage(arguments)})
+	return h.find(name).Run(ctx, toolCall(arguments))
 }
 
 func (h *host) must(name, arguments string) []messages.Part {
@@ -122,9 +126,9 @@ func listen(t *testing.T, handler http.Handler) string {
 }
 
 func TestToolsFollowAPagedAndChangingList(t *testing.T) {
-	for _, stateless := range []bool{false, true} {
+	for _, handlerOf := range transports {
 		peer := newPeer("a", "b", "c", "d", "e")
-		handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return peer }, &sdk.StreamableHTTPOptions{Stateless: stateless})
+		handler := handlerOf(peer)
 		h := connected(t, Config{URL: listen(t, handler)})
 		assert.Equal(t, []string{"srv__a", "srv__b", "srv__c", "srv__d", "srv__e"}, h.names())
 		assert.Empty(t, h.registry.Offer("tenant").Tools())
@@ -144,12 +148,15 @@ func TestPolicies(t *testing.T) {
 	h := connected(t, Config{URL: url, ApproveTools: map[string]string{"read": Allow, "wirte": Ask}, Timeout: time.Minute})
 	assert.False(t, h.find("read").Ask)
 	assert.True(t, h.find("write").Ask)
+	assert.False(t, h.find("write").UserMayApprove || h.find("write").Parallel)
 	assert.Equal(t, time.Minute, h.find("read").Timeout)
 	assert.Contains(t, h.logs(), "wirte")
 
-	h = connected(t, Config{URL: url, Approve: Allow, ApproveTools: map[string]string{"write": Ask}})
+	h = connected(t, Config{URL: url, Approve: Allow, ApproveTools: map[string]string{"write": AskUser}, Parallel: true})
 	assert.False(t, h.find("read").Ask)
 	assert.True(t, h.find("write").Ask)
+	assert.True(t, h.find("write").UserMayApprove)
+	assert.True(t, h.find("write").Parallel)
 }
 
 func TestABadToolCostsOnlyItself(t *testing.T) {
@@ -210,7 +217,7 @@ func TestCancelReachesTheServer(t *testing.T) {
 		<-began
 		cancel()
 	}()
-	_, err := h.find("slow").Run(ctx, registry.ToolCall{Arguments: json.RawMessage("{}")})
+	_, err := h.find("slow").Run(ctx, toolCall("{}"))
 	require.ErrorIs(t, err, context.Canceled)
 	<-ended
 	h.must("quick", "{}")
@@ -256,8 +263,12 @@ func TestAServerThatIsDownAtStartJoinsLater(t *testing.T) {
 	h := start(t, registry.New(nil, nil), Config{URL: url + "/mcp?key=query-secret", Headers: map[string]string{"Authorization": "Bearer header-secret"}})
 	err := h.wait(t.Context())
 	require.ErrorContains(t, err, "srv is not available")
+	assert.Equal(t, []string{"srv"}, h.registry.Offer(messages.Operator).DownGroups())
+	assert.Empty(t, h.registry.Offer("tenant").DownGroups())
 	up.Store(true)
 	h.waitForTools("srv__a")
+	h.must("a", "{}")
+	assert.Empty(t, h.registry.Offer(messages.Operator).DownGroups())
 	assert.Contains(t, h.logs(), "Unauthorized")
 	assert.NotContains(t, err.Error()+h.logs(), "-secret")
 }
@@ -271,29 +282,6 @@ func TestRedirectsStayOnTheServer(t *testing.T) {
 	url := listen(t, mux)
 	connected(t, Config{URL: url + "/near"}).must("a", "{}")
 	require.ErrorContains(t, start(t, registry.New(nil, nil), Config{URL: url + "/far"}).wait(t.Context()), "redirects elsewhere")
-}
-
-func TestOutputs(t *testing.T) {
-	output := outputOf(&sdk.CallToolResult{IsError: true, StructuredContent: map[string]any{"n": 1}, Content: []sdk.Content{
-		&sdk.ImageContent{Data: []byte("png")},
-		&sdk.AudioContent{Data: []byte("wav")},
-		&sdk.ResourceLink{URI: "file:///a", Name: "a"},
-		&sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: "file:///b", Text: "bee"}},
-		&sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: "file:///c", MIMEType: "image/png", Blob: []byte("png")}},
-		&sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: "file:///d", MIMEType: "application/zip", Blob: []byte("zip")}},
-		&sdk.EmbeddedResource{},
-	}})
-	assert.Equal(t, registry.ToolOutput{IsError: true, Content: []messages.Part{
-		{Type: messages.BlockImage, Bytes: []byte("png")},
-		text("[Audio of 3 bytes was left out.]"),
-		text("[Resource file:///a: a]"),
-		text("[Resource file:///b]\nbee"),
-		{Type: messages.BlockImage, MediaType: "image/png", Bytes: []byte("png")},
-		text(`[The resource file:///d, 3 bytes of the type "application/zip", was left out.]`),
-		text("[Content of an unknown type was left out.]"),
-	}}, output)
-	assert.Equal(t, registry.TextOutput(`{"n":1}`), outputOf(&sdk.CallToolResult{StructuredContent: map[string]any{"n": 1}}))
-	assert.True(t, outputOf(&sdk.CallToolResult{InputRequests: sdk.InputRequestMap{}}).IsError)
 }
 
 func TestConfigErrorsNameTheirField(t *testing.T) {

@@ -6,7 +6,7 @@
 //	defer servers.Close()
 //	host, err := troupe.Open(troupe.Options{Dir: dir, Models: models, Setup: servers.Connect})
 //
-// A call is sent at most once: if its connection fails, it fails. The server is
+// A server runs a call at most once: if its connection fails, it fails. The server is
 // then started or dialled again, with backoff, and at once when a call needs it.
 // Its tools stay on offer meanwhile, so that requests keep their prefix. A
 // server's process sees none of the host's environment but the basics, and ends
@@ -17,6 +17,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -49,8 +51,8 @@ func (s *Servers) Connect(offered *registry.Registry) error {
 			return fmt.Errorf("the MCP server %s: %w", name, err)
 		}
 	}
-	for name, config := range s.Configs {
-		s.started = append(s.started, startServer(offered, name, config, s.Log))
+	for _, name := range slices.Sorted(maps.Keys(s.Configs)) {
+		s.started = append(s.started, startServer(offered, name, s.Configs[name], s.Log))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), startWait)
 	defer cancel()
@@ -60,6 +62,25 @@ func (s *Servers) Connect(offered *registry.Registry) error {
 		}
 	})
 	return nil
+}
+
+// Report says what one server offers.
+type Report struct {
+	Name string
+	// Err says why the first attempt to connect failed, if it did.
+	Err error
+	// Tools is in the server's order. It is shared, and must not be changed.
+	Tools []Listed
+}
+
+// Report waits until each server has been tried once, and describes them by name.
+func (s *Servers) Report(ctx context.Context) []Report {
+	var reports []Report
+	for _, server := range s.started {
+		err := server.wait(ctx)
+		reports = append(reports, Report{Name: server.name, Err: err, Tools: *server.listed.Load()})
+	}
+	return reports
 }
 
 // Close fails the calls under way, withdraws the tools and waits for the servers'

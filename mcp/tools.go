@@ -4,48 +4,91 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"troupe/mcp/internal/link"
 	"troupe/messages"
 	"troupe/registry"
 )
 
 const (
-	maxPages     = 1000
 	maxNameBytes = 64
+	// maxInstructionRunes bounds what one server adds to every request.
+	maxInstructionRunes = 32_000
 )
 
-// refresh registers the tools that the server lists now.
-func (s *server) refresh(l *link) error {
-	if capabilities := l.session.InitializeResult().Capabilities; capabilities == nil || capabilities.Tools == nil {
-		s.offer(nil)
-		return nil
+// Listed is a tool that a server lists.
+type Listed struct {
+	// Name is the server's name for the tool, which Config.ApproveTools takes.
+	Name string
+	// Tool is the tool as the host has it, unless Err says why it is left out.
+	Tool registry.Tool
+	Err  error
+}
+
+// listing is what a server said of its tools, as it wrote it.
+type listing struct {
+	tools        []json.RawMessage
+	instructions string
+}
+
+func (l listing) equal(other listing) bool {
+	return l.instructions == other.instructions && slices.EqualFunc(l.tools, other.tools, slices.Equal)
+}
+
+// offer replaces the server's group of tools. A tool that can't be offered costs only itself.
+func (s *server) offer(list listing) {
+	if list.equal(s.listing) {
+		return
 	}
-	ctx, cancel := context.WithTimeout(l.alive, connectTimeout)
-	defer cancel()
-	var listed []*sdk.Tool
-	cursor := ""
-	for range maxPages {
-		page, err := l.session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
-		if err != nil {
-			return l.explain(err)
+	var (
+		listed []Listed
+		tools  []registry.Tool
+	)
+	names, others, instructions := map[string]bool{}, s.registry.Offer(messages.Operator), s.introduce(list.instructions)
+	for _, text := range list.tools {
+		entry := s.read(text)
+		entry.Tool.Instructions = instructions
+		name := entry.Tool.Name
+		if _, taken := others.Tool(name); entry.Err == nil && (names[name] || taken && !s.offered[name]) {
+			entry.Err = fmt.Errorf("there is already a tool named %q", name)
 		}
-		if listed, cursor = append(listed, page.Tools...), page.NextCursor; cursor == "" {
-			s.warnOfStrayPolicies(listed)
-			s.offer(listed)
-			return nil
+		listed = append(listed, entry)
+		if entry.Err != nil {
+			s.log.Warn().Str("tool", entry.Name).Err(entry.Err).Msg("MCP tool left out")
+			continue
 		}
+		tools, names[name] = append(tools, entry.Tool), true
 	}
-	return fmt.Errorf("its list of tools has over %d pages", maxPages)
+	if err := s.registry.SetToolGroup(s.name, tools); err != nil {
+		s.log.Error().Err(err).Msg("MCP tools not registered")
+		return
+	}
+	s.listing, s.offered = list, names
+	s.listed.Store(&listed)
+	s.warnOfStrayPolicies(listed)
+}
+
+// introduce tells a model whose instructions these are.
+func (s *server) introduce(instructions string) string {
+	if messages.Blank(instructions) {
+		return ""
+	}
+	text := fmt.Sprintf("%.*s", maxInstructionRunes, instructions)
+	if len(text) < len(instructions) {
+		text += " [cut]"
+	}
+	return fmt.Sprintf("The server of the tools whose names begin with %s__ gives these instructions:\n%s", s.name, text)
 }
 
 // warnOfStrayPolicies points out a misspelt name, which leaves a tool on the default policy.
-func (s *server) warnOfStrayPolicies(listed []*sdk.Tool) {
+func (s *server) warnOfStrayPolicies(listed []Listed) {
 	stray := maps.Clone(s.config.ApproveTools)
 	for _, tool := range listed {
 		delete(stray, tool.Name)
@@ -55,50 +98,40 @@ func (s *server) warnOfStrayPolicies(listed []*sdk.Tool) {
 	}
 }
 
-// offer replaces the group. A tool that can't be offered costs only itself.
-func (s *server) offer(listed []*sdk.Tool) {
-	var tools []registry.Tool
-	names, others := map[string]bool{}, s.registry.Offer(messages.Operator)
-	for _, remote := range listed {
-		tool, err := s.tool(remote)
-		if _, taken := others.Tool(tool.Name); names[tool.Name] || taken && !s.offered[tool.Name] {
-			err = fmt.Errorf("there is already a tool named %q", tool.Name)
-		}
-		if err != nil {
-			s.log.Warn().Err(err).Msg("MCP tool left out")
-			continue
-		}
-		tools, names[tool.Name] = append(tools, tool), true
+// read makes a tool of an entry in the server's list.
+func (s *server) read(text json.RawMessage) Listed {
+	entry := membersOf(text)
+	name, hints := entry.text("name"), membersOf(entry["annotations"])
+	if name == "" {
+		return Listed{Err: errors.New("the entry has no name")}
 	}
-	if err := s.registry.SetToolGroup(s.name, tools); err != nil {
-		s.log.Error().Err(err).Msg("MCP tools not registered")
-		return
-	}
-	s.offered = names
+	policy := s.config.policy(name)
+	spec, err := registry.CheckSpec(messages.ToolSpec{
+		Name:        toolName(s.name, name),
+		Description: cmp.Or(entry.text("description"), entry.text("title")),
+		InputSchema: withType(entry["inputSchema"]),
+		ReadOnly:    hints.flag("readOnlyHint"),
+	})
+	mirrored := link.MirroredIn(spec.InputSchema)
+	return Listed{Name: name, Err: err, Tool: registry.Tool{
+		ToolSpec: spec, Ask: policy != Allow, UserMayApprove: policy == AskUser,
+		Parallel: s.config.Parallel, Idempotent: hints.flag("idempotentHint"), Timeout: s.config.Timeout,
+		Run: func(ctx context.Context, call registry.ToolCall) (registry.ToolOutput, error) {
+			return s.call(ctx, link.Call{Name: name, Arguments: call.Arguments, Meta: metaOf(call), Mirrored: mirrored})
+		},
+	}}
 }
 
-func (s *server) tool(remote *sdk.Tool) (registry.Tool, error) {
-	spec := messages.ToolSpec{
-		Name:        toolName(s.name, remote.Name),
-		Description: cmp.Or(remote.Description, remote.Title),
-		ReadOnly:    remote.Annotations != nil && remote.Annotations.ReadOnlyHint,
+// withType adds the type that some servers leave out of a schema.
+func withType(schema json.RawMessage) json.RawMessage {
+	switch keywords := membersOf(schema); {
+	case keywords == nil || keywords["type"] != nil:
+		return schema
+	case len(keywords) == 0:
+		return nil
+	default:
+		return append([]byte(`{"type":"object",`), schema[1:]...)
 	}
-	schema := remote.InputSchema
-	if members, ok := schema.(map[string]any); ok && members["type"] == nil {
-		members = maps.Clone(members)
-		members["type"], schema = "object", members
-	}
-	if schema != nil {
-		// It was decoded from JSON, so it encodes.
-		spec.InputSchema, _ = messages.Marshal(schema)
-	}
-	spec, err := registry.CheckSpec(spec)
-	return registry.Tool{
-		ToolSpec: spec, Ask: s.config.asks(remote.Name), Timeout: s.config.Timeout,
-		Run: func(ctx context.Context, call registry.ToolCall) (registry.ToolOutput, error) {
-			return s.call(ctx, remote.Name, call)
-		},
-	}, err
 }
 
 var unsafeInName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
@@ -112,25 +145,4 @@ func toolName(server, tool string) string {
 	}
 	sum := sha256.Sum256([]byte(server + "\x00" + tool))
 	return fmt.Sprintf("%.*s_%x", maxNameBytes-9, unsafeInName.ReplaceAllString(name, "_"), sum[:4])
-}
-
-func (s *server) call(ctx context.Context, name string, call registry.ToolCall) (registry.ToolOutput, error) {
-	l, err := s.acquire(ctx)
-	if err != nil {
-		return registry.ToolOutput{}, err
-	}
-	bound, cancel := l.bind(ctx)
-	defer cancel()
-	result, err := l.session.CallTool(bound, &sdk.CallToolParams{Name: name, Arguments: call.Arguments})
-	switch {
-	case err == nil:
-		return outputOf(result), nil
-	case ctx.Err() != nil:
-		return registry.ToolOutput{}, ctx.Err()
-	case l.alive.Err() != nil:
-		return registry.ToolOutput{}, fmt.Errorf("the MCP server %s went away during the call, which may or may not have taken effect: %s",
-			s.name, s.secrets.Hide(l.explain(err).Error()))
-	default:
-		return registry.ToolOutput{}, fmt.Errorf("the call to the MCP server %s failed: %s", s.name, s.secrets.Hide(err.Error()))
-	}
 }

@@ -15,6 +15,7 @@ type cli struct {
 	clientCommands
 	adminCommands
 	Models  modelsCommand  `cmd:"" help:"List the models that a host would offer, and check them."`
+	Tools   toolsCommand   `cmd:"" help:"List the tools of the config's MCP servers, and what is mended or left out."`
 	Bench   benchCommand   `cmd:"" help:"Measure what this machine can host, with a mock model."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

@@ -84,7 +84,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 		MCP: map[string]mcp.Config{
 			"files": {
 				Command: []string{"server-filesystem", "/srv/données"}, Dir: "work", Env: map[string]string{"MODE": "safe", "GATEWAY_KEY": "secret-gate"},
-				Headers: map[string]string{}, Approve: "allow", ApproveTools: map[string]string{"write_file": "ask"}, Timeout: 45 * time.Second,
+				Headers: map[string]string{}, Approve: "allow", ApproveTools: map[string]string{"write_file": "ask-user"}, Parallel: true, Timeout: 45 * time.Second,
 			},
 			"search": {
 				URL: "http://127.0.0.1:8082/mcp", Env: map[string]string{},
@@ -177,7 +177,7 @@ func TestFaultsNameLineAndKey(t *testing.T) {
 		"default_model = 'n'\n" + model:                      `1: default_model has "n"; choose from: m`,
 		"[mcp.f]\ncommand = ['x']\napprove = 'yes'":          `3: mcp.f.approve is "yes"`,
 		"[mcp.f]\ncommand = ['x']\napprove = { a = 'yes' }":  `3: mcp.f.approve has "yes" for "a"`,
-		"[mcp.f]\ncommand = ['x']\napprove = { a = true }":   `3: mcp.f.approve must be "ask", "allow", or a table`,
+		"[mcp.f]\ncommand = ['x']\napprove = { a = true }":   `3: mcp.f.approve must be "ask", "ask-user", "allow", or a table`,
 		"[mcp.f]\ncommand = ['x']\ntoken_env = 'ACME_TOKEN'": "3: mcp.f.token_env goes with url",
 		"[sessions]\nmax_text_bytes = '5 MiB'":               "2: sessions.max_text_bytes can be at most 4.0 MiB",
 		"[sessions]\nmax_retries = -1":                       "2: sessions.max_retries is negative",

@@ -43,6 +43,7 @@ type mcpTable struct {
 	HeadersEnv map[string]string `toml:"headers_env"`
 	TokenEnv   string            `toml:"token_env"`
 	Approve    policies          `toml:"approve"`
+	Parallel   bool              `toml:"parallel"`
 	Timeout    duration          `toml:"timeout"`
 }
 

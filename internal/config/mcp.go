@@ -14,12 +14,13 @@ func (l *loader) mcpServers() {
 		table, k := l.file.MCP[name], key{"mcp", name}
 		l.checkName(k)
 		server := mcp.Config{
-			Command: table.Command,
-			Dir:     l.resolve(table.Dir),
-			Env:     map[string]string{},
-			URL:     strings.TrimSpace(table.URL),
-			Headers: l.headers(k, table.Headers, table.HeadersEnv),
-			Timeout: time.Duration(table.Timeout),
+			Command:  table.Command,
+			Dir:      l.resolve(table.Dir),
+			Env:      map[string]string{},
+			URL:      strings.TrimSpace(table.URL),
+			Headers:  l.headers(k, table.Headers, table.HeadersEnv),
+			Parallel: table.Parallel,
+			Timeout:  time.Duration(table.Timeout),
 		}
 		server.Approve, server.ApproveTools = splitPolicies(table.Approve)
 		maps.Copy(server.Env, table.Env)

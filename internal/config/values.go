@@ -48,7 +48,7 @@ var shapes = map[reflect.Type]shape{
 	reflect.TypeFor[bool]():     {"true or false, without quotes", is[bool]},
 	reflect.TypeFor[string]():   {"text in quotes", is[string]},
 	reflect.TypeFor[[]string](): {`a list of texts, such as ["a", "b"]`, isTexts},
-	reflect.TypeFor[policies](): {`"ask", "allow", or a table such as { read_file = "allow" }`, isPolicies},
+	reflect.TypeFor[policies](): {`"ask", "ask-user", "allow", or a table such as { read_file = "allow" }`, isPolicies},
 	reflect.TypeFor[any]():      {"anything", is[any]},
 }
 

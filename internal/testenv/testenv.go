@@ -61,6 +61,16 @@ func Sample(t testing.TB, name string) string {
 	return existing(t, filepath.Join(dir, name), "")
 }
 
+// MCPPython returns the path of a Python that has the package mcp.
+func MCPPython(t testing.TB) string {
+	t.Helper()
+	python := os.Getenv("TROUPE_MCP_PYTHON")
+	if python == "" {
+		Missing(t, "this test needs TROUPE_MCP_PYTHON to name a Python that has the package mcp")
+	}
+	return python
+}
+
 // NodeDir returns the folder of the tests' package.json and of the scripts that use it.
 func NodeDir() string { return filepath.Join(Root(), "tests", "node") }
 

@@ -1,15 +1,14 @@
-package mcp
+package link
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 const (
@@ -38,18 +37,37 @@ func environment(own map[string]string) []string {
 	return env
 }
 
-// process carries a session over a child's stdin and stdout.
+// process is the stdio transport: a child's stdin and stdout.
 type process struct {
+	link          *Link
 	stdin, stdout *os.File
 	stderr        words
 	family        *family
 	exited        chan struct{}
-	lose          func(error)
-	writeTimeout  time.Duration
+	// writing is held for each write. Unlike a mutex, it can be given up on.
+	writing      chan struct{}
+	writeTimeout time.Duration
 }
 
-func startProcess(config Config, lose func(error)) (*process, error) {
-	p := &process{exited: make(chan struct{}), lose: lose, writeTimeout: config.Timeout}
+// openProcess begins with initialize, because older servers exit or fall silent at
+// any other first request. A server that has dropped initialize refuses it and goes on.
+func (l *Link) openProcess(target Target) error {
+	p, err := startProcess(l, target)
+	if err != nil {
+		return err
+	}
+	l.transport = p
+	context.AfterFunc(l.alive, p.interrupt)
+	go p.read()
+	err = l.initialize()
+	if _, refused := errors.AsType[*rpcError](err); refused && l.discover(l.alive) == nil {
+		return nil
+	}
+	return err
+}
+
+func startProcess(l *Link, target Target) (*process, error) {
+	p := &process{link: l, exited: make(chan struct{}), writing: make(chan struct{}, 1), writeTimeout: target.WriteTimeout}
 	// These pipes are not the command's own, which Wait would close before they are read.
 	theirIn, stdin, inErr := os.Pipe()
 	stdout, theirOut, outErr := os.Pipe()
@@ -57,8 +75,8 @@ func startProcess(config Config, lose func(error)) (*process, error) {
 	defer theirOut.Close()
 	p.stdin, p.stdout = stdin, stdout
 
-	command := exec.Command(config.Command[0], config.Command[1:]...)
-	command.Dir, command.Env = config.Dir, environment(config.Env)
+	command := exec.Command(target.Command[0], target.Command[1:]...)
+	command.Dir, command.Env = target.Dir, environment(target.Env)
 	command.Stdin, command.Stdout, command.Stderr = theirIn, theirOut, &p.stderr
 	command.WaitDelay = graceTimeout
 	err := errors.Join(inErr, outErr)
@@ -78,42 +96,40 @@ func startProcess(config Config, lose func(error)) (*process, error) {
 	return p, nil
 }
 
-func (p *process) transport() sdk.Transport { return p }
-
-// Connect implements [sdk.Transport].
-func (p *process) Connect(ctx context.Context) (sdk.Connection, error) {
-	connection, err := (&sdk.IOTransport{Reader: p.stdout, Writer: p, MaxLineLength: maxMessageBytes}).Connect(ctx)
-	return watched{connection, p.lose}, err
-}
-
-// watched loses its link before the calls under way learn of a failed read, so
-// that a call which follows theirs can't be sent to the same process.
-type watched struct {
-	sdk.Connection
-	lose func(error)
-}
-
-func (w watched) Read(ctx context.Context) (jsonrpc.Message, error) {
-	message, err := w.Connection.Read(ctx)
-	if err != nil {
-		w.lose(ended(err))
+func (p *process) read() {
+	lines := bufio.NewReaderSize(p.stdout, 64<<10)
+	for {
+		line, err := readLine(lines)
+		p.link.receive(line)
+		if err != nil {
+			p.link.lose(errors.New("its process has ended"))
+			return
+		}
 	}
-	return message, err
 }
 
-// Write fails, and so has the process replaced, if that stops reading.
-func (p *process) Write(data []byte) (int, error) {
+// send loses the link, and so has the process replaced, if that stops reading.
+func (p *process) send(ctx context.Context, message *outgoing) error {
+	select {
+	case p.writing <- struct{}{}:
+		defer func() { <-p.writing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	_ = p.stdin.SetWriteDeadline(time.Now().Add(p.writeTimeout))
-	n, err := p.stdin.Write(data)
-	if err != nil {
-		p.lose(errors.New("its process has ended or does not read"))
+	n, err := p.stdin.Write(append(message.text, '\n'))
+	if err == nil {
+		return nil
 	}
-	return n, err
+	p.link.lose(errors.New("its process has ended or does not read"))
+	if n < len(message.text) {
+		return fmt.Errorf("%w: %w", ErrNotRun, p.link.Err())
+	}
+	return fmt.Errorf("%w: %w", ErrCutOff, p.link.Err())
 }
 
-// Close closes stdin, which is how the protocol asks a server to end.
-func (p *process) Close() error { return p.stdin.Close() }
-
+// interrupt frees any read or write that is blocked. Closing stdin is also how the
+// protocol asks a server to end.
 func (p *process) interrupt() {
 	_ = p.stdin.Close()
 	_ = p.stdout.Close()

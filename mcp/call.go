@@ -1,0 +1,64 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"troupe/mcp/internal/link"
+	"troupe/registry"
+)
+
+// CallerKey is the member of a call's _meta that holds its [Caller].
+const CallerKey = "troupe/caller"
+
+// Caller tells a server whose call it has. The host sets all of it, and the model none.
+type Caller struct {
+	Tenant string `json:"tenant"`
+	User   string `json:"user,omitempty"`
+	Agent  string `json:"agent,omitempty"`
+	// SessionID made the call, and RootID is the top-level session of its tree.
+	SessionID string `json:"sessionId"`
+	RootID    string `json:"rootId"`
+	// CallID is unique within the session, and the same if the call is run again.
+	CallID string `json:"callId"`
+	// Metadata is the top-level session's.
+	Metadata json.RawMessage `json:"metadata"`
+}
+
+func metaOf(call registry.ToolCall) map[string]any {
+	return map[string]any{CallerKey: Caller{
+		Tenant: call.Session.Tenant, User: call.User, Agent: call.Agent,
+		SessionID: call.Session.ID, RootID: call.RootID, CallID: call.CallID, Metadata: call.Metadata,
+	}}
+}
+
+func (s *server) call(ctx context.Context, call link.Call) (registry.ToolOutput, error) {
+	var (
+		result json.RawMessage
+		err    error
+	)
+	// A call that found its link dead, and so did not run, gets one new link.
+	for range 2 {
+		var l *link.Link
+		if l, err = s.acquire(ctx); err != nil {
+			return registry.ToolOutput{}, err
+		}
+		result, err = l.Call(ctx, call)
+		if !errors.Is(err, link.ErrNotRun) || l.Err() == nil {
+			break
+		}
+	}
+	switch {
+	case err == nil:
+		return outputOf(result), nil
+	case ctx.Err() != nil:
+		return registry.ToolOutput{}, ctx.Err()
+	case errors.Is(err, link.ErrCutOff):
+		return registry.ToolOutput{}, fmt.Errorf("the MCP server %s went away during the call, which may or may not have taken effect: %s",
+			s.name, s.secrets.Hide(err.Error()))
+	default:
+		return registry.ToolOutput{}, fmt.Errorf("the call to the MCP server %s failed: %s", s.name, s.secrets.Hide(err.Error()))
+	}
+}
