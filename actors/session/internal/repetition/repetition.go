@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -130,6 +131,10 @@ func normalise(arguments string) string {
 func digest(parts ...string) string {
 	hash := sha256.New()
 	for _, part := range parts {
+		if !utf8.ValidString(part) {
+			// This is how the log has it, so that a replay gives the same digest.
+			part = string([]rune(part))
+		}
 		_, _ = fmt.Fprintf(hash, "%d:%s", len(part), part)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:12])
