@@ -150,6 +150,7 @@ func (h *Host) start(options *Options) (err error) {
 	if err != nil {
 		return err
 	}
+	h.registry.WatchToolNotes(h.logToolNote)
 	config := actors.Config{
 		Store: h.store, Registry: h.registry, Hooks: options.Hooks, Metrics: h.metrics, Log: h.log, Limits: h.limits,
 		PassivateAfter: cmp.Or(options.PassivateAfter, DefaultPassivateAfter),
@@ -177,6 +178,17 @@ func (h *Host) start(options *Options) (err error) {
 	h.node = h.tree.Node
 	h.metrics.WatchReady(func() bool { return h.Ready() == nil })
 	return nil
+}
+
+func (h *Host) logToolNote(note registry.ToolNote) {
+	switch {
+	case note.Mended:
+		h.log.Info().Str("tool", note.Tool).Strs("models", note.Models).Str("changes", note.Text).Msg("a tool's schema is mended")
+	case note.Tool != "":
+		h.log.Warn().Str("tool", note.Tool).Strs("models", note.Models).Str("error", note.Text).Msg("a tool is left out")
+	default:
+		h.log.Warn().Strs("models", note.Models).Msg(note.Text)
+	}
 }
 
 // release gives back the host's place in the program's registerer, and closes the store.

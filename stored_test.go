@@ -113,7 +113,7 @@ func callsEach(calls int) registry.Model {
 
 func withClientTool(t *testing.T, calls int) *rig.Rig {
 	r := rig.New(t, nil, troupe.Options{Models: []registry.Model{callsEach(calls)}})
-	created, err := r.Create(r.Ctx, messages.CreateRequest{Tools: []messages.ToolSpec{{Name: "look"}}})
+	created, err := r.Create(r.Ctx, messages.CreateRequest{Tools: []messages.ToolSpec{{Name: "look", ReadOnly: true}}})
 	require.NoError(t, err)
 	r.ID = created.ID
 	return r

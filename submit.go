@@ -179,12 +179,8 @@ func (t *Tenant) Command(ctx context.Context, id string, request messages.Comman
 
 // Answer answers a question of the session or of one of its descendants. The first answer wins.
 func (t *Tenant) Answer(ctx context.Context, id, questionID string, request messages.AnswerRequest) (messages.QuestionAnswered, error) {
-	owner, _, ok := messages.ParseItemID(questionID, messages.QuestionItem)
-	switch err := t.within(ctx, owner, id); {
-	case !ok || messages.CodeOf(err) == messages.SessionNotFound:
-		// The session itself says that it has no such question.
-		owner, questionID = id, questionID[:min(len(questionID), 80)]
-	case err != nil:
+	owner, questionID, err := t.findQuestion(ctx, id, questionID)
+	if err != nil {
 		return messages.QuestionAnswered{}, err
 	}
 	return submit[messages.QuestionAnswered](ctx, t, submission{
@@ -197,4 +193,27 @@ func (t *Tenant) Answer(ctx context.Context, id, questionID string, request mess
 			}
 		},
 	})
+}
+
+// Claim takes a call of a client's tool, in the session or one of its descendants, for
+// the caller alone. Every later caller is refused with [messages.RequestConflict]. If no
+// answer comes within the lease, the model is told that the call's outcome is unknown.
+func (t *Tenant) Claim(ctx context.Context, id, questionID string, request messages.ClaimRequest) (messages.QuestionClaimed, error) {
+	owner, questionID, err := t.findQuestion(ctx, id, questionID)
+	if err != nil {
+		return messages.QuestionClaimed{}, err
+	}
+	return ask[messages.QuestionClaimed](ctx, t, call{owner, "claim/" + questionID, request.RPCID, &request},
+		&messages.Claim{QuestionID: questionID, LeaseSeconds: request.LeaseSeconds})
+}
+
+// findQuestion returns the session to ask about a question, and the question's id to ask with.
+func (t *Tenant) findQuestion(ctx context.Context, id, questionID string) (owner, question string, _ error) {
+	owner, _, ok := messages.ParseItemID(questionID, messages.QuestionItem)
+	err := t.within(ctx, owner, id)
+	if !ok || messages.CodeOf(err) == messages.SessionNotFound {
+		// The session itself says that it has no such question.
+		return id, questionID[:min(len(questionID), 80)], nil
+	}
+	return owner, questionID, err
 }

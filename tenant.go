@@ -1,10 +1,12 @@
 package troupe
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
 
+	"troupe/actors/session"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
 	"troupe/internal/store"
@@ -27,6 +29,19 @@ func (t *Tenant) Name() string { return t.name }
 func (t *Tenant) Models() (models []messages.ModelInfo, defaultModel string) {
 	offer := t.host.registry.Offer(t.name)
 	return offer.Models(), offer.DefaultModel()
+}
+
+// Tools lists the tools that the tenant's sessions can have, built-in ones first.
+func (t *Tenant) Tools() messages.ToolList {
+	offer := t.host.registry.Offer(t.name)
+	list := messages.ToolList{Tools: session.BuiltinTools(), ServersDown: append([]string{}, offer.DownGroups()...)}
+	for _, tool := range offer.Tools() {
+		list.Tools = append(list.Tools, tool.ToolSpec)
+	}
+	for i := range list.Tools {
+		list.Tools[i].InputSchema = bytes.Clone(list.Tools[i].InputSchema)
+	}
+	return list
 }
 
 // Commands lists the commands.

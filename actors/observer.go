@@ -26,14 +26,17 @@ type feedFields struct {
 
 // questionSet tells lists of open questions apart: ids only ever come at the end.
 type questionSet struct {
-	count int
-	last  string
+	count, claimed int
+	last           string
 }
 
 func feedFieldsOf(s *messages.Session) feedFields {
 	f := feedFields{status: s.Status, title: s.Title, model: s.Model, goal: s.Goal, plan: s.Plan, children: s.Children}
-	if n := len(s.Questions); n > 0 {
-		f.questions = questionSet{n, s.Questions[n-1].QuestionID}
+	for i := range s.Questions {
+		f.questions.count, f.questions.last = i+1, s.Questions[i].QuestionID
+		if !s.Questions[i].ClaimedUntil.IsZero() {
+			f.questions.claimed++
+		}
 	}
 	return f
 }

@@ -42,7 +42,7 @@ func text(words string) []messages.Part {
 // TestEveryRouteHasAMethod fails for a route in the OpenAPI description that none of
 // the methods below has called, by the server's own count.
 func TestEveryRouteHasAMethod(t *testing.T) {
-	asker := troupetest.Replies(troupetest.Call("ask_user_question", `{"question":"Which?"}`), messages.Text("Thanks."))
+	asker := troupetest.Replies(troupetest.Call("choose", "{}"), messages.Text("Thanks."))
 	host := troupetest.Open(t, troupe.Options{Models: []registry.Model{provider.Echo(), asker.Model()}})
 	token := rand.Text()
 	site := httptest.NewServer(must(server.New(host, server.Config{Token: token, NoPage: true, Profiles: http.HandlerFunc(pprof.Index)})))
@@ -123,12 +123,14 @@ func useInbox(t *testing.T, api *client.Client) {
 	assert.Equal(t, "echo", defaultModel)
 	assert.Positive(t, must(api.Limits(ctx)).MaxTextBytes)
 	assert.NotEmpty(t, must(api.Commands(ctx)))
+	assert.NotEmpty(t, must(api.Tools(ctx)).Tools)
 
-	id := must(api.Create(ctx, messages.CreateRequest{Model: models[1].Name})).ID
+	id := must(api.Create(ctx, messages.CreateRequest{Model: models[1].Name, Tools: []messages.ToolSpec{{Name: "choose"}}})).ID
 	question := must(api.Ask(ctx, id, "Choose.")).Questions[0]
 	waiting := must(api.Prompt(ctx, id, messages.PromptRequest{Content: text("waits")})).MessageID
 	assert.Equal(t, "edited", messages.TextOf(must(api.Edit(ctx, id, waiting, messages.EditRequest{Text: new("edited")})).Content))
 	require.NoError(t, api.Remove(ctx, id, waiting))
+	assert.NotZero(t, must(api.Claim(ctx, id, question.QuestionID, messages.ClaimRequest{})).ClaimedUntil)
 	must(api.Answer(ctx, id, question.QuestionID, messages.AnswerRequest{Text: "This."}))
 	must(api.Cancel(ctx, id, messages.CancelRequest{}))
 	assert.Contains(t, must(api.Command(ctx, id, messages.CommandRequest{Line: "/model echo"})).Text, "echo")

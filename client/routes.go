@@ -134,6 +134,11 @@ func (c *Client) Models(ctx context.Context) (models []messages.ModelInfo, defau
 	return list.Models, list.DefaultModel, err
 }
 
+// Tools lists what allowedTools can name.
+func (c *Client) Tools(ctx context.Context) (messages.ToolList, error) {
+	return Call[messages.ToolList](ctx, c, http.MethodGet, "/v1/tools", nil)
+}
+
 // Limits returns what a message may hold.
 func (c *Client) Limits(ctx context.Context) (messages.Limits, error) {
 	return Call[messages.Limits](ctx, c, http.MethodGet, "/v1/limits", nil)
@@ -165,6 +170,11 @@ func (c *Client) PromptSubagent(ctx context.Context, id, childID string, request
 // PromptSubagentAndWait is [Client.PromptAndWait] for a direct child.
 func (c *Client) PromptSubagentAndWait(ctx context.Context, id, childID string, request messages.PromptRequest) (messages.Answer, error) {
 	return Call[messages.Answer](ctx, c, http.MethodPost, Path(id, "subagents", childID, "prompt")+"?wait=true", request)
+}
+
+// Claim takes a call of a client's tool, so that no other client runs it. Only the first caller gets no error.
+func (c *Client) Claim(ctx context.Context, id, questionID string, request messages.ClaimRequest) (messages.QuestionClaimed, error) {
+	return Call[messages.QuestionClaimed](ctx, c, http.MethodPost, Path(id, "questions", questionID, "claim"), request)
 }
 
 // Answer answers a question.

@@ -133,6 +133,21 @@ type AnswerRequest struct {
 	IsError bool   `json:"isError,omitzero"`
 }
 
+// ClaimRequest takes a call of a client's tool, so that no other client runs it.
+type ClaimRequest struct {
+	// RPCID must be one that no other client uses: a repeat gets the first answer.
+	RPCID string `json:"rpcId,omitempty"`
+	// LeaseSeconds is the time to answer in: 300 by default, and a day at most.
+	LeaseSeconds int `json:"leaseSeconds,omitzero"`
+}
+
+// ToolList is what a tenant can name in allowedTools.
+type ToolList struct {
+	Tools []ToolSpec `json:"tools"`
+	// ServersDown names the MCP servers whose tools may be missing or out of date.
+	ServersDown []string `json:"serversDown"`
+}
+
 // Limits is what a composer needs to check a draft.
 type Limits struct {
 	MaxTextBytes     int `json:"maxTextBytes"`

@@ -26,9 +26,11 @@ func (*AssistantMessage) eventType() string  { return "assistant/message" }
 func (*AssistantDelta) eventType() string    { return "assistant/delta" }
 func (*StepRetried) eventType() string       { return "step/retry" }
 func (*ToolCalled) eventType() string        { return "tool/call" }
+func (*ToolRetried) eventType() string       { return "tool/retry" }
 func (*ToolResult) eventType() string        { return "tool/result" }
 func (*TurnEnded) eventType() string         { return "turn/end" }
 func (*QuestionAsked) eventType() string     { return "question/asked" }
+func (*QuestionClaimed) eventType() string   { return "question/claimed" }
 func (*QuestionAnswered) eventType() string  { return "question/answered" }
 func (*CommandRun) eventType() string        { return "command/run" }
 func (*CommandDone) eventType() string       { return "command/done" }
@@ -51,6 +53,7 @@ var Payloads = payloadTypes(
 	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{},
+	&ToolRetried{}, &QuestionClaimed{},
 )
 
 func payloadTypes(payloads ...Payload) map[string]reflect.Type {

@@ -1,6 +1,9 @@
 package messages
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // SessionCreated is a session's first event. In a fork it follows the copied
 // history, and marks where the fork's own events begin.
@@ -98,6 +101,12 @@ type ToolCalled struct {
 	Arguments string `json:"arguments"`
 }
 
+// ToolRetried says that a call which a restart cut off is run again.
+type ToolRetried struct {
+	Turn   int    `json:"turn"`
+	CallID string `json:"callId"`
+}
+
 // ToolCode says why a call has an error for its result.
 type ToolCode string
 
@@ -146,6 +155,12 @@ type TurnEnded struct {
 // QuestionAsked opens a question.
 type QuestionAsked Question
 
+// QuestionClaimed gives a call of a client's tool to one client, until its lease runs out.
+type QuestionClaimed struct {
+	QuestionID   string    `json:"questionId"`
+	ClaimedUntil time.Time `json:"claimedUntil"`
+}
+
 // QuestionAnswered closes a question, with an answer or by a cancel.
 type QuestionAnswered struct {
 	QuestionID string       `json:"questionId"`
@@ -153,6 +168,8 @@ type QuestionAnswered struct {
 	Approve    *bool        `json:"approve,omitempty"`
 	Text       string       `json:"text,omitempty"`
 	Cancelled  bool         `json:"cancelled,omitzero"`
+	// Expired says that the question was cancelled because its lease ran out.
+	Expired bool `json:"expired,omitzero"`
 }
 
 // CommandRun opens a command.

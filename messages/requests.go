@@ -41,6 +41,7 @@ func (*Cancel) request()      {}
 func (*Update) request()      {}
 func (*RunCommand) request()  {}
 func (*Respond) request()     {}
+func (*Claim) request()       {}
 func (*StartChild) request()  {}
 func (*DeleteChild) request() {}
 func (*Mail) request()        {}
@@ -110,6 +111,12 @@ type Respond struct {
 	Text       string  `json:"text,omitempty"`
 	Content    []Block `json:"content,omitzero"`
 	IsError    bool    `json:"isError,omitzero"`
+}
+
+// Claim takes a call of a client's tool for one client, and is answered with [QuestionClaimed].
+type Claim struct {
+	QuestionID   string `json:"questionId"`
+	LeaseSeconds int    `json:"leaseSeconds,omitzero"`
 }
 
 // StartChild is answered with [Posted].

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe/attachment/imagetest"
+	"troupe/client"
 	"troupe/internal/testenv"
 	"troupe/messages"
 	"troupe/tests/harness"
@@ -30,9 +31,7 @@ func serveTool(t *testing.T, run func(ctx context.Context, token string) []mcp.C
 	mcp.AddTool(tools, &mcp.Tool{Name: "run"}, func(ctx context.Context, _ *mcp.CallToolRequest, in toolArguments) (*mcp.CallToolResult, any, error) {
 		return &mcp.CallToolResult{Content: run(ctx, in.Token)}, nil, nil
 	})
-	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{Stateless: true}))
-	t.Cleanup(server.Close)
-	return fmt.Sprintf("[mcp.outside]\nurl = %q", server.URL)
+	return servePeer(t, tools)
 }
 
 func runTool(call *mock.Call, token string) {
@@ -52,10 +51,11 @@ func TestQuestionsSurviveAndAToolRunsOnlyIfApprovedAndOnlyOnce(t *testing.T) {
 	s := h.NewSession(clientTool)
 	s.Queue("go")
 	call := model.Next()
-	for _, token := range []string{"approved", "refused", "cut off", "unanswered"} {
+	for _, token := range []string{"approved", "refused", "cut off"} {
 		runTool(call, token)
 	}
 	call.Tool("work", "{}")
+	runTool(call, "unanswered")
 	call.Finish()
 	harness.Await[*messages.QuestionAsked](s)
 	h.AwaitMetric("troupe_sessions_live", 0)
@@ -69,12 +69,13 @@ func TestQuestionsSurviveAndAToolRunsOnlyIfApprovedAndOnlyOnce(t *testing.T) {
 	harness.Await[*messages.ToolResult](s)
 	_, err := h.Answer(t.Context(), s.ID, view.Questions[0].QuestionID, messages.AnswerRequest{Approve: new(true)})
 	harness.Refused(t, err, http.StatusConflict, messages.RequestConflict)
-	s.Answer(view.Questions[1].QuestionID, messages.AnswerRequest{Approve: new(false)})
-	s.Answer(view.Questions[2].QuestionID, messages.AnswerRequest{Approve: new(true)})
+	next := func() string { return harness.Await[*messages.QuestionAsked](s).QuestionID }
+	s.Answer(next(), messages.AnswerRequest{Approve: new(false)})
+	s.Answer(next(), messages.AnswerRequest{Approve: new(true)})
 	require.Equal(t, []string{"approved", "cut off"}, []string{<-runs, <-runs})
 	h.Crash()
 
-	s.Answer(view.Questions[4].QuestionID, messages.AnswerRequest{Content: []messages.Part{harness.Image(imagetest.SmallPNG(1))}})
+	s.Answer(next(), messages.AnswerRequest{Content: []messages.Part{harness.Image(imagetest.SmallPNG(1))}})
 	s.Queue("and now?")
 	s.Cancel(messages.CancelRequest{})
 	call = model.Next()
@@ -137,19 +138,16 @@ func TestARealMCPServerWorksBesideOneThatIsDown(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "shot.webp"), webp, 0o600))
 	h, model := serve(t, mock.Options{},
 		"[mcp.down]", fmt.Sprintf("command = [%q]", filepath.Join(dir, "missing")),
-		"[mcp.files]", `approve = "allow"`, fmt.Sprintf("command = [%q, %q, %q]",
-			testenv.Program(t, "node"), testenv.NodeModule(t, "@modelcontextprotocol/server-filesystem/dist/index.js"), dir))
-	for _, node := range h.Nodes() {
-		node.AwaitLog(`"mcp":"files","tools"`)
-	}
-	s := h.NewSession(messages.CreateRequest{AllowedTools: &[]string{"files__read_*"}})
+		referenceServer(t, "filesystem", dir))
+	awaitServers(h, "filesystem")
+	s := h.NewSession(messages.CreateRequest{AllowedTools: &[]string{"filesystem__read_*"}})
 	s.Queue("look at it")
 	call := model.Next()
 	for _, name := range call.ToolNames() {
-		require.True(t, strings.HasPrefix(name, "files__read_"), name)
+		require.True(t, strings.HasPrefix(name, "filesystem__read_"), name)
 	}
-	call.Tool("files__read_media_file", fmt.Sprintf(`{"path":%q}`, filepath.Join(dir, "shot.webp")))
-	call.Tool("files__write_file", fmt.Sprintf(`{"path":%q,"content":"x"}`, filepath.Join(dir, "new")))
+	call.Tool("filesystem__read_media_file", fmt.Sprintf(`{"path":%q}`, filepath.Join(dir, "shot.webp")))
+	call.Tool("filesystem__write_file", fmt.Sprintf(`{"path":%q,"content":"x"}`, filepath.Join(dir, "new")))
 	call.Finish()
 
 	call = model.Next()
@@ -158,4 +156,66 @@ func TestARealMCPServerWorksBesideOneThatIsDown(t *testing.T) {
 	require.Contains(t, []string{"image/png", "image/jpeg"}, call.Images()[0].MediaType)
 	require.True(t, call.Results()[1].IsError)
 	require.NoFileExists(t, filepath.Join(dir, "new"))
+}
+
+func TestAToolThatACrashCutOffRunsAgainAndKnowsItsCaller(t *testing.T) {
+	t.Parallel()
+	callers, crashed := make(chan string, 10), make(chan struct{})
+	peer := mcp.NewServer(&mcp.Implementation{Name: "outside"}, nil)
+	save := &mcp.Tool{Name: "save", Annotations: &mcp.ToolAnnotations{IdempotentHint: true}}
+	mcp.AddTool(peer, save, func(_ context.Context, request *mcp.CallToolRequest, _ struct{}) (*mcp.CallToolResult, any, error) {
+		caller, _ := messages.Marshal(request.Params.Meta["troupe/caller"])
+		callers <- string(caller)
+		select {
+		case <-crashed:
+		case <-t.Context().Done():
+		}
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "saved"}}}, nil, nil
+	})
+	h, model := serve(t, mock.Options{}, servePeer(t, peer), `approve = "ask-user"`)
+	root := h.NewSession(messages.CreateRequest{Metadata: []byte(`{"account":1}`)})
+	started, err := h.StartSubagent(t.Context(), root.ID, messages.SubagentRequest{Content: []messages.Part{harness.Text("go")}})
+	require.NoError(t, err)
+	call := model.Next()
+	id := call.Tool("outside__save", "{}")
+	call.Finish()
+
+	question := harness.Await[*messages.QuestionAsked](h.Session(started.ID))
+	require.True(t, question.UserMayAnswer)
+	_, err = h.Update(t.Context(), root.ID, messages.UpdateRequest{Metadata: []byte(`{"account":2}`)})
+	require.NoError(t, err)
+	root.Answer(question.QuestionID, messages.AnswerRequest{Approve: new(true)})
+	want := fmt.Sprintf(`{"tenant":"operator","sessionId":%q,"rootId":%q,"callId":%q,"metadata":{"account":2}}`, started.ID, root.ID, id)
+	require.JSONEq(t, want, <-callers)
+	h.Kill()
+	close(crashed)
+	h.Start()
+	require.JSONEq(t, want, <-callers)
+	require.Equal(t, "saved", model.Next().Results()[0].Text())
+}
+
+func TestAllowedToolsAreCheckedAgainstWhatTheTenantHas(t *testing.T) {
+	t.Parallel()
+	// The tenant has the server that is down, and not the one that is up.
+	token := filepath.Join(t.TempDir(), "token")
+	require.NoError(t, os.WriteFile(token, []byte("the-token-of-acme"), 0o600))
+	h, _ := serve(t, mock.Options{}, serveTool(t, nil), commandTable("down", token+".missing"),
+		fmt.Sprintf("[tenants.acme]\ntoken_file = %q\nmcp = [\"down\"]", token))
+	awaitServers(h, "outside")
+	acme := *h.Client
+	acme.Token = "the-token-of-acme"
+	for caller, has := range map[*client.Client]bool{h.Client: true, &acme: false} {
+		list, err := caller.Tools(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, []string{"down"}, list.ServersDown)
+		require.Equal(t, has, slices.ContainsFunc(list.Tools, func(tool messages.ToolSpec) bool { return tool.Name == "outside__run" && tool.Ask }))
+		for name, good := range map[string]bool{"subagent": true, "down__anything": true, "outside__run": has, "outside__rnu": false} {
+			_, err := caller.Create(t.Context(), messages.CreateRequest{AllowedTools: &[]string{name}})
+			if good {
+				require.NoError(t, err)
+			} else {
+				require.Contains(t, harness.Refused(t, err, http.StatusUnprocessableEntity, messages.RequestInvalid).Detail, name)
+			}
+		}
+	}
 }

@@ -78,6 +78,7 @@ func (h *host) audit() {
 			entries = slices.DeleteFunc(entries, func(seq uint64) bool { return seq <= data.Through && !slices.Contains(data.Keep, seq) })
 		}
 	}
+	h.auditClaims()
 	isItem := func(item messages.InboxItem, id string) bool { return item.MessageID == id }
 	h.check(slices.EqualFunc(h.Inbox.Steers, lists[true], isItem) && slices.EqualFunc(h.Inbox.FollowUps, lists[false], isItem),
 		"the inbox is not what was added and not taken, in order")

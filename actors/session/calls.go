@@ -11,14 +11,17 @@ import (
 	"troupe/registry"
 )
 
-// maxResultText bounds the text of a tool's or a command's result.
-const maxResultText = 256 << 10
+const (
+	// maxResultText bounds the text of a tool's or a command's result.
+	maxResultText = 256 << 10
+	// maxReruns keeps a tool that itself crashes the host from doing so for ever.
+	maxReruns = 3
+)
 
 // toolRuns takes the open turn's calls from the model's reply to their results.
 type toolRuns struct {
-	// running holds the outside tools that run, and backlog the calls that wait for a slot.
+	// running holds the outside tools that run.
 	running []toolRun
-	backlog []openCall
 }
 
 type toolRun struct {
@@ -26,65 +29,109 @@ type toolRun struct {
 	callID string
 }
 
-// dispatchAll takes up the calls that are new to this machine. It never runs a
-// tool again that an earlier one started: that may have done its work.
-func (t *toolRuns) dispatchAll(d *decision) {
-	for _, call := range slices.Clone(d.Turn.Calls) {
-		switch call.Stage {
-		case undispatched, approved:
-			t.dispatch(d, call)
-		case started:
-			d.Finish(call.ID, messages.ToolOutcomeUnknown,
-				blocks.Textf("The host restarted while this call ran. It may or may not have had its effect: check before you repeat it."))
-		case awaitingApproval, awaitingReply:
+// advance dispatches calls in the model's order, up to the first that has to wait.
+// A call that writes waits until it is the first that is open, and all later calls
+// wait for it. An outside tool also waits for a slot.
+func (t *toolRuns) advance(d *decision) {
+	// The first overlapping calls are known not to write.
+	overlapping := 0
+	for i := 0; i < len(d.Turn.Calls); i++ {
+		call := d.Turn.Calls[i]
+		if !t.isDue(call) {
+			continue
+		}
+		tool, found := findTool(d, call.Name)
+		if i > 0 && found && !tool.overlaps() {
+			return
+		}
+		for ; overlapping < i; overlapping++ {
+			// A call whose tool has gone since it started may be writing.
+			if earlier, found := findTool(d, d.Turn.Calls[overlapping].Name); !found || !earlier.overlaps() {
+				return
+			}
+		}
+		if !t.dispatch(d, call, tool, found) {
+			return
+		}
+		if d.Turn.index(call.ID) < 0 {
+			i--
 		}
 	}
 }
 
-func (t *toolRuns) hasSlot(d *decision) bool {
-	return !d.Draining && len(t.running) < d.Limits.MaxParallelTools
+// isDue reports whether a call waits for nothing but its turn. One that has started
+// and does not run was cut off when the last machine stopped.
+func (t *toolRuns) isDue(call openCall) bool {
+	return call.Stage == undispatched || call.Stage == approved ||
+		call.Stage == started && !slices.ContainsFunc(t.running, func(run toolRun) bool { return run.callID == call.ID })
 }
 
-func (t *toolRuns) fillSlots(d *decision) {
-	for len(t.backlog) > 0 && t.hasSlot(d) {
-		call := t.backlog[0]
-		t.backlog = t.backlog[1:]
-		t.dispatch(d, call)
-	}
-}
-
-// dispatch takes a call as far as it can go now. Only outside tools take one of
-// the slots, so calls that wait for people or other sessions starve nobody.
-func (t *toolRuns) dispatch(d *decision, call openCall) {
-	tool, found := findTool(d, call.Name)
-	arguments, valid := blocks.Arguments(call.Arguments)
+// dispatch takes a call as far as it can go now, and reports false if it lacks a slot.
+// Only outside tools take one, so calls that wait for people or other sessions starve nobody.
+func (t *toolRuns) dispatch(d *decision, call openCall, tool sessionTool, found bool) bool {
+	arguments, err := tool.checkArguments(call)
 	switch {
+	case call.Stage == started && (!found || !tool.repeatable() || call.Reruns >= maxReruns):
+		d.Finish(call.ID, messages.ToolOutcomeUnknown,
+			blocks.Textf("The host restarted while this call ran. It may or may not have had its effect: check before you repeat it."))
 	case !found:
 		d.Finish(call.ID, messages.ToolUnknown, blocks.Textf("There is no tool named %.80q.", call.Name))
-	case !valid:
-		d.Finish(call.ID, messages.ToolInvalidArguments, blocks.Textf("The arguments are not a valid JSON object: %s", blocks.Shorten(call.Arguments, 500)))
+	case err != nil:
+		d.finishInvalid(call.ID, err)
 	case call.Stage == undispatched && tool.needsApproval(d):
-		d.Ask(messages.Question{Kind: messages.AskApproval, CallID: call.ID, Name: call.Name, Arguments: arguments})
+		d.Ask(messages.Question{
+			Kind: messages.AskApproval, CallID: call.ID, Name: call.Name, Arguments: arguments, UserMayAnswer: tool.outside.UserMayApprove,
+		})
 	case tool.builtin != nil:
 		call.logStart(d)
 		tool.builtin.run(d, call.ID, arguments)
-	case tool.outside.Run == nil:
+	case tool.isClients():
 		call.logStart(d)
 		d.Ask(messages.Question{Kind: messages.AskTool, CallID: call.ID, Name: call.Name, Arguments: arguments})
-	case !t.hasSlot(d):
-		t.backlog = append(t.backlog, call)
+	case d.Draining || len(t.running) >= d.Limits.MaxParallelTools:
+		return false
 	default:
+		t.start(d, call, tool.outside, arguments)
+	}
+	return true
+}
+
+func (t *toolRuns) start(d *decision, call openCall, tool registry.Tool, arguments string) {
+	if call.Stage == started {
+		d.Emit(&messages.ToolRetried{Turn: d.Last.Number, CallID: call.ID})
+	} else {
 		call.logStart(d)
-		job := d.newJob()
-		t.running = append(t.running, toolRun{job, call.ID})
-		d.effect(RunTool{Job: job, Tool: tool.outside, Call: registry.ToolCall{
-			Session: d.key(), CallID: call.ID, Arguments: json.RawMessage(arguments),
-		}})
+	}
+	run := RunTool{Job: d.newJob(), Tool: tool, Call: registry.ToolCall{
+		Session: d.key(), RootID: d.ID(), Metadata: d.Settings.Metadata, CallID: call.ID, Arguments: json.RawMessage(arguments),
+	}}
+	if len(d.Settings.Ancestors) > 0 {
+		run.Call.RootID, run.Call.Metadata = d.Settings.Ancestors[0], nil
+	}
+	t.running = append(t.running, toolRun{run.Job, call.ID})
+	d.effect(run)
+}
+
+// checkArguments returns a call's arguments as a JSON object. The host checks them
+// against the schema only for a client's tool: any other does that itself.
+func (t *sessionTool) checkArguments(call openCall) (string, error) {
+	arguments, valid := blocks.Arguments(call.Arguments)
+	switch {
+	case !valid:
+		return "", errors.New("The arguments are not a valid JSON object: " + blocks.Shorten(call.Arguments, 500))
+	case t.isClients() && call.Stage == undispatched:
+		return arguments, registry.CheckArguments(t.spec.InputSchema, []byte(arguments))
+	default:
+		return arguments, nil
 	}
 }
 
+func (d *decision) finishInvalid(callID string, why error) {
+	d.Finish(callID, messages.ToolInvalidArguments, blocks.Textf("%s", blocks.Shorten(why.Error(), 1000)))
+}
+
 func (t *sessionTool) needsApproval(d *decision) bool {
-	return t.outside.Ask || slices.ContainsFunc(d.Features.All(), func(f feature.Feature) bool { return f.NeedsApproval(&t.spec) })
+	return t.spec.Ask || slices.ContainsFunc(d.Features.All(), func(f feature.Feature) bool { return f.NeedsApproval(&t.spec) })
 }
 
 func (c openCall) logStart(d *decision) {
@@ -96,7 +143,7 @@ func (t *builtinTool) run(d *decision, callID, arguments string) {
 	case err == nil:
 		d.Finish(callID, "", blocks.Textf("%s", text))
 	case errors.Is(err, registry.ErrArguments):
-		d.Finish(callID, messages.ToolInvalidArguments, blocks.Textf("%s", blocks.Shorten(err.Error(), 1000)))
+		d.finishInvalid(callID, err)
 	case !errors.Is(err, feature.ErrUnderWay):
 		d.Finish(callID, messages.ToolFailed, explain(err))
 	}

@@ -69,6 +69,8 @@ func (d *decision) perform(ticket messages.Ticket, request messages.Request) {
 		}
 	case *messages.Respond:
 		value, refusal = respond(d, request)
+	case *messages.Claim:
+		value, refusal = claim(d, request)
 	case *messages.Inspect:
 		value = d.View()
 	default:

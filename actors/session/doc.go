@@ -17,7 +17,9 @@
 //   - An accepted message is in the inbox or the transcript, never both, unless
 //     it was removed.
 //   - An idle session has an empty inbox.
-//   - Each tool call gets one result, and an outside tool is started at most once.
+//   - Each tool call gets one result. An outside tool is started at most once, unless
+//     it is read-only or idempotent, and one client at most holds a call's claim.
+//   - Calls start in the model's order, and no other is under way beside one that writes.
 //   - Mail from one sender takes effect once, in the order sent.
 //   - Any state projects to a valid [messages.ModelRequest].
 package session

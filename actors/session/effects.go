@@ -47,7 +47,8 @@ type CallModel struct {
 	Stream *messages.AssistantDelta
 }
 
-// RunTool runs an outside tool and admits the images of its output.
+// RunTool runs an outside tool and admits the images of its output. In a child, the
+// call lacks its Metadata, which only the root has.
 type RunTool struct {
 	Job
 	Tool registry.Tool

@@ -36,7 +36,7 @@ type host struct {
 	unanswered []messages.Ticket
 	// accepted are the callers' messages that were acknowledged, in that order.
 	accepted []acknowledged
-	// ran holds the id of each outside call that was started since the last reply.
+	// ran holds the id of each outside call that was started since the last reply, and must not be again.
 	ran []string
 	// watch, unless nil, sees each outcome.
 	watch func(*host, Outcome)
@@ -188,8 +188,10 @@ func (h *host) start(effect Effect) {
 		}
 	case RunTool:
 		h.check(!h.env.Draining, "a tool starts during a drain")
-		h.check(!slices.Contains(h.ran, effect.Call.CallID), "a tool starts twice")
-		h.ran = append(h.ran, effect.Call.CallID)
+		if !slices.Contains(repeatables, effect.Tool.Name) {
+			h.check(!slices.Contains(h.ran, effect.Call.CallID), "a tool starts twice")
+			h.ran = append(h.ran, effect.Call.CallID)
+		}
 	}
 	h.jobs = append(h.jobs, effect)
 }
@@ -209,6 +211,7 @@ func (h *host) checkAtRest() {
 			tools++
 		}
 	}
+	h.checkCalls()
 	idle := h.Status() == messages.Idle
 	h.check(!idle || h.Inbox.Len()+len(h.Inbox.Held) == 0, "an idle session's inbox is not empty")
 	goal := h.Summary().Goal

@@ -37,6 +37,8 @@ type openCall struct {
 	Name      string
 	Arguments string
 	Stage     stage
+	// Reruns counts how often the tool was started again after a restart.
+	Reruns int `json:",omitzero"`
 	// Mail is the seq of the mail that the call sent to the address To.
 	Mail uint64 `json:",omitzero"`
 	To   string `json:",omitempty"`
@@ -63,6 +65,8 @@ func (t *openTurn) apply(event messages.Event) {
 		t.Answered = len(t.Calls) == 0
 	case *messages.ToolCalled:
 		t.call(data.CallID).Stage = started
+	case *messages.ToolRetried:
+		t.call(data.CallID).Reruns++
 	case *messages.ToolResult:
 		i := t.index(data.CallID)
 		t.Calls = slices.Delete(t.Calls, i, i+1)
@@ -87,9 +91,12 @@ func (t *openTurn) index(callID string) int {
 // call returns an open call. The pointer is good until the next event.
 func (t *openTurn) call(id string) *openCall { return &t.Calls[t.index(id)] }
 
-// onlyWaits reports whether every open call waits for a person or for another session.
+// onlyWaits reports whether the turn can't go on without a person or another session:
+// a call waits for one, and no tool runs. Calls that have not started are behind that one.
 func (t *openTurn) onlyWaits() bool {
-	return len(t.Calls) > 0 && !slices.ContainsFunc(t.Calls, func(call openCall) bool {
-		return call.Stage != awaitingApproval && call.Stage != awaitingReply
-	})
+	return t.hasCallAt(awaitingApproval, awaitingReply) && !t.hasCallAt(started)
+}
+
+func (t *openTurn) hasCallAt(stages ...stage) bool {
+	return slices.ContainsFunc(t.Calls, func(call openCall) bool { return slices.Contains(stages, call.Stage) })
 }

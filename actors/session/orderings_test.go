@@ -23,6 +23,12 @@ func TestOrderings(t *testing.T) {
 		{name: "editing", depth: 6, setup: []move{inTurn}, moves: []move{prompting, steering, promoting, removing, admission, withdrawing, clearing, modelDone}},
 		{name: "tools", depth: 7, setup: []move{inTurn}, moves: []move{steering, callsTools, firstToolDone, lastToolDone, cancelling, crashing, draining, commitLost, commitUnheard}},
 		{name: "questions", depth: 6, setup: []move{inTurn}, moves: []move{steering, asksAll, answering(true), answering(false), firstToolDone, cancelling, crashing, draining, commitUnheard}},
+		{name: "order", depth: 8, setup: []move{inTurn, callsInOrder}, moves: []move{
+			answering(true), answering(false), firstToolDone, lastToolDone, cancelling, crashing, draining, commitLost, commitUnheard,
+		}},
+		{name: "claims", depth: 8, setup: []move{inTurn, callsClient}, moves: []move{
+			claiming, outlasting, answering(true), answering(false), firstToolDone, cancelling, crashing, draining, commitLost, commitUnheard,
+		}},
 		{name: "commands", depth: 4, setup: []move{inTurn}, moves: []move{
 			running("/goal build it", picture("a")), running("/plan think"), running("/model text"), running("/show", picture("b")),
 			handlerDone, admission, withdrawing, modelDone, modelFails, cancelling, crashing,
@@ -109,7 +115,7 @@ func (e *enumeration) explore() {
 
 var (
 	orderingsEnv  = newEnv(standardOffer, Limits{MaxRetries: 1, MaxInbox: 4, MaxParallelTools: 2, MaxGoalRounds: 2, MaxChildren: 1})
-	orderingsRoot = &messages.SessionCreated{SessionID: rootID, Model: "vision", Tools: []messages.ToolSpec{{Name: "pick", InputSchema: []byte(`{"type":"object"}`)}}}
+	orderingsRoot = &messages.SessionCreated{SessionID: rootID, Model: "vision", Tools: []messages.ToolSpec{clientTool("pick"), clientTool("peek"), clientTool("pay")}}
 )
 
 // play starts a new tree and plays an ordering on its root. A machine is quick to

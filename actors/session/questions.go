@@ -40,7 +40,7 @@ func respond(d *decision, answer *messages.Respond) (messages.QuestionAnswered, 
 
 	switch {
 	case question.Kind == messages.AskApproval && *answer.Approve:
-		d.tools.dispatch(d, *d.Turn.call(call.ID))
+		// The call is now due, and is dispatched as the decision goes on.
 	case question.Kind == messages.AskApproval:
 		d.Finish(call.ID, messages.ToolDenied, blocks.Verdict("The user refused this call, so it did not run.", answer.Text))
 	case question.Kind == messages.AskTool:

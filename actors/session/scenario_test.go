@@ -136,11 +136,14 @@ func (s *scenario) begin(d directive) {
 		MaxParallelTools: d.number("parallel"), MaxGoalRounds: d.number("rounds"), MaxDepth: d.number("depth"),
 		MaxChildren: d.number("children"), TokenBudget: int64(d.number("budget")),
 	})}
+	if d.is("marked") {
+		s.env.Offer = markedOffer
+	}
 	request := messages.CreateRequest{Model: d.option("model"), AllowedTools: d.allowed()}
 	for _, name := range d.list("client") {
-		request.Tools = append(request.Tools, messages.ToolSpec{Name: name})
+		request.Tools = append(request.Tools, clientTool(name))
 	}
-	settings, refusal := Configure(rootID, request, standardOffer)
+	settings, refusal := Configure(rootID, request, s.env.Offer)
 	if refusal != nil {
 		s.output = []string{showRefusal(refusal)}
 		return
@@ -193,6 +196,8 @@ func (s *scenario) ask(h *host, d directive) bool {
 		request = s.answer(d)
 	case name == "update":
 		request = &messages.Update{AllowedTools: d.allowed()}
+	case name == "claim":
+		request = &messages.Claim{QuestionID: s.id(d.words[0]), LeaseSeconds: d.number("lease")}
 	case name == "start":
 		request = &messages.StartChild{Model: d.option("model"), Content: d.content()}
 	case name == "delete":
@@ -295,6 +300,8 @@ func (s *scenario) direct(h *host, d directive) {
 		h.crash()
 	case "drain":
 		h.env.Draining = true
+	case "outlast":
+		outlasting.play(h)
 	case "retire":
 		h.env.Offer = newOffer(slices.DeleteFunc(h.env.Offer.Models(), func(m messages.ModelInfo) bool { return m.Name == d.text() })...)
 	case "mail":

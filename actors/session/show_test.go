@@ -101,14 +101,18 @@ func showEvent(event messages.Event) string {
 		detail = words(data.Attempt, data.Error.Kind)
 	case *messages.ToolCalled:
 		detail = data.CallID
+	case *messages.ToolRetried:
+		detail = data.CallID
+	case *messages.QuestionClaimed:
+		detail = words(data.QuestionID, "for", data.ClaimedUntil.Sub(event.Time))
 	case *messages.ToolResult:
 		detail = words(data.CallID, data.Code, showContent(data.Content))
 	case *messages.TurnEnded:
 		detail = words(data.Turn, data.Reason, showFailure(data.Error))
 	case *messages.QuestionAsked:
-		detail = words(data.QuestionID, data.Kind, data.CallID)
+		detail = words(data.QuestionID, data.Kind, data.CallID, when(data.UserMayAnswer, "for the user"))
 	case *messages.QuestionAnswered:
-		detail = words(data.QuestionID, when(data.Cancelled, "cancelled"))
+		detail = words(data.QuestionID, when(data.Cancelled, "cancelled"), when(data.Expired, "expired"))
 	case *messages.CommandDone:
 		detail = words(data.Kind, data.Reason, quote(data.Text))
 	case *messages.GoalChanged:

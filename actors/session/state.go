@@ -61,6 +61,8 @@ func (s *State) Apply(event messages.Event) {
 		s.Compaction, s.Usage = nil, s.Usage.Plus(data.Usage)
 	case *messages.QuestionAsked:
 		s.Questions = append(s.Questions, messages.Question(*data))
+	case *messages.QuestionClaimed:
+		s.Questions[s.questionIndex(data.QuestionID)].ClaimedUntil = data.ClaimedUntil
 	case *messages.QuestionAnswered:
 		i := s.questionIndex(data.QuestionID)
 		if data.Kind == messages.AskApproval && data.Approve != nil && *data.Approve {

@@ -67,6 +67,7 @@ func (d *decision) project(model registry.Model, trial transcript.Trial) *transc
 	if !messages.Blank(d.Settings.System) {
 		system = append(system, d.Settings.System)
 	}
+	system = append(system, toolInstructions(d)...)
 	for _, f := range d.Features.All() {
 		if text := f.SystemPrompt(&d.session); text != "" {
 			system = append(system, text)
@@ -122,8 +123,6 @@ func (s *step) replied(d *decision, reply messages.ModelReply) {
 	d.step = nil
 	if reply.Truncated {
 		d.endTurn(messages.EndMaxTokens, nil)
-	} else {
-		d.tools.dispatchAll(d)
 	}
 }
 

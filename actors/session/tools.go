@@ -82,6 +82,18 @@ type sessionTool struct {
 	outside registry.Tool
 }
 
+func (t *sessionTool) isClients() bool { return t.builtin == nil && t.outside.Run == nil }
+
+// overlaps reports whether a call of the tool may be open beside other such calls.
+func (t *sessionTool) overlaps() bool {
+	return t.spec.ReadOnly || t.outside.Parallel || t.builtin != nil && t.builtin.Parallel
+}
+
+// repeatable reports whether the host may run a call again that may have run before.
+func (t *sessionTool) repeatable() bool {
+	return t.outside.Run != nil && (t.spec.ReadOnly || t.outside.Idempotent)
+}
+
 func findTool(d *decision, name string) (sessionTool, bool) {
 	if spec := settings.FindTool(d.Settings.Tools, name); spec != nil {
 		return sessionTool{spec: *spec}, true
@@ -94,12 +106,28 @@ func findTool(d *decision, name string) (sessionTool, bool) {
 	return sessionTool{spec: tool.ToolSpec, outside: tool}, found && settings.Allows(&d.Settings, name)
 }
 
+// hasOutside reports whether the session has a tool that is on offer. A client's tool of the same name hides it.
+func hasOutside(d *decision, name string) bool {
+	return settings.Allows(&d.Settings, name) && settings.FindTool(d.Settings.Tools, name) == nil
+}
+
+// toolInstructions lists, once each, the instructions of the outside tools that the session has.
+func toolInstructions(d *decision) (instructions []string) {
+	tools := d.Offer.Tools()
+	for i := range tools {
+		if text := tools[i].Instructions; text != "" && !slices.Contains(instructions, text) && hasOutside(d, tools[i].Name) {
+			instructions = append(instructions, text)
+		}
+	}
+	return instructions
+}
+
 // toolSpecs lists the tools that the model is told of, always in the same order.
 func toolSpecs(d *decision) []messages.ToolSpec {
 	specs := make([]messages.ToolSpec, 0, len(builtinTools)+len(d.Offer.Tools())+len(d.Settings.Tools))
 	specs = append(specs, d.Settings.Tools...)
 	for _, tool := range d.Offer.Tools() {
-		if settings.Allows(&d.Settings, tool.Name) && settings.FindTool(d.Settings.Tools, tool.Name) == nil {
+		if hasOutside(d, tool.Name) {
 			specs = append(specs, tool.ToolSpec)
 		}
 	}

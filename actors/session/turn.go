@@ -11,7 +11,8 @@ func (d *decision) progress() bool {
 	case turn == nil:
 		return d.Compaction == nil && d.leaveIdle()
 	case len(turn.Calls) > 0:
-		d.tools.fillSlots(d)
+		expireLeases(d)
+		d.tools.advance(d)
 		return len(turn.Calls) == 0
 	case d.step != nil && d.step.job != 0:
 		return false
@@ -80,14 +81,10 @@ func (d *decision) failTurn(failure *messages.Failure) {
 
 var restarted = &messages.Failure{Kind: messages.FailureRestart, Message: "the session was restarted"}
 
-// resumeTurn deals with what was under way when the last machine stopped. The
+// resumeTurn deals with a model call that was under way when the last machine stopped. The
 // retry event also keeps a session from calling its model while it can't commit.
 func (d *decision) resumeTurn() {
-	switch {
-	case d.Turn == nil:
-	case len(d.Turn.Calls) > 0:
-		d.tools.dispatchAll(d)
-	case !d.Turn.Answered:
+	if d.Turn != nil && len(d.Turn.Calls) == 0 && !d.Turn.Answered {
 		d.logRetry(restarted, 0)
 	}
 }

@@ -36,6 +36,7 @@ var requestTypes = []requestType{
 	named[messages.Update]("Update"),
 	named[messages.RunCommand]("RunCommand"),
 	named[messages.Respond]("Respond"),
+	named[messages.Claim]("Claim"),
 	named[messages.StartChild]("StartChild"),
 	named[messages.DeleteChild]("DeleteChild"),
 	named[messages.Mail]("Mail"),

@@ -148,14 +148,14 @@ func TestLooksOfAConversation(t *testing.T) {
 
 func TestLooksOfQuestionsAndTrouble(t *testing.T) {
 	s := newScene(t, mock.Options{})
-	session := s.host.NewSession(messages.CreateRequest{Tools: []messages.ToolSpec{{Name: "write_file"}, {Name: "read_map", ReadOnly: true}}})
+	session := s.host.NewSession(messages.CreateRequest{Tools: []messages.ToolSpec{{Name: "read_map", ReadOnly: true}}})
 	session.Run("/plan Tidy the route notes")
 	p := s.open(session)
 	call := s.model.Next()
-	call.Tool("write_file", `{"path":"notes/route.md","content":"Lake path, 6 km"}`)
+	call.Tool("subagent", `{"description":"Measure the path","prompt":"How long is the lake path?"}`)
 	call.Tool("ask_user_question", `{"question":"Which day suits the group?","options":["Saturday","Sunday"]}`)
 	call.Finish()
-	p.sees(".question", "write_file", "Which day")
+	p.sees(".question", "subagent", "Which day")
 	p.inspect("questions")
 	session.Cancel(messages.CancelRequest{})
 

@@ -1,18 +1,25 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
 	"troupe/actors/session"
+	"troupe/internal/history"
+	"troupe/internal/refusal"
 	"troupe/messages"
 	"troupe/registry"
 )
 
 // RunTool runs a registered tool, and admits the images of its output.
 func (r *Runner) RunTool(ctx context.Context, run session.RunTool) session.Result {
-	output, err := r.toolChain(run)(ctx)
+	var output registry.ToolOutput
+	err := r.addMetadata(ctx, &run.Call)
+	if err == nil {
+		output, err = r.toolChain(run)(ctx)
+	}
 	if err != nil {
 		return session.ToolFinished{Code: toolCode(err), Content: []messages.Block{messages.Text(err.Error())}}
 	}
@@ -21,6 +28,27 @@ func (r *Runner) RunTool(ctx context.Context, run session.RunTool) session.Resul
 		result.Code = messages.ToolFailed
 	}
 	return result
+}
+
+// addMetadata gives a call its own copy of the root's metadata. A child's is read
+// from the store, so that it is never behind an update that was acknowledged.
+func (r *Runner) addMetadata(ctx context.Context, call *registry.ToolCall) error {
+	if call.RootID != call.Session.ID {
+		var root messages.Session
+		head, err := r.config.Catalog.Store.Head(ctx, call.Session.Sibling(call.RootID))
+		if err == nil {
+			root, err = history.Summary(head)
+		}
+		if err != nil {
+			return fmt.Errorf("the tool did not run, because the host could not tell it who calls: %w", refusal.For(err, call.RootID, &r.config.Log))
+		}
+		call.Metadata = root.Metadata
+	}
+	call.Metadata = bytes.Clone(call.Metadata)
+	if len(call.Metadata) == 0 {
+		call.Metadata = []byte("{}")
+	}
+	return nil
 }
 
 func toolCode(err error) messages.ToolCode {

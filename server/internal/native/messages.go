@@ -63,6 +63,10 @@ func messageRoutes(g *gate.Gate) {
 		func(c *gate.Call, p *questionParams, request messages.AnswerRequest) (*gate.Reply[messages.QuestionAnswered], error) {
 			return gate.Answer(c.Tenant.Answer(c.Context(), p.ID, p.QuestionID, request))
 		})
+	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/questions/{questionId}/claim", ID: "claim-question", Summary: "Claim a call of a client's tool", MaxBody: gate.SmallBody},
+		func(c *gate.Call, p *questionParams, request messages.ClaimRequest) (*gate.Reply[messages.QuestionClaimed], error) {
+			return gate.Answer(c.Tenant.Claim(c.Context(), p.ID, p.QuestionID, request))
+		})
 }
 
 func promptRoutes(g *gate.Gate) {

@@ -20,6 +20,10 @@ func offerRoutes(g *gate.Gate) {
 			models, defaultModel := c.Tenant.Models()
 			return gate.Answer(modelList{models, defaultModel}, nil)
 		})
+	gate.Handle(g, gate.Route{Pattern: "GET /v1/tools", ID: "list-tools", Summary: "List the tools that allowedTools can name"},
+		func(c *gate.Call, _ *gate.None) (*gate.Reply[messages.ToolList], error) {
+			return gate.Answer(c.Tenant.Tools(), nil)
+		})
 	gate.Handle(g, gate.Route{Pattern: "GET /v1/commands", ID: "list-commands", Summary: "List the commands"},
 		func(c *gate.Call, _ *gate.None) (*gate.Reply[commandList], error) {
 			return gate.Answer(commandList{c.Tenant.Commands()}, nil)

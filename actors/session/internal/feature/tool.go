@@ -14,6 +14,8 @@ var ErrUnderWay = errors.New("under way")
 // result are committed together. Its functions are given the feature that lists it.
 type Tool struct {
 	messages.ToolSpec
+	// Parallel lets a call that waits overlap others, as one of a read-only tool does.
+	Parallel bool
 	// Run returns the result, or [ErrUnderWay] once it has asked a question or sent
 	// mail. It emits nothing if it returns any other error.
 	Run func(f Feature, s *Session, callID string, arguments []byte) (string, error)

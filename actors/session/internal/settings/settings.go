@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
@@ -58,16 +57,32 @@ func CheckUpdate(settings *messages.SessionCreated, request *messages.Update, of
 		return nil, refusal
 	}
 	update.Metadata = metadata
-	if names := request.AllowedTools; names != nil {
-		if len(*names) > maxAllowed || slices.ContainsFunc(*names, func(name string) bool { return len(name) > 65 }) {
-			return nil, messages.Invalid("allowedTools takes up to %d names of tools", maxAllowed)
-		}
-		update.AllowedTools = new(append([]string{}, *names...))
-	}
+	tools := settings.Tools
 	if request.Tools != nil {
 		update.Tools, refusal = checkTools(*request.Tools, offer)
+		tools = *request.Tools
+	}
+	if refusal == nil && request.AllowedTools != nil {
+		refusal = checkAllowed(*request.AllowedTools, settings.AllowedTools, tools, offer)
+		update.AllowedTools = new(append([]string{}, *request.AllowedTools...))
 	}
 	return update, refusal
+}
+
+// checkAllowed refuses a name that matches no tool, since a typo would leave the model
+// without one in silence. A name that the session already has may outlast its tool.
+func checkAllowed(patterns []string, before *[]string, own []messages.ToolSpec, offer *registry.Offer) *messages.Error {
+	if len(patterns) > maxAllowed {
+		return messages.Invalid("allowedTools takes up to %d names of tools", maxAllowed)
+	}
+	for _, pattern := range patterns {
+		known := before != nil && slices.Contains(*before, pattern) || offer.MayHaveTool(pattern) ||
+			slices.ContainsFunc(own, func(tool messages.ToolSpec) bool { return registry.MatchTool(pattern, tool.Name) })
+		if !known {
+			return messages.Invalid("allowedTools has %.80q, which matches no tool; GET /v1/tools lists them", pattern)
+		}
+	}
+	return nil
 }
 
 func checkMetadata(metadata json.RawMessage) (json.RawMessage, *messages.Error) {
@@ -137,8 +152,7 @@ func set[T any](field, value *T) {
 // Allows reports whether the session may have one of the host's tools.
 func Allows(settings *messages.SessionCreated, tool string) bool {
 	return settings.AllowedTools == nil || slices.ContainsFunc(*settings.AllowedTools, func(pattern string) bool {
-		start, wild := strings.CutSuffix(pattern, "*")
-		return tool == pattern || wild && strings.HasPrefix(tool, start)
+		return registry.MatchTool(pattern, tool)
 	})
 }
 

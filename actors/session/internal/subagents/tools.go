@@ -18,7 +18,7 @@ const reportToolName = "report"
 // Tools implements [feature.Feature].
 func (*Feature) Tools() []*feature.Tool {
 	tool := func(name string, readOnly bool, description string) feature.Tool {
-		return feature.Tool{ToolSpec: messages.ToolSpec{Name: name, Description: description, ReadOnly: readOnly}, Delivered: delivered}
+		return feature.Tool{ToolSpec: messages.ToolSpec{Name: name, Description: description, ReadOnly: readOnly}, Parallel: true, Delivered: delivered}
 	}
 	return []*feature.Tool{
 		feature.NewTool(tool("subagent", false, "Start a subagent on a separate task, and get its id. It sees only your prompt, unless you fork. "+
