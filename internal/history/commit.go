@@ -30,7 +30,7 @@ func (b *Builder) Add(event messages.Event) (messages.Record, error) {
 	}
 	b.Commit.Spend += tokens
 	if model, used := session.Used(event.Data); used != (messages.Usage{}) {
-		amounts := store.Amounts{Input: used.InputTokens, Cached: used.CachedTokens, Output: used.OutputTokens}
+		amounts := store.Amounts{Input: used.InputTokens, Cached: used.CachedTokens, CacheWrite: used.CacheWriteTokens, Output: used.OutputTokens}
 		b.Commit.Usage = store.AddUsage(b.Commit.Usage, store.Usage{Day: store.DayOf(event.Time), Model: model, Amounts: amounts})
 	}
 	return record, nil
