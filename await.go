@@ -14,7 +14,7 @@ import (
 func (t *Tenant) Await(ctx context.Context, id string, accepted messages.Accepted) (messages.Answer, error) {
 	answer := messages.Answer{Accepted: accepted, Content: []messages.Block{}}
 	events := t.follow(ctx, id, accepted.Seq,
-		&messages.InboxRemoved{}, &messages.UserMessage{}, &messages.AssistantMessage{}, &messages.TurnEnded{},
+		&messages.InboxRemoved{}, &messages.UserMessage{}, &messages.AssistantMessage{}, &messages.UsageAdded{}, &messages.TurnEnded{},
 		&messages.QuestionAsked{}, &messages.SubagentQuestions{}, &messages.MailSent{})
 	// No stored event up to looked has left a question open.
 	at, looked := accepted.Seq, accepted.Seq
@@ -59,6 +59,10 @@ func settle(answer *messages.Answer, data messages.Payload) bool {
 	case *messages.AssistantMessage:
 		if claimed {
 			answer.Text, answer.Content, answer.Usage = messages.TextOf(data.Content), data.Content, answer.Usage.Plus(data.Usage)
+		}
+	case *messages.UsageAdded:
+		if claimed {
+			answer.Usage = answer.Usage.Plus(data.Usage)
 		}
 	case *messages.TurnEnded:
 		if claimed {

@@ -150,6 +150,12 @@ func (t *Tenant) Cancel(ctx context.Context, id string, request messages.CancelR
 	return ask[messages.Cancelled](ctx, t, call{id, "cancel", request.RPCID, &request}, (*messages.Cancel)(&request))
 }
 
+// Retry runs a last turn that failed again, with no new message, or ends a turn's wait for
+// its model now. It returns once that is durable, with the session but not its inbox.
+func (t *Tenant) Retry(ctx context.Context, id string, request messages.RetryRequest) (messages.Session, error) {
+	return ask[messages.Session](ctx, t, call{id, "retry", request.RPCID, &request}, &messages.Retry{})
+}
+
 // Command runs a line such as "/goal rebuild the cathedral". A known command that
 // refuses is no error here: its result has the kind [messages.CommandError].
 func (t *Tenant) Command(ctx context.Context, id string, request messages.CommandRequest) (messages.CommandDone, error) {

@@ -56,6 +56,14 @@ type sessionActor struct {
 
 func (a *sessionActor) key() messages.Key { return a.entry.key }
 
+// rootID returns the id of a child's root, or "" for a top-level session.
+func (a *sessionActor) rootID() string {
+	if ancestors := a.machine.Settings.Ancestors; len(ancestors) > 0 {
+		return ancestors[0]
+	}
+	return ""
+}
+
 // Receive implements [actor.Actor].
 func (a *sessionActor) Receive(ctx actor.Context) {
 	message, deliveries := ctx.Message(), 0
@@ -115,6 +123,9 @@ func (a *sessionActor) state() actorState {
 	case a.journal.busy():
 		return busy
 	case a.draining && !a.driving():
+		return finished
+	case a.machine.Quiet() && a.machine.WaitsFor() != nil:
+		// An outage can hold any number of sessions, and for hours.
 		return finished
 	case a.machine.Quiet():
 		return quiet

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -148,6 +149,10 @@ func (a *sessionActor) committed(b *batch) {
 		panic(commitFailed{b.err})
 	default:
 		j.writing, j.spent = nil, b.spent
+		a.node.committed(&b.builder.Commit)
+		if b.builder.Commit.Refill {
+			a.node.runner.Refilled(a.key().Sibling(cmp.Or(a.rootID(), a.key().ID)), b.spent)
+		}
 		a.release()
 		a.inheritAgain(b.builder.Commit.Activity)
 		a.flush()

@@ -16,8 +16,8 @@ type driver struct {
 	cancel context.CancelFunc
 	// draft is the reply that a model call streams.
 	draft *hub.Draft
-	// expendable says that a drain need not wait for the job: it delivers mail, or
-	// is a model call that still waits for its time or its place.
+	// expendable says that a drain need not wait for the job: it delivers mail, checks
+	// a model, or is a model call that still waits for its time or its place.
 	expendable atomic.Bool
 	result     session.Result
 }
@@ -35,15 +35,18 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 		a.stopDriver(d.job)
 		return
 	case session.CallModel:
-		if effect.Stream != nil {
+		if effect.Stream != nil && !effect.Silent {
 			d.draft = n.hub.OpenDraft(key, seq, *effect.Stream)
 		}
 		job := runner.ModelJob{
-			Key: key, Call: effect, Spent: a.journal.spent,
+			Key: key, Call: effect, RootID: a.rootID(), Spent: a.journal.spent,
 			OnStart: func() { d.expendable.Store(false) }, OnDelta: d.draft.Write,
 		}
 		d.expendable.Store(true)
 		run = func(ctx context.Context) session.Result { return n.runner.CallModel(ctx, job) }
+	case session.CheckModel:
+		d.expendable.Store(true)
+		run = func(ctx context.Context) session.Result { return n.runner.CheckModel(ctx, effect) }
 	case session.RunTool:
 		run = func(ctx context.Context) session.Result { return n.runner.RunTool(ctx, effect) }
 	case session.RunHandler:

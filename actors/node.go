@@ -52,6 +52,8 @@ type Supervisor interface {
 	Crashed(key messages.Key) bool
 	// Wake has a session take up its unfinished work, wherever it now lives.
 	Wake(key messages.Key)
+	// Go runs a background task, whose context ends when the host begins to close.
+	Go(task func(context.Context))
 }
 
 // Node joins the parts that the session actors of one process share.
@@ -68,11 +70,13 @@ type Node struct {
 	turns  runningTurns
 	// drivers counts their goroutines.
 	drivers sync.WaitGroup
+	// dueAlarm and waitAlarm rouse the loops that end sessions' waits.
+	dueAlarm, waitAlarm *alarm
 }
 
 // New returns a node on which every session is cold.
 func New(config Config) *Node {
-	n := &Node{config: config, hub: hub.New(config.Store, config.Metrics, config.MaxSubscribers)}
+	n := &Node{config: config, hub: hub.New(config.Store, config.Metrics, config.MaxSubscribers), dueAlarm: newAlarm(), waitAlarm: newAlarm()}
 	n.table = newTable(&n.config, func(e *entry) actor.Actor { return &sessionActor{node: n, entry: e} })
 	n.Local = local{n}
 	n.Router = cmp.Or[routing.Router](config.Cluster, n.Local)
@@ -83,6 +87,7 @@ func New(config Config) *Node {
 	n.runner = runner.New(runner.Config{
 		Router: n.Router, Catalog: n.Catalog, Attachments: config.Attachments, Metrics: config.Metrics, Log: config.Log,
 		Hooks: config.Hooks, TokenBudget: config.Limits.TokenBudget, MaxModelCalls: config.MaxModelCalls,
+		Registry: config.Registry, Go: config.Supervisor.Go, RetryDelay: config.Limits.RetryDelay,
 	})
 	config.Metrics.WatchOldestMessage(n.table.oldestMessage)
 	return n

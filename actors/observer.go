@@ -17,6 +17,7 @@ type observer struct {
 // feedFields are the fields of a session whose changes are announced to feeds.
 type feedFields struct {
 	status       messages.Status
+	retry        *messages.RetryWait
 	title, model string
 	goal         *messages.Goal
 	plan         messages.Plan
@@ -31,7 +32,7 @@ type questionSet struct {
 }
 
 func feedFieldsOf(s *messages.Session) feedFields {
-	f := feedFields{status: s.Status, title: s.Title, model: s.Model, goal: s.Goal, plan: s.Plan, children: s.Children}
+	f := feedFields{status: s.Status, retry: s.Retry, title: s.Title, model: s.Model, goal: s.Goal, plan: s.Plan, children: s.Children}
 	for i := range s.Questions {
 		f.questions.count, f.questions.last = i+1, s.Questions[i].QuestionID
 		if !s.Questions[i].ClaimedUntil.IsZero() {

@@ -42,7 +42,7 @@ func (a *sessionActor) setRunning(running bool) {
 // Messages that were accepted, and work that agents start, always run.
 func (a *sessionActor) overQuota(request messages.Request, limit int) *messages.Error {
 	switch request.(type) {
-	case *messages.Prompt, *messages.RunCommand:
+	case *messages.Prompt, *messages.RunCommand, *messages.Retry:
 		if a.machine.Status() != messages.Idle {
 			return nil
 		}

@@ -118,7 +118,7 @@ const (
 	busy actorState = iota
 	// quiet holds nothing that its log does not, and only a delivery can change that.
 	quiet
-	// finished holds no session, or has drained, so it can stop at once.
+	// finished holds no session, has drained or waits for a model, so it can stop at once.
 	finished
 )
 

@@ -96,6 +96,11 @@ func (c *Client) Cancel(ctx context.Context, id string, request messages.CancelR
 	return Call[messages.Cancelled](ctx, c, http.MethodPost, Path(id, "cancel"), request)
 }
 
+// Retry runs a last turn that failed again, or ends a turn's wait for its model.
+func (c *Client) Retry(ctx context.Context, id string, request messages.RetryRequest) (messages.Session, error) {
+	return Call[messages.Session](ctx, c, http.MethodPost, Path(id, "retry"), request)
+}
+
 // Fork makes a session from another's finished turns.
 func (c *Client) Fork(ctx context.Context, id string, request messages.ForkRequest) (messages.Session, error) {
 	return Call[messages.Session](ctx, c, http.MethodPost, Path(id, "fork"), request)

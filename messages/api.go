@@ -26,6 +26,8 @@ type CreateRequest struct {
 
 // UpdateRequest changes the settings that are not nil.
 type UpdateRequest struct {
+	// Model applies to the next attempt at a model call, and ends a wait.
+	Model        *string         `json:"model,omitzero"`
 	Title        *string         `json:"title,omitzero"`
 	System       *string         `json:"system,omitzero"`
 	Tools        *[]ToolSpec     `json:"tools,omitzero"`
@@ -92,6 +94,11 @@ type CancelRequest struct {
 // Cancelled hands back what a cancel took out of the inbox.
 type Cancelled struct {
 	Removed []InboxItem `json:"removed"`
+}
+
+// RetryRequest runs a failed last turn again, or ends a turn's wait for its model.
+type RetryRequest struct {
+	RPCID string `json:"rpcId,omitempty"`
 }
 
 // ForkRequest copies a session up to the last turn that ended at or before Seq,

@@ -134,8 +134,11 @@ func (u Usage) Plus(v Usage) Usage {
 	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens, u.CachedTokens + v.CachedTokens, u.CacheWriteTokens + v.CacheWriteTokens}
 }
 
-// Uncached is what counts against a token budget.
-func (u Usage) Uncached() int64 { return max(u.InputTokens-u.CachedTokens, 0) + u.OutputTokens }
+// Budgeted is what counts against a token budget. A cached token counts as a tenth, as it is billed.
+func (u Usage) Budgeted() int64 {
+	cached := min(u.CachedTokens, u.InputTokens)
+	return u.InputTokens - cached + (cached+9)/10 + u.OutputTokens
+}
 
 // ToolSpec is a tool as a model sees it.
 type ToolSpec struct {

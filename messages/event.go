@@ -25,6 +25,9 @@ func (*UserMessage) eventType() string       { return "user/message" }
 func (*AssistantMessage) eventType() string  { return "assistant/message" }
 func (*AssistantDelta) eventType() string    { return "assistant/delta" }
 func (*StepRetried) eventType() string       { return "step/retry" }
+func (*StepResumed) eventType() string       { return "step/resume" }
+func (*UsageAdded) eventType() string        { return "usage/added" }
+func (*ToolOmitted) eventType() string       { return "tool/omitted" }
 func (*ToolCalled) eventType() string        { return "tool/call" }
 func (*ToolRetried) eventType() string       { return "tool/retry" }
 func (*ToolResult) eventType() string        { return "tool/result" }
@@ -54,6 +57,7 @@ var Payloads = payloadTypes(
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{},
 	&ToolRetried{}, &QuestionClaimed{},
+	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )
 
 func payloadTypes(payloads ...Payload) map[string]reflect.Type {

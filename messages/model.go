@@ -63,6 +63,15 @@ type ModelRequest struct {
 	Images map[string][]byte
 }
 
+// ProbeText is the only message of a probe: the request by which a host finds out, after
+// failures, whether a model answers at all. Any reply will do.
+const ProbeText = "This is a health check. Reply with the word OK."
+
+// NewProbe returns a probe. It belongs to no session.
+func NewProbe() *ModelRequest {
+	return &ModelRequest{Messages: []ModelMessage{{Role: RoleUser, Content: []Block{Text(ProbeText)}}}}
+}
+
 // Delta is a piece of a reply as it streams. One of its fields is set.
 type Delta struct {
 	Text      string

@@ -57,6 +57,8 @@ type (
 // TurnStarted opens a turn. Turns count from 1.
 type TurnStarted struct {
 	Turn int `json:"turn"`
+	// Retry says that a caller has the last turn, which failed, run again with no new message.
+	Retry bool `json:"retry,omitzero"`
 }
 
 // UserMessage moves a message from the inbox to the transcript.
@@ -91,6 +93,25 @@ type StepRetried struct {
 	Attempt int      `json:"attempt"`
 	Error   *Failure `json:"error"`
 	DelayMS int64    `json:"delayMs"`
+	// WaitsFor names models that are down or rate limited. The turn waits until one
+	// of them can be called, which is after DelayMS at the earliest, or fails at GiveUpAt.
+	WaitsFor []string  `json:"waitsFor,omitempty"`
+	GiveUpAt time.Time `json:"giveUpAt,omitzero"`
+}
+
+// StepResumed ends the wait that a [StepRetried] began.
+type StepResumed struct {
+	Turn int `json:"turn"`
+	Step int `json:"step"`
+}
+
+// UsageAdded counts a model call whose reply is not kept, such as one that broke off.
+type UsageAdded struct {
+	Turn  int    `json:"turn"`
+	Model string `json:"model"`
+	Usage Usage  `json:"usage"`
+	// Estimated says that the provider did not report all of it.
+	Estimated bool `json:"estimated,omitzero"`
 }
 
 // ToolCalled starts a call. From here on, an outside tool may have run.
@@ -220,8 +241,10 @@ type CompactionEnded struct {
 	Summary string   `json:"summary,omitempty"`
 	Through uint64   `json:"through,omitzero"`
 	Keep    []uint64 `json:"keep,omitempty"`
-	Usage   Usage    `json:"usage"`
-	Error   *Failure `json:"error,omitempty"`
+	// Model wrote the summary.
+	Model string   `json:"model,omitempty"`
+	Usage Usage    `json:"usage"`
+	Error *Failure `json:"error,omitempty"`
 }
 
 // Omission says why requests to the model have a short note in place of an image.
@@ -249,10 +272,22 @@ type ImagesOmitted struct {
 // that is too large for it or, if Filtered, that its provider refuses.
 type MessageOmitted struct {
 	Model string `json:"model"`
-	// Seq is that of the user/message event or, for tool results, of the reply that called for them.
+	// Seq is that of the user/message event or, for tool results, of the reply that
+	// called for them. It is 0 for the summary.
 	Seq      uint64 `json:"seq"`
 	Filtered bool   `json:"filtered,omitzero"`
-	Text     string `json:"text"`
+	// Reply says that the reply itself is left out, and not only its results.
+	Reply bool   `json:"reply,omitzero"`
+	Text  string `json:"text"`
+}
+
+// ToolOmitted tells the user that a model does without a tool, because its provider
+// refuses it. The tool comes back when its description or schema, and so its Digest, changes.
+type ToolOmitted struct {
+	Model  string `json:"model"`
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
+	Text   string `json:"text"`
 }
 
 // MailSent puts mail in the outbox.

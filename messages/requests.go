@@ -38,6 +38,7 @@ func (*Prompt) request()      {}
 func (*Edit) request()        {}
 func (*Remove) request()      {}
 func (*Cancel) request()      {}
+func (*Retry) request()       {}
 func (*Update) request()      {}
 func (*RunCommand) request()  {}
 func (*Respond) request()     {}
@@ -90,6 +91,13 @@ type Remove struct {
 
 // Cancel ends the turn, and is answered with [Cancelled].
 type Cancel CancelRequest
+
+// Retry is a caller's [RetryRequest], and is answered with the [Session].
+type Retry struct {
+	// Admitted is set by the host instead, when the model of that name has a place
+	// for a turn that waits for it.
+	Admitted string `json:"admitted,omitempty"`
+}
 
 // Update changes settings, and is answered with the [Session].
 type Update UpdateRequest

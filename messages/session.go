@@ -32,6 +32,8 @@ type Session struct {
 	InboxSize int   `json:"inboxSize"`
 	Goal      *Goal `json:"goal,omitempty"`
 	Plan      Plan  `json:"plan"`
+	// Retry is present while the turn waits for its model.
+	Retry *RetryWait `json:"retry,omitempty"`
 	// Questions are the open ones, those of descendants included.
 	Questions []Question `json:"questions"`
 	Usage     Usage      `json:"usage"`
@@ -45,6 +47,13 @@ type Session struct {
 	Error     string    `json:"error,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// RetryWait says why a turn waits. NextAt is the earliest time of its next attempt: a
+// turn whose model is down goes on when the model is back, however long after that.
+type RetryWait struct {
+	Error  *Failure  `json:"error"`
+	NextAt time.Time `json:"nextAt"`
 }
 
 // Mode says which list of the inbox a message is for.

@@ -33,6 +33,7 @@ type Metrics struct {
 	ModelCalls        *prometheus.CounterVec
 	ModelErrors       *prometheus.CounterVec
 	ModelRetries      *prometheus.CounterVec
+	ModelDown         *prometheus.GaugeVec
 	ModelTokens       *prometheus.CounterVec
 	FirstTokenSeconds *prometheus.HistogramVec
 	ToolCalls         *prometheus.CounterVec
@@ -53,8 +54,11 @@ type Metrics struct {
 
 	Requests *prometheus.CounterVec
 
-	own           *prometheus.Registry
-	mail          underWay
+	own          *prometheus.Registry
+	mail         underWay
+	waitingTurns *prometheus.GaugeVec
+	// waitedFor holds the models that waitingTurns has a series for.
+	waitedFor     map[string]int
 	oldestMessage atomic.Pointer[func() float64]
 	ready         atomic.Pointer[func() bool]
 }
@@ -85,6 +89,8 @@ func New() *Metrics {
 		ModelCalls:   r.counters("model_calls_total", "Model calls started.", "model"),
 		ModelErrors:  r.counters("model_errors_total", "Model calls that failed.", "model", "kind"),
 		ModelRetries: r.counters("model_retries_total", "Steps that were tried again.", "model"),
+		ModelDown:    r.gauges("model_down", "1 while a model fails even its probe, so that its turns wait.", "model"),
+		waitingTurns: r.gauges("model_waiting_turns", "Turns that wait for a model that is down or rate limited, on all nodes.", "model"),
 		ModelTokens:  r.counters("model_tokens_total", "Tokens that providers reported; input includes cached.", "model", "type"),
 		FirstTokenSeconds: r.histograms("first_token_seconds",
 			"Time from a step's commit to the first piece of its reply.", seconds, "model"),
@@ -127,6 +133,16 @@ func (m *Metrics) Collector() prometheus.Collector { return m.own }
 
 // WatchOldestMessage exports what age returns at each scrape.
 func (m *Metrics) WatchOldestMessage(age func() float64) { m.oldestMessage.Store(&age) }
+
+// SetWaitingTurns exports how many turns wait for each model. It is for one goroutine at a time.
+func (m *Metrics) SetWaitingTurns(counts map[string]int) {
+	for _, models := range []map[string]int{m.waitedFor, counts} {
+		for model := range models {
+			m.waitingTurns.WithLabelValues(model).Set(float64(counts[model]))
+		}
+	}
+	m.waitedFor = counts
+}
 
 // WatchReady exports what ready returns at each scrape.
 func (m *Metrics) WatchReady(ready func() bool) { m.ready.Store(&ready) }

@@ -15,7 +15,7 @@ import (
 // it. What the hook returns counts as the provider's or the tool's own result, and
 // so does its panic. It must not change or keep the request.
 type Hook struct {
-	// Model wraps each attempt at a step or a summary.
+	// Model wraps each attempt at a step or a summary, and each probe.
 	Model func(ctx context.Context, call ModelCall, next NextModel) (messages.ModelReply, error)
 	// Tool wraps each call of a registered tool, within that tool's time-out. Built-in
 	// tools and those that a client runs are not called by the host, and have no hook.
@@ -35,6 +35,8 @@ type ModelCall struct {
 	Request *messages.ModelRequest
 	// Turn, Step and Attempt are those of the session's events, and 0 for a summary.
 	Turn, Step, Attempt int
+	// Probe marks the host's own check of a model after failures. It has no Session.
+	Probe bool
 	// QueuedAt is when the call began to wait for a place at its model.
 	QueuedAt time.Time
 }

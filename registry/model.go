@@ -31,4 +31,6 @@ type Provider interface {
 type Model struct {
 	messages.ModelInfo
 	Provider Provider
+	// Fallback names the models that take a step, in this order, while this one is down or rate limited.
+	Fallback []string
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"troupe/messages"
@@ -72,10 +73,16 @@ func (r *Registry) change(edit func() error) error {
 	return edit()
 }
 
+// maxModelName keeps a name within what the store can index a wait by.
+const maxModelName = 240
+
 // AddModel offers a model. The first is the default until another is set.
 func (r *Registry) AddModel(model Model) error {
 	if model.Name == "" || model.Provider == nil {
 		return errors.New("a model needs a name and a provider")
+	}
+	if len(model.Name) > maxModelName || strings.Contains(model.Name, "\n") {
+		return fmt.Errorf("the model name %.80q must be one line of at most %d bytes", model.Name, maxModelName)
 	}
 	if min(model.ContextWindow, model.MaxImages, model.MaxImageBytes) < 0 {
 		return fmt.Errorf("the model %s has a negative limit; 0 means the default", model.Name)

@@ -35,7 +35,7 @@ type Tree struct {
 func Start(config actors.Config, images *attachment.Config, retention time.Duration) (*Tree, error) {
 	t := &Tree{}
 	t.policy = newPolicy(config.Metrics, config.Log, t.wakeAfter)
-	config.System, config.Supervisor = actors.NewSystem(config.Log), t.policy
+	config.System, config.Supervisor = actors.NewSystem(config.Log), supervisor{t.policy, t.spawn}
 	if images != nil {
 		var err error
 		config.Attachments, err = attachment.New(config.System.Root, *images)
@@ -58,11 +58,21 @@ func Start(config actors.Config, images *attachment.Config, retention time.Durat
 		t.spawn(t.adopt)
 		t.spawn(t.catchUp)
 	}
+	t.spawn(t.Node.WakeWhenDue)
+	t.spawn(t.Node.ResumeWhenAvailable)
 	if retention > 0 {
 		t.spawn(func(ctx context.Context) { t.retain(ctx, retention) })
 	}
 	return t, nil
 }
+
+// supervisor is the tree as its actors see it.
+type supervisor struct {
+	*policy
+	spawn func(func(context.Context))
+}
+
+func (s supervisor) Go(task func(context.Context)) { s.spawn(task) }
 
 // spawn runs a background task, whose context ends when the tree begins to close.
 func (t *Tree) spawn(task func(context.Context)) {

@@ -23,7 +23,7 @@ func Cited(data messages.Payload) (content []messages.Block, delta int) {
 // Spent says how an event changes the token budget of the session's tree, which only new work refills.
 func Spent(data messages.Payload) (refill bool, tokens int64) {
 	_, usage := Used(data)
-	return messages.IsNewWork(data), usage.Uncached()
+	return messages.IsNewWork(data), usage.Budgeted()
 }
 
 // Used returns the tokens that an event reports, and the model that used them. The
@@ -32,8 +32,10 @@ func Used(data messages.Payload) (model string, usage messages.Usage) {
 	switch data := data.(type) {
 	case *messages.AssistantMessage:
 		return data.Model, data.Usage
+	case *messages.UsageAdded:
+		return data.Model, data.Usage
 	case *messages.CompactionEnded:
-		return "", data.Usage
+		return data.Model, data.Usage
 	default:
 		return "", messages.Usage{}
 	}

@@ -35,7 +35,7 @@ func runCompact(d *decision, call commandCall) (string, error) {
 	case d.Draining:
 		return "", errors.New(shuttingDown)
 	}
-	model, failure := d.model()
+	model, failure := d.model(d.Settings.Model)
 	if failure != nil {
 		return "", failure
 	}
@@ -46,15 +46,19 @@ func runCompact(d *decision, call commandCall) (string, error) {
 	return "", feature.ErrUnderWay
 }
 
-// startCompaction begins to summarise the older entries, or reports false if too little would be gained.
-func startCompaction(d *decision, model registry.Model, p *transcript.Projection, start messages.CompactionStarted) bool {
-	terms := transcript.Compaction{Trigger: start.Trigger, Pinned: func(entry *transcript.Entry) bool {
+func compactionTerms(d *decision, trigger string) transcript.Compaction {
+	terms := transcript.Compaction{Trigger: trigger, Pinned: func(entry *transcript.Entry) bool {
 		return slices.ContainsFunc(d.Features.All(), func(f feature.Feature) bool { return f.Pins(&d.session, entry) })
 	}}
 	if d.Last.Open {
 		terms.TurnStart = d.Last.Start
 	}
-	summariser := p.Compact(terms)
+	return terms
+}
+
+// startCompaction begins to summarise the older entries, or reports false if too little would be gained.
+func startCompaction(d *decision, model registry.Model, p *transcript.Projection, start messages.CompactionStarted) bool {
+	summariser := p.Compact(compactionTerms(d, start.Trigger))
 	if summariser == nil {
 		return false
 	}
@@ -70,16 +74,29 @@ func (c *compaction) call(d *decision, delay time.Duration) {
 		return
 	}
 	c.job = d.newJob()
-	d.effect(CallModel{Job: c.job, Model: c.model, Delay: delay, Request: c.summariser.Request(d.ID())})
+	d.effect(CallModel{
+		Job: c.job, Model: c.model, Request: c.summariser.Request(d.ID()), Tokens: c.summariser.Tokens(),
+		Delay: delay, Failures: c.failures, MustWait: true,
+	})
 }
+
+var cutSummary = &messages.Failure{Kind: messages.FailureRequest, Message: "the summary was cut off at the model's limit on output; raise max_tokens"}
 
 func (c *compaction) result(d *decision, result Result) {
 	switch result := result.(type) {
+	case ModelUnavailable:
+		c.giveUp(d, result.Failure)
 	case ModelFailed:
+		if result.Partial.Usage != (messages.Usage{}) || len(result.Partial.Content) > 0 {
+			c.summariser.Count(result.Partial)
+		}
 		c.failed(d, result.Failure)
 	case ModelReplied:
+		c.summariser.Count(messages.ModelReply(result))
 		switch {
-		case !c.summariser.Add(messages.ModelReply(result)):
+		case result.Truncated:
+			c.failed(d, cutSummary)
+		case !c.summariser.Add(result.Content):
 			c.failed(d, emptyReply)
 		case c.summariser.Done():
 			c.end(d, nil)
@@ -91,24 +108,28 @@ func (c *compaction) result(d *decision, result Result) {
 }
 
 func (c *compaction) failed(d *decision, failure *messages.Failure) {
-	if isTooMuch(failure) && c.summariser.Shrink() {
-		c.call(d, 0)
-		return
-	}
 	// At the threshold the request still fits, and the next step will try again:
-	// the user need not sit through the retries.
-	trigger := d.Compaction.Trigger
-	if delay, again := backoff(d.Env, failure, c.failures); again && trigger != transcript.ByThreshold {
-		c.failures++
+	// the user need not sit through retries.
+	patient := d.Compaction.Trigger != transcript.ByThreshold
+	c.failures++
+	delay := backoff(d.Env, failure, c.failures)
+	// A piece may be too large whatever the provider calls that, if it has just refused the whole.
+	maybeTooMuch := isTooMuch(failure) || failure == cutSummary || d.Compaction.Trigger == transcript.ByOverflow && failure.Kind != messages.FailureBudget
+	switch {
+	case patient && failure.Kind.Retryable() && c.failures <= d.Limits.MaxRetries && delay <= maxBackoff:
 		c.call(d, delay)
-		return
+	case maybeTooMuch && c.summariser.Shrink():
+		c.call(d, 0)
+	default:
+		c.giveUp(d, failure)
 	}
+}
+
+func (c *compaction) giveUp(d *decision, failure *messages.Failure) {
+	forStep := d.Compaction.Trigger == transcript.ByOverflow && d.step != nil
 	c.end(d, failure)
-	if trigger == transcript.ByOverflow {
-		d.failTurn(&messages.Failure{
-			Kind: failure.Kind, Status: failure.Status,
-			Message: "the context is full, and summarising it failed: " + failure.Message,
-		})
+	if forStep {
+		d.step.compactionFailed(failure)
 	}
 }
 
@@ -125,6 +146,7 @@ func (c *compaction) end(d *decision, failure *messages.Failure) {
 		ended = messages.CompactionEnded{Usage: ended.Usage, Error: failure}
 		err = fmt.Errorf("nothing was compacted: %w", failure)
 	}
+	ended.Model = c.model.Name
 	d.Emit(&ended)
 	if commandID != "" {
 		commandCall{ticket: c.ticket, id: commandID}.close(d, "Replaced the older history with a summary.", err)

@@ -61,12 +61,11 @@ func (d *decision) perform(ticket messages.Ticket, request messages.Request) {
 		d.Cancel(request.Descendants)
 		value = cancelled
 	case *messages.Update:
-		var update *messages.SessionUpdated
-		update, refusal = settings.CheckUpdate(&d.Settings, request, d.Offer)
-		if refusal == nil {
-			d.Update(update)
-			value = d.View()
-		}
+		refusal = d.updateForCaller(request)
+		value = d.View()
+	case *messages.Retry:
+		refusal = d.retry(request)
+		value = d.Summary()
 	case *messages.Respond:
 		value, refusal = respond(d, request)
 	case *messages.Claim:
@@ -96,8 +95,25 @@ func (d *decision) prompt(request *messages.Prompt) (messages.Accepted, *message
 	return messages.Accepted{MessageID: item.MessageID, Seq: d.Seq, Placement: item.Placement}, nil
 }
 
+func (d *decision) updateForCaller(request *messages.Update) *messages.Error {
+	update, refusal := settings.CheckUpdate(&d.Settings, request, d.Offer)
+	if refusal == nil && request.Model != nil {
+		update.Model, update.FollowsParent = request.Model, new(false)
+		refusal = d.session.CheckModel(*request.Model)
+	}
+	if refusal == nil {
+		d.Update(update)
+	}
+	return refusal
+}
+
 func (d *decision) Update(change messages.Payload) {
 	d.Emit(change)
+	if d.step != nil && d.step.checking && d.step.own != d.Settings.Model {
+		// The new model need not wait for news of the old one.
+		d.effect(Stop{d.step.job})
+		d.step = nil
+	}
 	for _, f := range d.Features.All() {
 		f.OnUpdate(&d.session, change)
 	}

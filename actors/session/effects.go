@@ -41,10 +41,25 @@ type CallModel struct {
 	Model   registry.Model
 	Request *messages.ModelRequest
 	Images  []messages.Ref
-	Delay   time.Duration
-	// Stream is the place of the reply's deltas. It is nil for a summary, which
-	// nobody watches.
+	// Tokens estimates the size of the request.
+	Tokens int
+	Delay  time.Duration
+	// Stream is the call's place in its turn, and nil for a summary. Subscribers
+	// get the deltas of a call that has one, unless it is Silent.
 	Stream *messages.AssistantDelta
+	Silent bool
+	// Failures counts how often this same request has just failed.
+	Failures int
+	// Admitted calls the model even if it is held to be down or has no room. MustWait
+	// waits for room under a rate limit, where another call would be turned away.
+	Admitted, MustWait bool
+}
+
+// CheckModel finds out whether a model answers any request. It ends in [ModelWell],
+// in [ModelUnavailable], or in [ModelFailed] if waiting would not help.
+type CheckModel struct {
+	Job
+	Model registry.Model
 }
 
 // RunTool runs an outside tool and admits the images of its output. In a child, the
@@ -76,6 +91,8 @@ type Result interface{ result() }
 
 func (ModelReplied) result()     {}
 func (ModelFailed) result()      {}
+func (ModelUnavailable) result() {}
+func (ModelWell) result()        {}
 func (ImagesUnreadable) result() {}
 func (ToolFinished) result()     {}
 func (HandlerFinished) result()  {}
@@ -85,7 +102,22 @@ func (MailDelivered) result()    {}
 type ModelReplied messages.ModelReply
 
 // ModelFailed ends a [CallModel].
-type ModelFailed struct{ *messages.Failure }
+type ModelFailed struct {
+	*messages.Failure
+	// Partial is what had arrived of the reply, and of its usage.
+	Partial messages.ModelReply
+}
+
+// ModelUnavailable ends a [CallModel] that was not made, or a [CheckModel], because
+// the model is down or rate limited. NextAt is when that may have changed.
+type ModelUnavailable struct {
+	*messages.Failure
+	NextAt time.Time
+}
+
+// ModelWell ends a [CheckModel]. Chance is the share of good requests that have
+// recently failed all the same.
+type ModelWell struct{ Chance float64 }
 
 // ImagesUnreadable ends a [CallModel] that was not made, because these images
 // are lost or damaged.

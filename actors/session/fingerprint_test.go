@@ -38,7 +38,7 @@ func (f *fingerprinter) of(tr *tree) uint64 {
 	for _, h := range tr.hosts {
 		m := *h.Machine
 		m.Seq, m.lastJob, m.Last.Number = 0, 0, 0
-		f.add(reflect.ValueOf([]any{&m, h.jobs, h.unanswered, h.ran, h.env.Draining}))
+		f.add(reflect.ValueOf([]any{&m, h.jobs, h.unanswered, h.ran, h.env.Draining, h.WakeAt().After(h.env.Now)}))
 	}
 	for _, kind := range rankedTypes {
 		ranks := slices.Compact(slices.Sorted(slices.Values(append(f.numbers[kind], 0))))

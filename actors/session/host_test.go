@@ -106,6 +106,12 @@ func (h *host) command(line string, images ...messages.Block) {
 	h.request(&messages.RunCommand{Name: name, Args: args, Images: images})
 }
 
+// tick lets time pass until the session is next due, and wakes it.
+func (h *host) tick() {
+	h.env.Now = h.WakeAt()
+	h.request(&messages.Inspect{})
+}
+
 // end brings back a job's result.
 func (h *host) end(job Job, result Result) {
 	h.forget(job)
@@ -218,6 +224,7 @@ func (h *host) checkAtRest() {
 	h.check(!idle || goal == nil || goal.Phase != messages.GoalActive || h.WorksElsewhere(), "an active goal waits for nothing")
 	h.check(steps <= 1 && summaries <= 1 && tools <= h.env.Limits.MaxParallelTools, "too many jobs run at once")
 	h.check(!idle || steps+summaries+tools == 0, "an idle session has a job")
+	h.check(h.Turn == nil || h.Turn.Wait == nil || steps == 0 && (h.env.Draining || h.WakeAt().After(h.env.Now)), "a turn that waits has a call, or is overdue")
 	h.check(h.env.Draining || len(h.jobs) > 0 || !h.Unfinished(), "unfinished work has nothing to drive it")
 	h.check(!h.Quiet() || len(h.jobs)+len(h.unanswered) == 0, "a quiet machine owes a reply or has a job")
 	h.check(len(h.unanswered) <= len(h.line)+len(h.Commands), "a request will never get its reply")
@@ -281,6 +288,8 @@ var standardOffer = newOffer(
 	messages.ModelInfo{Name: "unknown"},
 )
 
+var fallbacksOf = map[string][]string{"backed": {"retired", "text", "vision"}}
+
 // newOffer has the tools look, write and deploy (which asks), and the commands
 // /show (which takes images) and /ping.
 func newOffer(models ...messages.ModelInfo) *registry.Offer {
@@ -294,7 +303,7 @@ func newOffer(models ...messages.ModelInfo) *registry.Offer {
 		r.AddCommand(registry.Command{CommandInfo: messages.CommandInfo{Name: "ping"}, Run: command}),
 	}
 	for _, model := range models {
-		errs = append(errs, r.AddModel(registry.Model{ModelInfo: model, Provider: unused{}}))
+		errs = append(errs, r.AddModel(registry.Model{ModelInfo: model, Provider: unused{}, Fallback: fallbacksOf[model.Name]}))
 	}
 	for _, err := range errs {
 		if err != nil {
@@ -317,8 +326,10 @@ func calls(name, arguments string) messages.Block {
 	return messages.Block{Type: messages.BlockToolCall, Name: name, Arguments: arguments}
 }
 
+var outage = ModelUnavailable{Failure: fails(messages.FailureOverloaded, 503).Failure}
+
 func replies(content ...messages.Block) ModelReplied { return ModelReplied{Content: content} }
 
 func fails(kind messages.FailureKind, status int) ModelFailed {
-	return ModelFailed{&messages.Failure{Kind: kind, Status: status, Message: "the provider says " + string(kind)}}
+	return ModelFailed{Failure: &messages.Failure{Kind: kind, Status: status, Message: "the provider says " + string(kind)}}
 }

@@ -44,7 +44,9 @@ func New(tenant string, state State) *Machine { return &Machine{State: state, te
 
 // Quiet reports whether the machine holds nothing that its state does not.
 func (m *Machine) Quiet() bool {
-	return len(m.line)+len(m.tools.running)+len(m.commands)+len(m.posts) == 0 && m.step == nil && m.compaction == nil
+	// A step that waits can begin anew, unless it is in the middle of a diagnosis.
+	stepQuiet := m.step == nil || m.Turn.Wait != nil && !m.step.diagnosis.Begun()
+	return len(m.line)+len(m.tools.running)+len(m.commands)+len(m.posts) == 0 && stepQuiet && m.compaction == nil
 }
 
 // Resume takes up the work that the log shows as unfinished.

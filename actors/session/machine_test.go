@@ -97,7 +97,7 @@ func TestUsageCannotRefillTheBudget(t *testing.T) {
 	h := newRoot(t, "unknown")
 	h.prompt(messages.Queue, text("hello"))
 	h.end(JobOf(h.jobs[0]), ModelReplied{Content: blocks.Textf("hi"), Usage: messages.Usage{InputTokens: 10, OutputTokens: -1000}})
-	assert.Equal(t, int64(10), h.Usage.Uncached())
+	assert.Equal(t, int64(10+4), h.Usage.Budgeted(), "the output is estimated instead")
 }
 
 func TestLongResultIsCutWithOneNote(t *testing.T) {

@@ -119,12 +119,18 @@ var (
 		h.request(&messages.DeleteChild{ChildID: h.Features.Subagents.ChildIDs()[0]})
 	}}
 
-	modelDone = ending("model done", isStep, replies(text("a")))
-	// modelFails is retried once, and then ends the turn.
-	modelFails = ending("model fails", isStep, fails(messages.FailureOverloaded, 529))
-	overflows  = ending("overflow", isStep, fails(messages.FailureOverflow, 400))
-	callsTools = ending("three calls", isStep, replies(calls("look", "{}"), calls("write", "{}"), calls("look", "{}")))
-	asksAll    = ending("four questions", isStep, replies(
+	modelDone    = ending("model done", isStep, replies(text("a")))
+	ticking      = move{"tick", func(h *host) bool { return h.WakeAt().After(h.env.Now) }, (*host).tick}
+	retrying     = move{"retry", nil, func(h *host) { h.request(&messages.Retry{}) }}
+	resuming     = move{"model is back", nil, func(h *host) { h.request(&messages.Retry{Admitted: "vision"}) }}
+	modelDown    = ending[CallModel]("model is down", nil, outage)
+	checkDown    = ending[CheckModel]("probe fails", nil, outage)
+	checkWell    = ending[CheckModel]("probe is answered", nil, ModelWell{})
+	modelRefuses = ending("model refuses", isStep, fails(messages.FailureRequest, 400))
+	modelFails   = ending("model fails", isStep, fails(messages.FailureOverloaded, 529))
+	overflows    = ending("overflow", isStep, fails(messages.FailureOverflow, 400))
+	callsTools   = ending("three calls", isStep, replies(calls("look", "{}"), calls("write", "{}"), calls("look", "{}")))
+	asksAll      = ending("four questions", isStep, replies(
 		calls("deploy", "{}"), calls("exit_plan_mode", `{"plan":"p"}`), calls("ask_user_question", `{"question":"q"}`), calls("pick", "{}")))
 	summaryDone   = ending("summary done", isSummary, replies(text("summary")))
 	summaryFails  = ending("summary blank", isSummary, replies(text(" ")))

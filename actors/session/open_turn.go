@@ -1,7 +1,9 @@
 package session
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
@@ -9,13 +11,30 @@ import (
 
 // openTurn is how far the open turn has come.
 type openTurn struct {
-	// Steps counts the model's replies, and Retries the failed attempts since the last.
+	// Steps counts the model's replies, and Retries the step/retry events since the last.
 	Steps   int
 	Retries int
+	// Failures counts those of the attempts that were made and failed, and LastFailure is the latest.
+	Failures    int                  `json:",omitzero"`
+	LastFailure messages.FailureKind `json:",omitempty"`
+	// FailingSince is when the step first failed or had to wait.
+	FailingSince time.Time `json:",omitzero"`
+	Wait         *wait     `json:",omitzero"`
+	// FollowsFailure says that the turn before this one failed.
+	FollowsFailure bool `json:",omitzero"`
 	// Answered says that the last reply called no tool, and nothing was claimed since.
 	Answered bool
 	// Calls are those of the last reply that have no result yet.
 	Calls []openCall `json:",omitempty"`
+}
+
+// wait is a turn's wait for its next attempt. It is replaced, never changed.
+type wait struct {
+	messages.RetryWait
+	// Models, unless nil, are those of which one must come back. The turn then fails
+	// at Until. Any other wait ends at Until.
+	Models []string `json:",omitempty"`
+	Until  time.Time
 }
 
 // stage says how far a call has come.
@@ -59,10 +78,16 @@ func (t *openTurn) apply(event messages.Event) {
 	case *messages.UserMessage:
 		t.Answered = false
 	case *messages.StepRetried:
-		t.Retries = data.Attempt
+		t.applyRetry(event.Time, data)
+	case *messages.StepResumed:
+		t.Wait = nil
+	case *messages.SessionUpdated:
+		if data.Model != nil {
+			t.Wait, t.Failures, t.FailingSince = nil, 0, time.Time{}
+		}
 	case *messages.AssistantMessage:
-		t.Steps, t.Retries, t.Calls = data.Step, 0, callsOf(data.Content)
-		t.Answered = len(t.Calls) == 0
+		calls := callsOf(data.Content)
+		*t = openTurn{Steps: data.Step, Calls: calls, Answered: len(calls) == 0}
 	case *messages.ToolCalled:
 		t.call(data.CallID).Stage = started
 	case *messages.ToolRetried:
@@ -84,6 +109,21 @@ func (t *openTurn) apply(event messages.Event) {
 	}
 }
 
+func (t *openTurn) applyRetry(at time.Time, retry *messages.StepRetried) {
+	t.Retries, t.Wait = retry.Attempt, nil
+	if retry.Error.Kind == messages.FailureRestart {
+		return
+	}
+	t.FailingSince = cmp.Or(t.FailingSince, at)
+	if retry.WaitsFor == nil {
+		t.Failures, t.LastFailure = t.Failures+1, retry.Error.Kind
+	}
+	if retry.WaitsFor != nil || retry.DelayMS > 0 {
+		next := at.Add(time.Duration(retry.DelayMS) * time.Millisecond)
+		t.Wait = &wait{messages.RetryWait{Error: retry.Error, NextAt: next}, retry.WaitsFor, cmp.Or(retry.GiveUpAt, next)}
+	}
+}
+
 func (t *openTurn) index(callID string) int {
 	return slices.IndexFunc(t.Calls, func(call openCall) bool { return call.ID == callID })
 }
@@ -91,10 +131,10 @@ func (t *openTurn) index(callID string) int {
 // call returns an open call. The pointer is good until the next event.
 func (t *openTurn) call(id string) *openCall { return &t.Calls[t.index(id)] }
 
-// onlyWaits reports whether the turn can't go on without a person or another session:
-// a call waits for one, and no tool runs. Calls that have not started are behind that one.
+// onlyWaits reports whether the turn waits for its model, or can't go on without a person or
+// another session: a call waits for one, and no tool runs. Calls that have not started are behind that one.
 func (t *openTurn) onlyWaits() bool {
-	return t.hasCallAt(awaitingApproval, awaitingReply) && !t.hasCallAt(started)
+	return t.Wait != nil || t.hasCallAt(awaitingApproval, awaitingReply) && !t.hasCallAt(started)
 }
 
 func (t *openTurn) hasCallAt(stages ...stage) bool {

@@ -19,7 +19,7 @@ func TestOrderings(t *testing.T) {
 	inTurn := move{"go", nil, func(h *host) { h.prompt(messages.Queue, text("go")) }}
 	longPrompt := move{"long prompt", nil, func(h *host) { h.prompt(messages.Queue, text(filler(40))) }}
 	for _, e := range []*enumeration{
-		{name: "inbox", depth: 7, moves: []move{prompting, steering, admission, modelDone, modelFails, cancelling, crashing, commitLost, commitUnheard}},
+		{name: "inbox", depth: 7, moves: []move{prompting, steering, admission, modelDone, modelFails, ticking, cancelling, crashing, commitLost, commitUnheard}},
 		{name: "editing", depth: 6, setup: []move{inTurn}, moves: []move{prompting, steering, promoting, removing, admission, withdrawing, clearing, modelDone}},
 		{name: "tools", depth: 7, setup: []move{inTurn}, moves: []move{steering, callsTools, firstToolDone, lastToolDone, cancelling, crashing, draining, commitLost, commitUnheard}},
 		{name: "questions", depth: 6, setup: []move{inTurn}, moves: []move{steering, asksAll, answering(true), answering(false), firstToolDone, cancelling, crashing, draining, commitUnheard}},
@@ -35,6 +35,10 @@ func TestOrderings(t *testing.T) {
 		}},
 		{name: "compaction", depth: 6, setup: []move{longPrompt, modelDone}, moves: []move{
 			prompting, running("/compact"), summaryDone, summaryFails, overflows, modelDone, modelFails, cancelling, crashing, draining,
+		}},
+		{name: "outage", depth: 5, setup: []move{longPrompt, modelDone, inTurn}, moves: []move{
+			steering, modelDone, modelFails, modelRefuses, modelDown, checkWell, checkDown, ticking, retrying, resuming,
+			running("/model text"), running("/compact"), summaryDone, cancelling, crashing, draining,
 		}},
 		{name: "mail", depth: 6, setup: []move{inTurn, delegating, mailDone}, moves: []move{
 			messaging, modelDone, mailDone, mailUnheard, stopping, crashing, commitLost, commitUnheard,

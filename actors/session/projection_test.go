@@ -114,6 +114,9 @@ func anyReply(t *rapid.T, origin string) ModelReplied {
 }
 
 func anyResult(t *rapid.T, effect Effect) Result {
+	if _, checks := effect.(CheckModel); checks {
+		return oneOf[Result](t, "check", ModelWell{}, ModelWell{}, ModelWell{}, outage)
+	}
 	call, isCall := effect.(CallModel)
 	switch choice := rapid.IntRange(0, 7).Draw(t, "outcome"); {
 	case !isCall && choice == 7:
@@ -139,6 +142,8 @@ func hostileMoves(h *host) map[string]func(*rapid.T) {
 		case len(h.jobs) > 0:
 			effect := h.jobs[rapid.IntRange(0, len(h.jobs)-1).Draw(t, "job")]
 			h.end(JobOf(effect), anyResult(t, effect))
+		case !h.WakeAt().IsZero():
+			h.request(&messages.Retry{})
 		case len(h.Questions) > 0:
 			answer := &messages.Respond{QuestionID: h.Questions[0].QuestionID, Approve: new(rapid.Bool().Draw(t, "approve")), Text: anyText.Draw(t, "answer")}
 			if h.Questions[0].Kind == messages.AskTool {

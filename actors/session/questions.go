@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 )
 
@@ -34,6 +35,11 @@ func respond(d *decision, answer *messages.Respond) (messages.QuestionAnswered, 
 		d.Limits.CheckText(len(answer.Text)+blocks.TextBytes(answer.Content)), d.session.CheckImages(answer.Content))
 	if refusal != nil {
 		return messages.QuestionAnswered{}, refusal
+	}
+	model, _ := d.Offer.Model(d.Settings.Model)
+	if room := transcript.ResultRoom(model.ModelInfo); question.Kind != messages.AskTool && len(answer.Text) > room {
+		return messages.QuestionAnswered{}, messages.Errorf(messages.RequestTooLarge,
+			"the answer has %d bytes, and the model %s can take %d; shorten it, or switch with /model", len(answer.Text), model.Name, room)
 	}
 	answered := &messages.QuestionAnswered{QuestionID: question.QuestionID, Kind: question.Kind, Approve: answer.Approve, Text: answer.Text}
 	d.Emit(answered)

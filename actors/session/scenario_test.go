@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -139,6 +140,9 @@ func (s *scenario) begin(d directive) {
 	if d.is("marked") {
 		s.env.Offer = markedOffer
 	}
+	if d.option("model") == "backed" {
+		s.env.Offer = newOffer(append(standardOffer.Models(), messages.ModelInfo{Name: "backed"})...)
+	}
 	request := messages.CreateRequest{Model: d.option("model"), AllowedTools: d.allowed()}
 	for _, name := range d.list("client") {
 		request.Tools = append(request.Tools, clientTool(name))
@@ -192,10 +196,16 @@ func (s *scenario) ask(h *host, d directive) bool {
 	case name == "cancel":
 		h.env.Draft = func(Job) []messages.Block { return d.content() }
 		request = &messages.Cancel{ClearInbox: d.is("clear"), Descendants: d.is("descendants")}
+	case name == "retry":
+		request = &messages.Retry{Admitted: d.option("admitted")}
 	case name == "answer":
 		request = s.answer(d)
 	case name == "update":
-		request = &messages.Update{AllowedTools: d.allowed()}
+		update := &messages.Update{AllowedTools: d.allowed()}
+		if d.HasArg("model") {
+			update.Model = new(d.option("model"))
+		}
+		request = update
 	case name == "claim":
 		request = &messages.Claim{QuestionID: s.id(d.words[0]), LeaseSeconds: d.number("lease")}
 	case name == "start":
@@ -234,11 +244,20 @@ func (s *scenario) finish(h *host, d directive) bool {
 		call := mustJob(d, h, isStep)
 		h.end(call.Job, s.reply(d, call.Model.Origin))
 	case "summary":
-		h.end(mustJob(d, h, isSummary).Job, replies(text(" "+d.text())))
+		h.end(mustJob(d, h, isSummary).Job, ModelReplied{Content: blocks.Textf(" %s", d.text()), Truncated: d.is("truncated")})
 	case "fail", "summary-fails":
 		failure := fails(messages.FailureKind(d.words[0]), d.number("status"))
-		failure.RetryAfter = time.Duration(d.number("after")) * time.Second
+		failure.RetryAfter, failure.Window = time.Duration(d.number("after"))*time.Second, d.number("window")
+		failure.Partial.Content = blocks.Without(blocks.Textf("%s", d.option("wrote")), blocks.IsBlankText)
 		h.end(mustJob(d, h, func(call CallModel) bool { return isStep(call) == (d.Cmd == "fail") }).Job, failure)
+	case "well":
+		h.end(mustJob[CheckModel](d, h, nil).Job, ModelWell{Chance: float64(d.number("chance")) / 100})
+	case "unwell":
+		h.end(mustJob[CheckModel](d, h, nil).Job, fails(messages.FailureAuth, 401))
+	case "down":
+		h.end(JobOf(h.jobs[0]), outage)
+	case "serve":
+		s.serve(h, d)
 	case "unreadable":
 		h.end(mustJob(d, h, isStep).Job, ImagesUnreadable{messages.ImagesOf(d.images())})
 	case "result":
@@ -265,6 +284,20 @@ func (s *scenario) finish(h *host, d directive) bool {
 	return true
 }
 
+// serve plays a sound model until the session has no use for it. The model refuses a request
+// that has one of the directive's words in a text or as a tool's name, has one of its images, or is
+// past its limit. Of all that happens, only the outcome and a count of the calls is shown.
+func (s *scenario) serve(h *host, d directive) {
+	model := &ruledModel{words: d.words, images: d.list("images"), maxBytes: d.number("bytes"), maxImages: d.number("max"),
+		failure: fails(messages.FailureKind(cmp.Or(d.option("as"), "invalid-request")), d.number("status"))}
+	from := len(h.log)
+	model.run(h)
+	outcome := slices.DeleteFunc(slices.Clone(h.log[from:]), func(event messages.Event) bool {
+		return strings.HasPrefix(event.Type, "step/") || event.Type == "usage/added"
+	})
+	s.output = append(showOutcome(Outcome{Events: outcome}), fmt.Sprintf("%d calls, of which %d were answered", model.calls, model.answered))
+}
+
 func mustJob[E Effect](d directive, h *host, matches func(E) bool) E {
 	effect, ok := job(h, matches)
 	if !ok {
@@ -275,7 +308,7 @@ func mustJob[E Effect](d directive, h *host, matches func(E) bool) E {
 
 // reply takes each line of the directive's input for a call: a name and its arguments.
 func (s *scenario) reply(d directive, origin string) ModelReplied {
-	reply := ModelReplied{Truncated: d.is("truncated"), Usage: messages.Usage{InputTokens: int64(d.number("usage"))}}
+	reply := ModelReplied{Truncated: d.is("truncated"), Usage: messages.Usage{InputTokens: int64(d.number("usage")), OutputTokens: int64(min(d.number("usage"), 1))}}
 	if d.is("reasoning") {
 		reply.Content = []messages.Block{{Type: messages.BlockReasoning, Text: origin, Replay: signature(origin)}}
 	}
@@ -298,6 +331,8 @@ func (s *scenario) direct(h *host, d directive) {
 	switch d.Cmd {
 	case "crash":
 		h.crash()
+	case "tick":
+		h.tick()
 	case "drain":
 		h.env.Draining = true
 	case "outlast":

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"troupe/messages"
 )
@@ -98,7 +99,10 @@ func showEvent(event messages.Event) string {
 	case *messages.AssistantMessage:
 		detail = words(showContent(data.Content), when(data.Truncated, "truncated"), when(data.Interrupted, "interrupted"))
 	case *messages.StepRetried:
-		detail = words(data.Attempt, data.Error.Kind)
+		detail = words(data.Attempt, data.Error.Kind, when(data.DelayMS > 0, words("in", time.Duration(data.DelayMS)*time.Millisecond)),
+			when(data.WaitsFor != nil, words("waits for", data.WaitsFor)))
+	case *messages.ToolOmitted:
+		detail = data.Name
 	case *messages.ToolCalled:
 		detail = data.CallID
 	case *messages.ToolRetried:
@@ -138,8 +142,10 @@ func showEvent(event messages.Event) string {
 func showEffect(effect Effect) string {
 	switch effect := effect.(type) {
 	case CallModel:
-		return words("call", effect.Model.Name, when(isSummary(effect), "for a summary"),
+		return words("call", effect.Model.Name, when(isSummary(effect), "for a summary"), when(effect.Silent, "as an experiment"),
 			when(len(effect.Images) > 0, words("with", len(effect.Images), "images")), when(effect.Delay > 0, words("after", effect.Delay)))
+	case CheckModel:
+		return "check " + effect.Model.Name
 	case RunTool:
 		return "run " + effect.Call.CallID
 	case RunHandler:
@@ -202,7 +208,7 @@ func showTools(request *messages.ModelRequest) []string {
 func showSession(view messages.Session) []string {
 	lines := []string{words(view.Status, quote(view.Title), "on", view.Model,
 		when(view.Goal != nil, "goal "+showGoal(view.Goal)), when(view.Plan != messages.Plan{}, "plan "+showPlan(view.Plan)),
-		when(view.Children > 0, words(view.Children, "children")))}
+		when(view.Retry != nil, "waiting"), when(view.Children > 0, words(view.Children, "children")))}
 	for _, item := range view.Inbox {
 		lines = append(lines, words(item.MessageID, item.Placement, showContent(item.Content)))
 	}

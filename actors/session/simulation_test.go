@@ -189,6 +189,8 @@ func (s *simulation) work(lossy bool) bool {
 	switch h := s.hosts[i]; effect := h.jobs[pick].(type) {
 	case CallModel:
 		h.end(effect.Job, s.think(h))
+	case CheckModel:
+		h.end(effect.Job, fails(messages.FailureAuth, 401))
 	case Post:
 		result := s.deliverOnce(effect.Mail)
 		if result.Refusal == nil {

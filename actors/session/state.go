@@ -15,7 +15,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 3
+const SnapshotVersion = 4
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -48,7 +48,15 @@ func (s *State) Apply(event messages.Event) {
 	case *messages.SessionUpdated:
 		settings.Apply(&s.Settings, data)
 	case *messages.TurnStarted:
-		s.Turn, s.Last = &openTurn{}, feature.Turn{Number: data.Turn, Open: true, Start: event.Seq, End: s.Last.End}
+		start := event.Seq
+		if data.Retry {
+			// The messages of the turn that failed are this turn's too.
+			start = s.Last.Start
+		}
+		s.Turn = &openTurn{FollowsFailure: s.Last.Reason == messages.EndError}
+		s.Last = feature.Turn{Number: data.Turn, Open: true, Start: start, End: s.Last.End}
+	case *messages.UsageAdded:
+		s.Usage = s.Usage.Plus(data.Usage)
 	case *messages.TurnEnded:
 		s.Turn, s.Last.Open, s.Last.End, s.Last.Reason = nil, false, event.Seq, data.Reason
 	case *messages.UserMessage:
@@ -111,12 +119,32 @@ func (s *State) WorksElsewhere() bool {
 	return slices.ContainsFunc(s.Features.All(), feature.Feature.WorksElsewhere)
 }
 
+// WakeAt returns when the session next has something to do unprompted, or the zero
+// time. Any request at or after that time has it done.
+func (s *State) WakeAt() (at time.Time) {
+	if s.Turn != nil && s.Turn.Wait != nil {
+		at = s.Turn.Wait.Until
+	}
+	return at
+}
+
+// WaitsFor names the models of which the turn needs one to come back, if it does.
+func (s *State) WaitsFor() []string {
+	if s.Turn == nil || s.Turn.Wait == nil {
+		return nil
+	}
+	return s.Turn.Wait.Models
+}
+
 // Summary is the session as callers see it, without its inbox. It shares nothing
 // that a later event changes.
 func (s *State) Summary() messages.Session {
 	view := settings.View(&s.Settings)
 	view.Status, view.Seq, view.Usage, view.CreatedAt, view.UpdatedAt = s.Status(), s.Seq, s.Usage, s.CreatedAt, s.UpdatedAt
 	view.InboxSize, view.Questions = s.Inbox.Len(), append(view.Questions, s.Questions...)
+	if s.Turn != nil && s.Turn.Wait != nil {
+		view.Retry = &s.Turn.Wait.RetryWait
+	}
 	for _, f := range s.Features.All() {
 		f.Describe(&view)
 	}

@@ -2,47 +2,59 @@ package session
 
 import (
 	"cmp"
-	"net/http"
 	"strings"
-	"time"
 
+	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/diagnosis"
 	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 	"troupe/registry"
 )
 
-const (
-	maxBackoff = 30 * time.Second
-	// maxRetryAfter is the longest wait that a provider may ask for. Past it the
-	// turn fails aloud, and does not sit in silence.
-	maxRetryAfter = 10 * time.Minute
-)
+// maxReplyBytes bounds a reply as it is logged, where a control character takes six bytes.
+const maxReplyBytes = 16 << 20
 
-var emptyReply = &messages.Failure{Kind: messages.FailureEmpty, Message: "the model's reply was empty"}
-
-// step is the model call of the open turn, through all its attempts.
+// step is the model call of the open turn, through all its attempts. This file makes
+// the attempts, waiting.go deals with a model that is unwell, and refusals.go with a
+// request that a sound model refuses.
 type step struct {
-	// job is 0 between attempts.
+	// job is the call or the check that is under way, or 0.
 	job      Job
-	model    registry.Model
+	checking bool
+	// own names the session's model, and model is the one that has the step: it or a fallback.
+	own   string
+	model registry.Model
+	// admitted names a model that has kept a place for the next attempt.
+	admitted  string
+	fallbacks fallbacks
+
+	// move is the form of the next attempt, and failures counts how often that has failed in a row.
+	move     diagnosis.Move
 	failures int
-	// delay is the wait before the next attempt.
-	delay time.Duration
+	// failure is the last of them, until a check has shown that the model is not to blame.
+	failure   *messages.Failure
+	diagnosis diagnosis.Diagnosis
+	// refusal is what began the diagnosis.
+	refusal *messages.Failure
 	// shrunk and overflowed say which of its two compactions the step has had.
-	shrunk     bool
-	overflowed bool
-	// refused holds the images that this attempt leaves out, to see if they were at fault.
-	refused []messages.Ref
-	// filtered holds the entries that it leaves out, for the same reason.
-	filtered []uint64
-	// images and tokens describe the request that was last sent.
-	images []messages.Ref
+	shrunk, overflowed bool
+	compactionFailure  *messages.Failure
+	// window, unless 0, is the context window that the provider turned out to have.
+	window     int
+	unreadable []messages.Ref
+	// tokens estimates the request that was last sent.
 	tokens int
 }
 
-func (d *decision) beginStep() {
+// beginStep claims the steers that the step can take, and with first the turn's follow-up too.
+func (d *decision) beginStep(first bool) {
+	model, failure := d.model(d.Settings.Model)
+	// What is claimed together must reach the model together, beside a summary and its own reply.
+	d.session.Inbox.ClaimForStep(first, transcript.Window(model.ModelInfo)/2, transcript.Tokens)
+	if d.Draining {
+		return
+	}
 	d.betweenSteps()
-	model, failure := d.model()
 	for _, f := range d.Features.All() {
 		failure = cmp.Or(failure, f.CheckStep())
 	}
@@ -50,11 +62,11 @@ func (d *decision) beginStep() {
 		d.failTurn(failure)
 		return
 	}
-	d.step = &step{model: model}
+	d.step = &step{own: model.Name, model: model}
 }
 
-func (d *decision) model() (registry.Model, *messages.Failure) {
-	model, refusal := d.Offer.Model(d.Settings.Model)
+func (d *decision) model(name string) (registry.Model, *messages.Failure) {
+	model, refusal := d.Offer.Model(name)
 	if refusal != nil {
 		return model, &messages.Failure{Kind: messages.FailureRequest, Message: refusal.Message + " (switch with /model)"}
 	}
@@ -77,12 +89,39 @@ func (d *decision) project(model registry.Model, trial transcript.Trial) *transc
 	return d.Transcript.Project(request, model.ModelInfo, trial)
 }
 
+func (s *step) project(d *decision, without []transcript.Part) *transcript.Projection {
+	return d.project(s.model, transcript.Trial{Without: transcript.SetOf(without), Unreadable: s.unreadable})
+}
+
+// advance takes the step one move on.
+func (s *step) advance(d *decision) {
+	// The host's models may have changed since the last attempt.
+	model, failure := d.model(s.model.Name)
+	if s.window > 0 {
+		model.ContextWindow = s.window
+	}
+	s.model = model
+	switch {
+	case failure != nil:
+		d.failTurn(failure)
+	case s.failure != nil:
+		s.job, s.checking = d.newJob(), true
+		d.effect(CheckModel{Job: s.job, Model: s.model})
+	case s.move.Action == diagnosis.Compact:
+		s.compact(d)
+	case s.move.Action == diagnosis.GiveUp:
+		s.giveUp(d)
+	default:
+		s.attempt(d)
+	}
+}
+
 // attempt calls the model, unless the request must shrink first or never can.
 func (s *step) attempt(d *decision) {
 	if !s.newMessagesFit(d) {
 		return
 	}
-	p := d.project(s.model, transcript.Trial{WithoutImages: s.refused != nil, Withheld: s.filtered})
+	p := s.project(d, s.move.Without)
 	if !s.shrunk && p.Crowded() {
 		s.shrunk = true
 		if startCompaction(d, s.model, p, messages.CompactionStarted{Trigger: transcript.ByThreshold}) {
@@ -92,31 +131,90 @@ func (s *step) attempt(d *decision) {
 	if len(p.OverBudget) > 0 {
 		d.Emit(transcript.OmitImages(s.model.Name, messages.OmitBudget, p.OverBudget))
 	}
-	s.job, s.images, s.tokens = d.newJob(), p.Images, p.Estimate()
+	s.job, s.tokens = d.newJob(), p.Estimate()
 	d.effect(CallModel{
-		Job: s.job, Model: s.model, Request: p.Request, Images: p.Images, Delay: s.delay,
-		Stream: &messages.AssistantDelta{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1},
+		Job: s.job, Model: s.model, Request: p.Request, Images: p.Images, Tokens: s.tokens,
+		Stream:   &messages.AssistantDelta{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1},
+		Silent:   s.move.Action == diagnosis.Experiment,
+		Failures: s.failures, Admitted: s.admitted == s.model.Name, MustWait: s.diagnosis.Begun(),
 	})
-}
-
-func (s *step) result(d *decision, result Result) {
-	s.job, s.delay = 0, 0
-	switch result := result.(type) {
-	case ImagesUnreadable:
-		d.Emit(transcript.OmitImages(s.model.Name, messages.OmitUnreadable, result.Images))
-	case ModelFailed:
-		s.failed(d, result.Failure)
-	case ModelReplied:
-		if !result.Truncated && !transcript.SaysSomething(result.Content) {
-			s.failed(d, emptyReply)
-		} else {
-			s.replied(d, messages.ModelReply(result))
-		}
+	if s.admitted == s.model.Name {
+		s.admitted = ""
 	}
 }
 
+func (s *step) result(d *decision, result Result) {
+	checked := s.checking
+	s.job, s.checking = 0, false
+	switch result := result.(type) {
+	case ImagesUnreadable:
+		s.unreadable = append(s.unreadable, result.Images...)
+		if event := d.Transcript.OmitUnreadable(s.model.Name, result.Images); event != nil {
+			d.Emit(event)
+		}
+	case ModelUnavailable:
+		s.unavailable(d, result)
+	case ModelWell:
+		s.modelIsWell(d, result.Chance)
+	case ModelFailed:
+		if checked {
+			// Even a request that is known to be good is refused, as it is with a wrong key.
+			s.hopeless(d, s.failure)
+			return
+		}
+		if result.Partial.Usage != (messages.Usage{}) || len(result.Partial.Content) > 0 {
+			s.logUsage(d, result.Partial)
+		}
+		s.failed(d, result.Failure)
+	case ModelReplied:
+		s.replied(d, messages.ModelReply(result))
+	}
+}
+
+var (
+	emptyReply = &messages.Failure{Kind: messages.FailureEmpty, Message: "the model's reply was empty"}
+	hugeReply  = &messages.Failure{Kind: messages.FailureRequest, Message: "the model's reply is too large to keep; set max_tokens to bound it"}
+	noRoom     = &messages.Failure{Kind: messages.FailureOverflow, Message: "the model ran out of room before it wrote anything"}
+)
+
 func (s *step) replied(d *decision, reply messages.ModelReply) {
-	s.omitForGood(d)
+	blank := !transcript.SaysSomething(reply.Content)
+	switch {
+	case blank && !reply.Truncated && !s.mayEndInSilence(d):
+		s.logUsage(d, reply)
+		s.failed(d, emptyReply)
+	case s.move.Action == diagnosis.Experiment:
+		s.logUsage(d, reply)
+		s.follow(s.diagnosis.Next(true))
+	case blank && reply.Truncated && s.mayHaveFilledWindow(d):
+		s.logUsage(d, reply)
+		s.failed(d, noRoom)
+	case !blocks.EncodesWithin(reply.Content, maxReplyBytes):
+		s.logUsage(d, reply)
+		d.failTurn(hugeReply)
+	default:
+		s.keep(d, reply)
+	}
+}
+
+// mayEndInSilence reports whether an empty reply is an answer. After a tool's result a
+// model may have nothing to add, which is believed when it has happened twice.
+func (s *step) mayEndInSilence(d *decision) bool {
+	return d.Turn.Steps > 0 && len(d.Transcript.Unseen()) == 0 && d.Turn.LastFailure == messages.FailureEmpty
+}
+
+// mayHaveFilledWindow reports whether compaction could help a reply that met its limit
+// while it was still thinking. It can't if the window is known to have had room.
+func (s *step) mayHaveFilledWindow(d *decision) bool {
+	if s.overflowed || s.model.ContextWindow > 2*s.tokens {
+		return false
+	}
+	return s.project(d, nil).Compact(compactionTerms(d, transcript.ByOverflow)) != nil
+}
+
+// keep logs the reply that ends the step.
+func (s *step) keep(d *decision, reply messages.ModelReply) {
+	s.omit(d)
 	message := s.message(d, d.Transcript.Clean(reply.Content, d.NextSeq()), reply.Usage)
 	message.Origin, message.Truncated = s.model.Origin, reply.Truncated
 	d.Emit(message)
@@ -132,6 +230,12 @@ func (s *step) message(d *decision, content []messages.Block, usage messages.Usa
 	return message
 }
 
+// logUsage counts an attempt whose reply is not kept.
+func (s *step) logUsage(d *decision, reply messages.ModelReply) {
+	usage, estimated := transcript.UsageOr(reply.Usage, s.tokens, reply.Content)
+	d.Emit(&messages.UsageAdded{Turn: d.Last.Number, Model: s.model.Name, Usage: usage, Estimated: estimated})
+}
+
 // interrupt closes the model's stream. What it wrote is kept, without an
 // origin: half a piece of reasoning must not go back to the model.
 func (s *step) interrupt(d *decision) {
@@ -139,58 +243,13 @@ func (s *step) interrupt(d *decision) {
 		return
 	}
 	d.effect(Stop{s.job})
-	if draft := d.Draft(s.job); len(draft) > 0 {
+	switch draft := d.Draft(s.job); {
+	case len(draft) == 0:
+	case !blocks.EncodesWithin(draft, maxReplyBytes):
+		s.logUsage(d, messages.ModelReply{Content: draft})
+	default:
 		message := s.message(d, draft, messages.Usage{})
 		message.Interrupted = true
 		d.Emit(message)
 	}
-}
-
-// failed ends the turn, unless another attempt may fare better.
-func (s *step) failed(d *decision, failure *messages.Failure) {
-	unanswered := d.Transcript.Unanswered(s.model.Name, d.Last.Start)
-	switch delay, again := backoff(d.Env, failure, s.failures); {
-	case again:
-		s.failures, s.delay = s.failures+1, delay
-		d.logRetry(failure, delay)
-	case failure.Kind != messages.FailureOverflow && len(s.images) > 0 && mayBlameImages(failure):
-		s.refused = s.images
-		d.logRetry(failure, 0)
-	case failure.Kind == messages.FailureRefused && s.filtered == nil && unanswered != nil:
-		// A message that a content filter refused stays in the transcript, where it would fail every later turn.
-		s.refused, s.filtered = nil, unanswered
-		d.logRetry(failure, 0)
-	case isTooMuch(failure):
-		s.overflow(d, failure)
-	default:
-		d.failTurn(failure)
-	}
-}
-
-// mayBlameImages goes by status alone, since every server words it differently.
-func mayBlameImages(failure *messages.Failure) bool {
-	switch failure.Status {
-	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType,
-		http.StatusUnprocessableEntity, http.StatusInternalServerError:
-		return failure.Kind != messages.FailureAuth && failure.Kind != messages.FailureQuota
-	default:
-		return false
-	}
-}
-
-// backoff is the retry policy of every model call.
-func backoff(env Env, failure *messages.Failure, failures int) (delay time.Duration, again bool) {
-	if !failure.Kind.Retryable() || failures >= env.Limits.MaxRetries || failure.RetryAfter > maxRetryAfter {
-		return 0, false
-	}
-	delay = min(env.Limits.RetryDelay<<min(failures, 16), maxBackoff)
-	delay -= time.Duration(env.Jitter * float64(delay) / 2)
-	return max(delay, failure.RetryAfter), true
-}
-
-func (d *decision) logRetry(failure *messages.Failure, delay time.Duration) {
-	d.Emit(&messages.StepRetried{
-		Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1,
-		Error: failure, DelayMS: delay.Milliseconds(),
-	})
 }

@@ -31,7 +31,7 @@ const (
 // audit holds each session, and the mail between them, to the guarantees.
 func (tr *tree) audit() {
 	tr.checkInheritance()
-	atRest := !slices.ContainsFunc(tr.hosts, func(h *host) bool { return len(h.jobs)+len(h.Questions) > 0 || h.env.Draining })
+	atRest := !slices.ContainsFunc(tr.hosts, func(h *host) bool { return len(h.jobs)+len(h.Questions) > 0 || h.env.Draining || !h.WakeAt().IsZero() })
 	for _, h := range tr.hosts {
 		h.audit()
 		if parent := tr.find(h.Settings.ParentID()); parent != nil {

@@ -16,17 +16,18 @@ func (d *decision) progress() bool {
 		return len(turn.Calls) == 0
 	case d.step != nil && d.step.job != 0:
 		return false
+	case turn.Wait != nil:
+		return d.endWaitIfDue()
 	case turn.Answered && len(d.Inbox.Steers) == 0:
 		d.endTurn(messages.EndCompleted, nil)
 	case turn.Steps >= d.Limits.MaxSteps:
 		d.endTurn(messages.EndMaxSteps, nil)
 	case d.Compaction != nil || d.Draining:
 		return false
-	case d.step == nil:
-		d.session.Inbox.ClaimSteers()
-		d.beginStep()
+	case d.step == nil || d.step.own != d.Settings.Model:
+		d.beginStep(false)
 	default:
-		d.step.attempt(d)
+		d.step.advance(d)
 	}
 	return true
 }
@@ -44,13 +45,7 @@ func (d *decision) leaveIdle() bool {
 		return false
 	}
 	d.Emit(&messages.TurnStarted{Turn: d.Last.Number + 1})
-	d.session.Inbox.ClaimSteers()
-	if len(d.Inbox.FollowUps) > 0 {
-		d.session.Inbox.Claim(d.Inbox.FollowUps[0])
-	}
-	if !d.Draining {
-		d.beginStep()
-	}
+	d.beginStep(true)
 	return true
 }
 
@@ -84,7 +79,7 @@ var restarted = &messages.Failure{Kind: messages.FailureRestart, Message: "the s
 // resumeTurn deals with a model call that was under way when the last machine stopped. The
 // retry event also keeps a session from calling its model while it can't commit.
 func (d *decision) resumeTurn() {
-	if d.Turn != nil && len(d.Turn.Calls) == 0 && !d.Turn.Answered {
+	if d.Turn != nil && d.Turn.Wait == nil && len(d.Turn.Calls) == 0 && !d.Turn.Answered {
 		d.logRetry(restarted, 0)
 	}
 }

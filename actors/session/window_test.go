@@ -70,6 +70,8 @@ func (w *windowed) run(h *host) {
 	for moves := 0; len(h.jobs) > 0; moves++ {
 		h.check(moves < 5000, "the turn never ends")
 		switch effect := h.jobs[0].(type) {
+		case CheckModel:
+			h.end(effect.Job, ModelWell{})
 		case CallModel:
 			h.end(effect.Job, w.answer(effect))
 		case RunTool:
@@ -155,7 +157,7 @@ func TestBadSummariserLosesNothing(t *testing.T) {
 			}
 			h.watch = func(h *host, out Outcome) {
 				for _, effect := range out.Effects {
-					if call, ok := effect.(CallModel); ok && isStep(call) {
+					if call, ok := effect.(CallModel); ok && isStep(call) && !call.Silent {
 						h.check(len(factsIn(call.Request)) == told, "a request lacks something that the user said")
 					}
 				}

@@ -34,6 +34,7 @@ var requestTypes = []requestType{
 	named[messages.Remove]("Remove"),
 	named[messages.Cancel]("Cancel"),
 	named[messages.Update]("Update"),
+	named[messages.Retry]("Retry"),
 	named[messages.RunCommand]("RunCommand"),
 	named[messages.Respond]("Respond"),
 	named[messages.Claim]("Claim"),

@@ -31,6 +31,7 @@ type modelTable struct {
 	ExtraBody       map[string]any    `toml:"extra_body"`
 	OmitBody        []string          `toml:"omit_body"`
 	StallTimeout    duration          `toml:"stall_timeout"`
+	Fallback        []string          `toml:"fallback"`
 }
 
 type mcpTable struct {
@@ -68,6 +69,7 @@ type sessionsTable struct {
 	MaxParallelTools count    `toml:"max_parallel_tools"`
 	MaxRetries       *int     `toml:"max_retries"`
 	RetryDelay       duration `toml:"retry_delay"`
+	RetryFor         duration `toml:"retry_for"`
 	MaxGoalRounds    count    `toml:"max_goal_rounds"`
 	MaxDepth         count    `toml:"max_depth"`
 	MaxChildren      count    `toml:"max_children"`

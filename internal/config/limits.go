@@ -20,6 +20,7 @@ func (l *loader) sessions() {
 		MaxSteps:         int(table.MaxSteps),
 		MaxParallelTools: int(table.MaxParallelTools),
 		RetryDelay:       time.Duration(table.RetryDelay),
+		RetryFor:         time.Duration(table.RetryFor),
 		MaxGoalRounds:    int(table.MaxGoalRounds),
 		MaxDepth:         int(table.MaxDepth),
 		MaxChildren:      int(table.MaxChildren),

@@ -30,10 +30,20 @@ func (l *loader) models(flag string) error {
 		}
 		host.Models = append(host.Models, model)
 	}
+	for i := range host.Models {
+		l.fallbacks(&host.Models[i])
+	}
 	if host.DefaultModel = l.choose(key{"default_model"}, l.file.DefaultModel, l.modelNames()...); flag != "" {
 		host.DefaultModel = flag
 	}
 	return nil
+}
+
+func (l *loader) fallbacks(model *registry.Model) {
+	others := slices.DeleteFunc(l.modelNames(), func(name string) bool { return name == model.Name })
+	if names := l.file.Models[model.Name].Fallback; len(names) > 0 {
+		model.Fallback = l.chooseEach(key{"models", model.Name, "fallback"}, names, others)
+	}
 }
 
 func (l *loader) modelNames() (names []string) {

@@ -33,6 +33,7 @@ import (
 	"testing"
 	"time"
 
+	"troupe/messages"
 	"troupe/provider"
 	"troupe/registry"
 )
@@ -58,6 +59,9 @@ type Options struct {
 	// Handler answers each call, on the call's own goroutine. A call that is still
 	// open when it returns is finished.
 	Handler func(*Call)
+	// Probes says that the handler, or [Server.Next], also gets the host's probes of the model.
+	// Otherwise the server answers them itself, and does not count them.
+	Probes bool
 	// Forget keeps no request, for load tests.
 	Forget bool
 	// Key, if set, must come with each request; any other gets a 401.
@@ -213,6 +217,12 @@ func (s *Server) route(api API) http.HandlerFunc {
 		if err != nil {
 			s.t.Errorf("mock: a real service would refuse this %s request: %v\n%.2000s", api, err, body)
 			refusal{status: http.StatusBadRequest, message: err.Error()}.write(w, api)
+			return
+		}
+		if !s.options.Probes && request.LastText() == messages.ProbeText {
+			call := newCall(r.Context(), s, w, request, 0)
+			defer call.release()
+			call.Reply("OK")
 			return
 		}
 		if refusal := s.options.limit(request); refusal.status != 0 {

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +13,14 @@ import (
 	"troupe/registry"
 )
 
+const maxReadRetries = 10
+
 // ModelJob is one attempt at a model call.
 type ModelJob struct {
 	Key  messages.Key
 	Call session.CallModel
+	// RootID is that of a child's tree, and empty for a top-level session.
+	RootID string
 	// Spent is the tree's count of tokens as of the commit that asked for the call,
 	// which is fresher than anything the session's state could hold.
 	Spent int64
@@ -24,72 +29,100 @@ type ModelJob struct {
 	OnDelta func(messages.Delta)
 }
 
-// CallModel waits for the call's delay and for a place at its model, and makes one attempt.
+// CallModel makes one attempt, once the call's delay, its tree's budget, the bound on
+// calls and the model's pace allow it. It makes none at a model that is down.
 func (r *Runner) CallModel(ctx context.Context, job ModelJob) session.Result {
-	key, call := job.Key, job.Call
-	if budget := r.config.TokenBudget; job.Spent >= budget {
-		return session.ModelFailed{Failure: &messages.Failure{
-			Kind:    messages.FailureBudget,
-			Message: fmt.Sprintf("the budget of %d tokens is spent; send a message to go on", budget),
-		}}
-	}
-	if !retry.Sleep(ctx, call.Delay) {
+	call, affordable := job.Call, job.Spent < r.config.TokenBudget
+	if affordable && !retry.Sleep(ctx, call.Delay) {
 		return nil
 	}
-	attempt := registry.ModelCall{Session: key, Model: call.Model.ModelInfo, Request: call.Request, QueuedAt: time.Now()}
+	attempt := registry.ModelCall{Session: job.Key, Model: call.Model.ModelInfo, Request: call.Request, QueuedAt: time.Now()}
 	if place := call.Stream; place != nil {
 		attempt.Turn, attempt.Step, attempt.Attempt = place.Turn, place.Step, place.Attempt
 	}
-	leave, entered := r.gates.enter(ctx, call.Model.Name, key.Tenant)
+	var cost int64
+	if affordable && job.RootID != "" {
+		settle := r.budgets.reserve(ctx, job.Key.Sibling(job.RootID), job.Spent, int64(call.Tokens))
+		affordable = settle != nil
+		if affordable {
+			defer func() { settle(cost) }()
+		}
+	}
+	if !affordable {
+		return session.ModelFailed{Failure: &messages.Failure{
+			Kind:    messages.FailureBudget,
+			Message: fmt.Sprintf("the budget of %d tokens is spent; send a message to go on", r.config.TokenBudget),
+		}}
+	}
+	leave, entered := r.gates.enter(ctx, call.Model.Name, job.Key.Tenant)
 	if !entered {
 		return nil
 	}
 	defer leave()
+	if !call.Admitted {
+		if verdict := r.Health(call.Model.Name).Admit(ctx, call.MustWait); verdict.Failure != nil || ctx.Err() != nil {
+			return session.ModelUnavailable{Failure: verdict.Failure, NextAt: verdict.NextAt}
+		}
+	}
 	job.OnStart()
+	result := r.send(ctx, job, attempt)
+	if replied, ok := result.(session.ModelReplied); ok {
+		cost = cmp.Or(max(replied.Usage.Budgeted(), 0), int64(call.Tokens))
+	}
+	return result
+}
 
-	unreadable, err := r.loadImages(ctx, call)
-	if len(unreadable) > 0 {
-		r.config.Log.Error().Str("session", key.ID).Str("attachment", unreadable[0].AttachmentID).Msg("a stored image is missing or damaged")
+// send reads the call's images, calls the provider, and tells the model's watch how that went.
+func (r *Runner) send(ctx context.Context, job ModelJob, attempt registry.ModelCall) session.Result {
+	call, watch := job.Call, r.Health(job.Call.Model.Name)
+	unreadable := r.loadImages(ctx, call)
+	switch {
+	case ctx.Err() != nil:
+		return nil
+	case len(unreadable) > 0:
+		r.config.Log.Error().Str("session", job.Key.ID).Str("attachment", unreadable[0].AttachmentID).Msg("a stored image is missing or damaged")
 		return session.ImagesUnreadable{Images: unreadable}
 	}
-	var reply messages.ModelReply
-	if err == nil {
-		reply, err = r.modelChain(call.Model.Provider, attempt)(ctx, job.OnDelta)
-	} else if ctx.Err() == nil {
-		// No hook sees an attempt that failed before it had a request.
-		r.meter.modelFailed(call.Model.Name, err)
-	}
+	began := time.Now()
+	watch.Calling(began)
+	reply, err := r.modelChain(call.Model.Provider, attempt)(ctx, job.OnDelta)
 	switch {
 	case ctx.Err() != nil:
 		return nil
 	case err != nil:
-		return session.ModelFailed{Failure: r.logFailure(attempt, failureOf(err))}
+		failure := r.logFailure(attempt, failureOf(err))
+		watch.Failed(failure)
+		return session.ModelFailed{Failure: failure, Partial: reply}
 	default:
+		watch.Answered(began, call.Failures)
 		return session.ModelReplied(reply)
 	}
 }
 
 // loadImages puts the bytes of the call's images in its request, for this
-// attempt only. It returns those that will never be read.
-func (r *Runner) loadImages(ctx context.Context, call session.CallModel) (unreadable []messages.Ref, _ error) {
+// attempt only. It returns those that can't be read.
+func (r *Runner) loadImages(ctx context.Context, call session.CallModel) (unreadable []messages.Ref) {
 	if len(call.Images) == 0 || r.config.Attachments == nil {
-		return call.Images, nil
+		return call.Images
 	}
 	call.Request.Images = make(map[string][]byte, len(call.Images))
+	// A store that fails to answer is asked again here: to the session, that would look like a fault of the request.
+	delays, tries := retry.Doubling(r.config.RetryDelay, 16*r.config.RetryDelay), 0
 	for _, ref := range call.Images {
 		if call.Request.Images[ref.AttachmentID] != nil {
 			continue
 		}
-		switch data, err := r.config.Attachments.ReadImage(ctx, ref); {
-		case err == nil:
-			call.Request.Images[ref.AttachmentID] = data
-		case ctx.Err() != nil || messages.ReasonOf(err) == messages.AttachmentReadFailed:
-			return nil, err
-		default:
-			unreadable = append(unreadable, ref)
+		data, err := r.config.Attachments.ReadImage(ctx, ref)
+		for ; messages.ReasonOf(err) == messages.AttachmentReadFailed && tries < maxReadRetries && retry.Sleep(ctx, delays.NextBackOff()); tries++ {
+			data, err = r.config.Attachments.ReadImage(ctx, ref)
 		}
+		if err != nil {
+			unreadable = append(unreadable, ref)
+			continue
+		}
+		call.Request.Images[ref.AttachmentID] = data
 	}
-	return unreadable, nil
+	return unreadable
 }
 
 // failureOf takes an error that is not a failure for a broken stream.

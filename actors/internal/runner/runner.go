@@ -7,19 +7,27 @@
 package runner
 
 import (
+	"context"
+	"sync"
+	"time"
+
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/singleflight"
 
 	"troupe/attachment"
 	"troupe/internal/history"
 	"troupe/internal/routing"
+	"troupe/messages"
 	"troupe/metrics"
 	"troupe/registry"
 )
 
 // Config is what the work needs. Attachments is nil on a host that stores no images.
 type Config struct {
-	Router      routing.Router
+	Router   routing.Router
+	Registry *registry.Registry
+	// Go runs a task, whose context ends when the node closes.
+	Go          func(func(context.Context))
 	Catalog     *history.Catalog
 	Attachments *attachment.Service
 	Metrics     *metrics.Metrics
@@ -27,15 +35,19 @@ type Config struct {
 	// Hooks wrap model and tool calls, the first outermost.
 	Hooks       []registry.Hook
 	TokenBudget int64
+	RetryDelay  time.Duration
 	// MaxModelCalls bounds the calls to one model at once.
 	MaxModelCalls int
 }
 
 // Runner serves all the sessions of one node.
 type Runner struct {
-	config Config
-	meter  meter
-	gates  gates
+	config  Config
+	meter   meter
+	gates   gates
+	budgets budgets
+	// health holds a *health.Model by name.
+	health sync.Map
 	// creations holds the children that are being created, by id.
 	creations singleflight.Group
 }
@@ -43,6 +55,7 @@ type Runner struct {
 // New returns a runner.
 func New(config Config) *Runner {
 	r := &Runner{config: config, meter: meter{config.Metrics}, gates: gates{limit: config.MaxModelCalls}}
+	r.budgets.limit, r.budgets.byRoot = config.TokenBudget, map[messages.Key]*account{}
 	r.config.Hooks = append([]registry.Hook{{Model: r.meter.model}}, config.Hooks...)
 	return r
 }

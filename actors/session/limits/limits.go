@@ -18,18 +18,21 @@ type Limits struct {
 	MaxSteps int
 	// MaxParallelTools bounds the outside tools that run at once: 10.
 	MaxParallelTools int
-	// MaxRetries is how often a step is tried again: 5. Negative means never.
+	// MaxRetries is how often a request that fails is sent again while its model
+	// answers others: 5. Negative means that nothing is tried again or waited for.
 	MaxRetries int
 	// RetryDelay is the first wait, which doubles with each retry: 500 ms.
 	RetryDelay time.Duration
+	// RetryFor is how long a turn waits for a model that is down or rate limited: 24 hours.
+	RetryFor time.Duration
 	// MaxGoalRounds bounds a goal: 256.
 	MaxGoalRounds int
 	// MaxDepth is how far below its root a child may be: 3.
 	MaxDepth int
 	// MaxChildren bounds the children of a whole tree: 1,000.
 	MaxChildren int
-	// TokenBudget is how many uncached tokens a tree may use after a caller's
-	// last message: 20 million.
+	// TokenBudget is how many tokens a tree may use after a caller's last
+	// message: 20 million. A cached token counts as a tenth.
 	TokenBudget int64
 }
 
@@ -45,6 +48,7 @@ func (l Limits) WithDefaults() Limits {
 		MaxParallelTools: cmp.Or(l.MaxParallelTools, 10),
 		MaxRetries:       cmp.Or(l.MaxRetries, 5),
 		RetryDelay:       cmp.Or(l.RetryDelay, 500*time.Millisecond),
+		RetryFor:         cmp.Or(l.RetryFor, 24*time.Hour),
 		MaxGoalRounds:    cmp.Or(l.MaxGoalRounds, 256),
 		MaxDepth:         cmp.Or(l.MaxDepth, 3),
 		MaxChildren:      cmp.Or(l.MaxChildren, 1000),

@@ -49,6 +49,10 @@ func messageRoutes(g *gate.Gate) {
 		func(c *gate.Call, p *gate.SessionPath, request messages.CancelRequest) (*gate.Reply[messages.Cancelled], error) {
 			return gate.Answer(c.Tenant.Cancel(c.Context(), p.ID, request))
 		})
+	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/retry", ID: "retry", Summary: "Run a failed turn again, or end a wait for the model", MaxBody: gate.SmallBody, Status: http.StatusAccepted},
+		func(c *gate.Call, p *gate.SessionPath, request messages.RetryRequest) (*gate.Reply[messages.Session], error) {
+			return gate.Answer(c.Tenant.Retry(c.Context(), p.ID, request))
+		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/commands", ID: "run-command", Summary: "Run a command", MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *gate.SessionPath, request messages.CommandRequest) (*gate.Reply[messages.CommandDone], error) {
 			switch {

@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"troupe/messages"
 )
 
 // MaxNesting bounds JSON that is embedded in events and requests, far below the
@@ -24,6 +26,21 @@ func Embeddable(text []byte) bool {
 			return errors.Is(err, io.EOF)
 		}
 	}
+}
+
+// EncodesWithin reports whether content takes at most limit bytes as JSON.
+func EncodesWithin(content []messages.Block, limit int) bool {
+	const longestEscape, framing = len(`\u0000`), 128
+	most := 0
+	for i := range content {
+		block := &content[i]
+		most += framing + len(block.Replay) + longestEscape*(len(block.Text)+len(block.Name)+len(block.Arguments)+len(block.CallID))
+	}
+	if most <= limit {
+		return true
+	}
+	encoded, err := messages.Marshal(content)
+	return err == nil && len(encoded) <= limit
 }
 
 // Arguments returns a call's arguments as a JSON object. If the model wrote

@@ -71,6 +71,16 @@ func (s *Session) CheckImages(content []messages.Block) *messages.Error {
 	return settings.CheckTakesImages(s.Settings, s.Offer)
 }
 
+// CheckModel refuses a switch to a model that is not on offer, or that would not see the images that wait.
+func (s *Session) CheckModel(name string) *messages.Error {
+	model, refusal := s.Offer.Model(name)
+	if refusal == nil && model.TextOnly() && s.Inbox.Holds(func(item messages.InboxItem) bool { return blocks.HasImages(item.Content) }) {
+		return messages.Invalid("%s takes no images, and messages with images are waiting; remove them, or switch when they are answered", name).
+			Because(messages.ModelDoesNotSupportImages)
+	}
+	return refusal
+}
+
 // CheckMessage refuses a message that the session can't take whole.
 func (s *Session) CheckMessage(content []messages.Block) *messages.Error {
 	return cmp.Or(s.Inbox.CheckContent(content), s.CheckImages(content), s.Inbox.CheckRoom(content))

@@ -112,10 +112,19 @@ func (w *Writer) Claim(item messages.InboxItem) {
 	})
 }
 
-// ClaimSteers claims every steer.
-func (w *Writer) ClaimSteers() {
-	for len(w.Steers) > 0 {
-		w.Claim(w.Steers[0])
+// ClaimForStep claims the steers in order and then, for a turn's first step, one follow-up.
+// It stops at a message that would take their sizes past room, unless that is the first.
+func (w *Writer) ClaimForStep(first bool, room int, size func([]messages.Block) int) {
+	candidates := slices.Clone(w.Steers)
+	if first && len(w.FollowUps) > 0 {
+		candidates = append(candidates, w.FollowUps[0])
+	}
+	for i, item := range candidates {
+		room -= size(item.Content)
+		if room < 0 && i > 0 {
+			return
+		}
+		w.Claim(item)
 	}
 }
 

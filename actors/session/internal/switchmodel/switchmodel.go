@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"troupe/actors/session/internal/blocks"
 	"troupe/actors/session/internal/feature"
 	"troupe/messages"
 )
@@ -25,14 +24,10 @@ func run(_ feature.Feature, s *feature.Session, call feature.CommandCall) (strin
 	if call.Args == "" {
 		return list(s), nil
 	}
-	model, refusal := s.Offer.Model(call.Args)
-	if refusal != nil {
+	if refusal := s.CheckModel(call.Args); refusal != nil {
 		return "", refusal
 	}
-	if model.TextOnly() && s.Inbox.Holds(func(item messages.InboxItem) bool { return blocks.HasImages(item.Content) }) {
-		return "", messages.Invalid("%s takes no images, and messages with images are waiting; remove them, or switch when they are answered", model.Name).
-			Because(messages.ModelDoesNotSupportImages)
-	}
+	model, _ := s.Offer.Model(call.Args)
 	s.Update(&messages.SessionUpdated{Model: &model.Name, FollowsParent: new(false)})
 	if model.TextOnly() && len(s.Transcript.Images) > 0 {
 		return fmt.Sprintf("Switched to %s. It takes no images, so it gets notes in place of the earlier ones.", model.Name), nil

@@ -62,8 +62,8 @@ func (p *Projection) tail(trigger string) (seen, unseen int) {
 	return quarter, p.window() * 3 / 5
 }
 
-// cutPoint returns how many entries to replace. It spares the tail, a last
-// message that is still to be answered, and a reply whose calls are open.
+// cutPoint returns how many entries to replace. It spares the tail, the
+// messages that are still to be answered, and a reply whose calls are open.
 func (p *Projection) cutPoint(c Compaction) int {
 	entries, last := p.from.Entries, p.from.lastReply()
 	seenLimit, unseenLimit := p.tail(c.Trigger)
@@ -74,7 +74,7 @@ func (p *Projection) cutPoint(c Compaction) int {
 		limit := seenLimit
 		switch unseen := c.TurnStart > 0 && (i > last || i == last && len(entries[i].Results) > 0); {
 		case !unseen:
-		case i > last && cut == len(entries):
+		case i > last && (cut == len(entries) || entries[i].Seq > c.TurnStart):
 			continue
 		case c.Trigger == ByOverflow && entries[i].Seq < c.TurnStart:
 			// An earlier turn may have failed on it, however small it looks.

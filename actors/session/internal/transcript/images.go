@@ -30,7 +30,7 @@ var omissions = map[messages.Omission]string{
 
 // fitImages puts a note in place of each image that the model can't be sent. One
 // that was refused or lost keeps its share of the budget, so no older one comes back.
-func (p *Projection) fitImages(withoutImages bool) {
+func (p *Projection) fitImages(trial *Trial) {
 	all := p.occurrences()
 	oversized := func(o occurrence) bool { return o.bytes() > p.model.MaxImageBytes }
 	excess := firstWithinBudget(slices.DeleteFunc(slices.Clone(all), oversized), p.model)
@@ -42,12 +42,13 @@ func (p *Projection) fitImages(withoutImages bool) {
 		omitted := func(reason messages.Omission) bool {
 			return p.from.omitted(p.model.Name, o.ref.AttachmentID, o.seq, reason)
 		}
+		p.lacksImages = p.lacksImages || overBudget || p.model.TextOnly()
 		switch {
 		case p.model.TextOnly():
 			p.note(o, "this model takes no images")
-		case omitted(messages.OmitUnreadable):
+		case slices.ContainsFunc(trial.Unreadable, func(ref messages.Ref) bool { return ref.AttachmentID == o.ref.AttachmentID }):
 			p.note(o, omissions[messages.OmitUnreadable])
-		case omitted(messages.OmitRefused) || withoutImages && !overBudget:
+		case omitted(messages.OmitRefused) || trial.Without[Part{Kind: Image, Name: o.ref.AttachmentID}]:
 			p.note(o, omissions[messages.OmitRefused])
 		case overBudget:
 			p.note(o, omissions[messages.OmitBudget])
@@ -107,6 +108,17 @@ func firstWithinBudget(images []occurrence, model messages.ModelInfo) int {
 
 func (p *Projection) note(o occurrence, why string) {
 	p.Request.Messages[o.message].Content[o.block] = messages.Text(fmt.Sprintf("[The image %s is left out: %s.]", blocks.Describe(o.ref), why))
+}
+
+// OmitUnreadable returns the event that tells the user of images that the store has
+// lost, or nil if they have been told. Each step tries to read them again, since the
+// same bytes, sent to any session, mend them.
+func (t *Transcript) OmitUnreadable(model string, refs []messages.Ref) *messages.ImagesOmitted {
+	refs = slices.DeleteFunc(slices.Clone(refs), func(ref messages.Ref) bool { return t.omitted(model, ref.AttachmentID, 0, messages.OmitUnreadable) })
+	if len(refs) == 0 {
+		return nil
+	}
+	return OmitImages(model, messages.OmitUnreadable, refs)
 }
 
 // OmitImages returns the event that turns images into notes for a model.

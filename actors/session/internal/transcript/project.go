@@ -37,6 +37,10 @@ type Projection struct {
 	fixed, history, summary int
 	// reported is the provider's last count, plus the estimate of what came after.
 	reported int
+	// noted is the number of messages after the last note for an entry, or -1.
+	noted int
+	// lacksImages says that the model's limits keep some image out.
+	lacksImages bool
 }
 
 // span locates an entry's messages in the request.
@@ -61,37 +65,37 @@ func Window(model messages.ModelInfo) int {
 // Crowded reports whether the request fills 80% of the window.
 func (p *Projection) Crowded() bool { return p.size()*5 >= p.window()*4 }
 
-// Trial names what a request leaves out, to find out whether it is why the provider refuses.
+// Trial names what one attempt leaves out, beside what the log says.
 type Trial struct {
-	WithoutImages bool
-	// Withheld holds the seqs of entries.
-	Withheld []uint64
+	Without map[Part]bool
+	// Unreadable are the images that the store could not give for this step.
+	Unreadable []messages.Ref
 }
 
 // Project adds the conversation to request, which has the system prompt and the tools.
 func (t *Transcript) Project(request *messages.ModelRequest, model messages.ModelInfo, trial Trial) *Projection {
 	request.Messages = make([]messages.ModelMessage, 0, 1+len(t.Entries)+t.calls())
-	p := &Projection{Request: request, from: t, model: model, spans: make([]span, len(t.Entries))}
+	p := &Projection{Request: request, from: t, model: model, spans: make([]span, len(t.Entries)), noted: -1}
+	request.Tools = p.withoutTools(trial.Without)
 	p.fixed = len(p.Request.System) / bytesPerToken
 	for _, spec := range p.Request.Tools {
 		p.fixed += (len(spec.Name) + len(spec.Description) + len(spec.InputSchema)) / bytesPerToken
 	}
 	if t.Summary != "" {
 		summary := blocks.Textf("The earlier part of this conversation was replaced with this summary:\n\n%s", t.Summary)
+		if trial.Without[Part{Kind: Text}] || slices.Contains(t.SummaryFiltered, model.Name) {
+			summary = []messages.Block{refusedNote}
+		}
 		p.add(messages.ModelMessage{Role: messages.RoleUser, Content: summary})
 		p.summary = Tokens(summary)
 	}
 	for i := range t.Entries {
 		p.spans[i].from = len(p.Request.Messages)
-		entry := &t.Entries[i]
-		if slices.Contains(entry.Filtered, model.Name) || slices.Contains(trial.Withheld, entry.Seq) {
-			entry = entry.withheld()
-		}
-		p.addEntry(entry)
+		p.addInPart(&t.Entries[i], &trial)
 		p.spans[i].to = len(p.Request.Messages)
 	}
 	if len(t.Images) > 0 {
-		p.fitImages(trial.WithoutImages)
+		p.fitImages(&trial)
 	}
 	p.measure()
 	return p
@@ -119,31 +123,39 @@ func (p *Projection) addEntry(entry *Entry) {
 		content = foreign(content)
 	}
 	p.add(messages.ModelMessage{Role: messages.RoleAssistant, Content: content})
-	share := resultShare(entry.Results, p.window()/2*bytesPerToken)
-	for _, result := range entry.Results {
-		p.add(messages.ModelMessage{
-			Role: messages.RoleTool, CallID: result.CallID, IsError: result.IsError, Content: blocks.ShortenAll(result.Content, share),
-		})
+	for _, result := range p.fitResults(entry) {
+		p.add(messages.ModelMessage{Role: messages.RoleTool, CallID: result.CallID, IsError: result.IsError, Content: result.Content})
 	}
+}
+
+// ResultRoom returns how many bytes of text the results of one reply may have in a model's requests.
+func ResultRoom(model messages.ModelInfo) int { return Window(model) / 2 * bytesPerToken }
+
+// fitResults returns an entry's results, cut to fit their room.
+func (p *Projection) fitResults(entry *Entry) []CallResult {
+	share := resultShare(entry.Results, ResultRoom(p.model))
+	tooLong := func(result CallResult) bool { return !result.Whole && blocks.TextBytes(result.Content) > share }
+	if !slices.ContainsFunc(entry.Results, tooLong) {
+		return entry.Results
+	}
+	results := slices.Clone(entry.Results)
+	for i, result := range results {
+		if tooLong(result) {
+			results[i].Content = blocks.ShortenAll(result.Content, share)
+		}
+	}
+	return results
+}
+
+// TakesWhole reports whether the request fits its model with every message and image in it.
+func (p *Projection) TakesWhole() bool {
+	return !p.lacksImages && p.size() < p.window() && !slices.ContainsFunc(p.from.Entries, func(e Entry) bool { return e.Exceeds(p.model) })
 }
 
 // Exceeds reports whether a message could never fit. Only its text is judged
 // beforehand: what an image costs varies too much between models.
 func (e *Entry) Exceeds(model messages.ModelInfo) bool {
 	return slices.Contains(e.TooLarge, model.Name) || blocks.TextBytes(e.Content)/bytesPerToken > Window(model)
-}
-
-// withheld returns the entry with a note for its message, or for each of its results.
-func (e Entry) withheld() *Entry {
-	note := blocks.Textf("[This is left out: the model's provider refused it.]")
-	if !e.IsReply() {
-		e.Content, e.TooLarge = note, nil
-	}
-	e.Results = slices.Clone(e.Results)
-	for i := range e.Results {
-		e.Results[i].Content = note
-	}
-	return &e
 }
 
 // resultShare returns how much text each result may keep so that all fit in
@@ -155,7 +167,11 @@ func resultShare(results []CallResult, room int) int {
 	}
 	sizes := make([]int, len(results))
 	for i, result := range results {
-		sizes[i] = blocks.TextBytes(result.Content)
+		if result.Whole {
+			room -= blocks.TextBytes(result.Content)
+		} else {
+			sizes[i] = blocks.TextBytes(result.Content)
+		}
 	}
 	slices.Sort(sizes)
 	for i, size := range sizes {

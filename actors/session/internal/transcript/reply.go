@@ -42,7 +42,7 @@ func (t *Transcript) Clean(content []messages.Block, seq uint64) []messages.Bloc
 	return kept
 }
 
-// UsageOr guesses where a provider reports nothing, so that the budget still binds.
+// UsageOr guesses each count that a provider did not report, so that the budget still binds.
 func UsageOr(usage messages.Usage, input int, output []messages.Block) (_ messages.Usage, estimated bool) {
 	// No count may refill the budget, or overflow a sum.
 	sane := func(n int64) int64 { return min(max(n, 0), math.MaxInt32) }
@@ -50,10 +50,13 @@ func UsageOr(usage messages.Usage, input int, output []messages.Block) (_ messag
 		InputTokens: sane(usage.InputTokens), OutputTokens: sane(usage.OutputTokens),
 		CachedTokens: sane(usage.CachedTokens), CacheWriteTokens: sane(usage.CacheWriteTokens),
 	}
-	if usage != (messages.Usage{}) {
-		return usage, false
+	if usage.InputTokens == 0 {
+		usage.InputTokens, estimated = int64(input), true
 	}
-	return messages.Usage{InputTokens: int64(input), OutputTokens: int64(Tokens(output))}, true
+	if usage.OutputTokens == 0 && len(output) > 0 {
+		usage.OutputTokens, estimated = int64(Tokens(output)), true
+	}
+	return usage, estimated
 }
 
 var callID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)

@@ -78,12 +78,20 @@ func (s *Summariser) Request(sessionID string) *messages.ModelRequest {
 	}
 }
 
-// Add takes the reply to the last request, and reports false if it is blank.
-func (s *Summariser) Add(reply messages.ModelReply) bool {
-	piece := blocks.Prefix(s.unread, s.piece)
-	usage, _ := UsageOr(reply.Usage, (len(piece)+len(s.Result.Summary))/bytesPerToken, reply.Content)
+// Tokens estimates the size of the request.
+func (s *Summariser) Tokens() int {
+	return (min(len(s.unread), s.piece) + len(s.Result.Summary)) / bytesPerToken
+}
+
+// Count adds the usage of the last request, whatever came of it.
+func (s *Summariser) Count(reply messages.ModelReply) {
+	usage, _ := UsageOr(reply.Usage, s.Tokens(), reply.Content)
 	s.Result.Usage = s.Result.Usage.Plus(usage)
-	summary := strings.TrimSpace(messages.TextOf(reply.Content))
+}
+
+// Add takes the reply to the last request, and reports false if it is blank.
+func (s *Summariser) Add(content []messages.Block) bool {
+	piece, summary := blocks.Prefix(s.unread, s.piece), strings.TrimSpace(messages.TextOf(content))
 	if summary == "" {
 		return false
 	}

@@ -4,6 +4,7 @@
 package transcript
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -25,7 +26,16 @@ type Transcript struct {
 	Images []messages.Ref `json:",omitempty"`
 	// Omitted holds, by attachment id, the images that some model gets notes for.
 	Omitted map[string][]Omitted `json:",omitempty"`
+	// OmittedTools holds the tools that some model's provider refuses, and SummaryFiltered
+	// names the models whose provider refuses the summary.
+	OmittedTools    []OmittedTool `json:",omitempty"`
+	SummaryFiltered []string      `json:",omitempty"`
+	// PersonAnswered says that the next result holds a person's words.
+	PersonAnswered bool `json:",omitzero"`
 }
+
+// OmittedTool is one version of a tool that a model does without.
+type OmittedTool struct{ Model, Name, Digest string }
 
 // Entry is a user's message or, without a Source, a reply with its results. No
 // cut between entries can part a call from its result.
@@ -39,8 +49,10 @@ type Entry struct {
 	Results []CallResult `json:",omitempty"`
 	// TooLarge names the models that get a note in place of this message.
 	TooLarge []string `json:",omitempty"`
-	// Filtered names those whose provider refuses the message, or the results.
-	Filtered []string `json:",omitempty"`
+	// Filtered names those whose provider refuses the message, or a reply's results, and
+	// ReplyFiltered those whose provider refuses the reply itself.
+	Filtered      []string `json:",omitempty"`
+	ReplyFiltered []string `json:",omitempty"`
 }
 
 // CallResult is a tool's result in the transcript.
@@ -48,6 +60,8 @@ type CallResult struct {
 	CallID  string
 	Content []messages.Block `json:",omitempty"`
 	IsError bool             `json:",omitzero"`
+	// Whole says that it holds a person's words, which no request cuts.
+	Whole bool `json:",omitzero"`
 }
 
 // Omitted says that a model gets a note for an image wherever it occurs before
@@ -84,13 +98,21 @@ func (t *Transcript) Apply(event messages.Event) {
 			t.Omitted[id] = append(t.Omitted[id], Omitted{data.Model, data.Reason, event.Seq})
 		}
 	case *messages.MessageOmitted:
-		switch i := slices.IndexFunc(t.Entries, func(e Entry) bool { return e.Seq == data.Seq }); {
-		case i < 0:
+		switch i, found := t.index(data.Seq); {
+		case data.Seq == 0:
+			t.SummaryFiltered = append(t.SummaryFiltered, data.Model)
+		case !found:
+		case data.Reply:
+			t.Entries[i].ReplyFiltered = append(t.Entries[i].ReplyFiltered, data.Model)
 		case data.Filtered:
 			t.Entries[i].Filtered = append(t.Entries[i].Filtered, data.Model)
 		default:
 			t.Entries[i].TooLarge = append(t.Entries[i].TooLarge, data.Model)
 		}
+	case *messages.ToolOmitted:
+		t.OmittedTools = append(t.OmittedTools, OmittedTool{data.Model, data.Name, data.Digest})
+	case *messages.QuestionAnswered:
+		t.PersonAnswered = data.Kind != messages.AskTool && !messages.Blank(data.Text)
 	case *messages.CompactionEnded:
 		if data.Error == nil {
 			t.replace(data)
@@ -134,7 +156,21 @@ func (t *Transcript) addResult(result *messages.ToolResult) {
 	t.noteImages(content)
 	results := t.Entries[t.lastReply()].Results
 	i := slices.IndexFunc(results, func(r CallResult) bool { return r.CallID == result.CallID })
-	results[i].Content, results[i].IsError = content, result.IsError
+	results[i].Content, results[i].IsError, results[i].Whole = content, result.IsError, t.PersonAnswered
+	t.PersonAnswered = false
+}
+
+func (t *Transcript) index(seq uint64) (int, bool) {
+	return slices.BinarySearchFunc(t.Entries, seq, func(entry Entry, seq uint64) int { return cmp.Compare(entry.Seq, seq) })
+}
+
+// AwaitsReply reports whether the conversation ends with a message or a tool's result.
+func (t *Transcript) AwaitsReply() bool {
+	if len(t.Entries) == 0 {
+		return t.Summary != ""
+	}
+	last := &t.Entries[len(t.Entries)-1]
+	return !last.IsReply() || len(last.Results) > 0
 }
 
 // lastReply returns the index of the last reply, or -1.
@@ -183,6 +219,7 @@ func (t *Transcript) replace(compaction *messages.CompactionEnded) {
 		}
 	}
 	t.Summary, t.Entries, t.Reported, t.ReportedAt = compaction.Summary, kept, 0, 0
+	t.SummaryFiltered = nil
 	maps.DeleteFunc(t.Omitted, func(id string, _ []Omitted) bool { return !remaining[id] })
 }
 
@@ -199,18 +236,6 @@ func (t *Transcript) omitted(model, id string, seq uint64, reason messages.Omiss
 	return slices.ContainsFunc(t.Omitted[id], func(o Omitted) bool {
 		return o.Model == model && o.Reason == reason && o.Seq > seq
 	})
-}
-
-// Unanswered returns the seqs of the messages and results from before the event
-// turnStart that no reply has followed, and that model is still sent.
-func (t *Transcript) Unanswered(model string, turnStart uint64) (seqs []uint64) {
-	for _, entry := range t.Entries[max(t.lastReply(), 0):] {
-		unanswered := !entry.IsReply() || len(entry.Results) > 0
-		if unanswered && entry.Seq < turnStart && !slices.Contains(entry.Filtered, model) {
-			seqs = append(seqs, entry.Seq)
-		}
-	}
-	return seqs
 }
 
 // Unseen returns the messages that have come since the last reply.
