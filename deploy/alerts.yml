@@ -64,6 +64,20 @@ groups:
         annotations:
           summary: "More than a fifth of the calls from {{ $labels.instance }} to one model fail. The dashboard shows of what kind."
 
+      - alert: TroupeModelDown
+        expr: troupe_model_down == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} can't call the model {{ $labels.model }}. Its turns wait until it is back, or until retry_for has passed."
+
+      - alert: TroupeTurnsWait
+        expr: troupe_model_waiting_turns > 0 unless troupe_model_down == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Turns keep waiting for the model {{ $labels.model }}, which is up. Raise its rate limit, or give it a fallback."
+
       - alert: TroupeCommitsSlow
         expr: histogram_quantile(0.99, sum by (instance, le) (rate(troupe_commit_seconds_bucket[5m]))) > 0.5
         for: 10m

@@ -118,6 +118,28 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'troupe_model_down{instance="a",model="main"}', values: 1x20}
+      - {series: 'troupe_model_down{instance="a",model="other"}', values: 0x20}
+      - {series: 'troupe_model_waiting_turns{instance="a",model="main"}', values: 500x20}
+      - {series: 'troupe_model_waiting_turns{instance="a",model="other"}', values: 30x20}
+    alert_rule_test:
+      - {alertname: TroupeModelDown, eval_time: 0m}
+      - alertname: TroupeModelDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: a, model: main, severity: critical}
+            exp_annotations:
+              summary: "a can't call the model main. Its turns wait until it is back, or until retry_for has passed."
+      - {alertname: TroupeTurnsWait, eval_time: 6m}
+      - alertname: TroupeTurnsWait
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: a, model: other, severity: warning}
+            exp_annotations:
+              summary: "Turns keep waiting for the model other, which is up. Raise its rate limit, or give it a fallback."
+
+  - interval: 1m
+    input_series:
       - {series: 'troupe_commit_seconds_bucket{instance="a",le="0.256"}', values: 0+50x20}
       - {series: 'troupe_commit_seconds_bucket{instance="a",le="1.024"}', values: 0+100x20}
       - {series: 'troupe_commit_seconds_bucket{instance="a",le="+Inf"}', values: 0+100x20}

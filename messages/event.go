@@ -86,6 +86,8 @@ func IsNewWork(data Payload) bool {
 	switch data := data.(type) {
 	case *UserMessage:
 		return data.Source.Person()
+	case *TurnStarted:
+		return data.Retry
 	case *GoalChanged:
 		return data.ByCaller
 	case *CompactionStarted:

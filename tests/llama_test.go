@@ -91,3 +91,28 @@ func TestARealServersRefusalOfAnImageEndsInAnAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestEightBusySessionsOutlastARestartOfARealServer(t *testing.T) {
+	const sessions, turns = 8, 3
+	llama := llamatest.Start(t, sessions, 8192)
+	h := harness.Start(t, llama.TOML("llama", mock.OpenAI), "[models.llama.extra_body]", "ignore_eos = true", "n_predict = 400", quickRetries)
+	var all []*harness.Session
+	for range sessions {
+		all = append(all, h.NewSession())
+	}
+	for turn := range turns {
+		for _, s := range all {
+			s.Queue(fmt.Sprint("hello ", turn))
+		}
+	}
+	llama.Kill()
+	h.AwaitMetric(`troupe_model_waiting_turns{model="llama"}`, float64(sessions*len(h.Nodes())))
+	llama.Run()
+	for _, s := range all {
+		s.AwaitIdle()
+		require.Len(t, harness.Logged[*messages.AssistantMessage](s), turns)
+		for _, ended := range harness.Logged[*messages.TurnEnded](s) {
+			require.Nil(t, ended.Error)
+		}
+	}
+}

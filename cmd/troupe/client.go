@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"troupe/internal/config"
 	"troupe/internal/terminal"
@@ -44,18 +45,19 @@ func interrupts() <-chan os.Signal {
 type promptCommand struct {
 	Text []string `arg:"" optional:"" help:"The message, or a command such as /goal. A - stands for standard input, which is also read if there is no text."`
 	sessionFlags
-	Image []string `short:"i" sep:"none" help:"Attach an image; repeat for more." placeholder:"FILE"`
-	Steer bool     `help:"Have a running turn read the message at its next step."`
-	JSON  bool     `help:"Print one JSON object at the end instead of the streamed answer."`
+	Image   []string      `short:"i" sep:"none" help:"Attach an image; repeat for more." placeholder:"FILE"`
+	Steer   bool          `help:"Have a running turn read the message at its next step."`
+	Timeout time.Duration `help:"Stop waiting for the answer after this long, such as 90s. The session goes on." placeholder:"DURATION"`
+	JSON    bool          `help:"Print one JSON object at the end instead of the streamed answer."`
 	hostFlags
 }
 
 func (promptCommand) Help() string {
-	return "Exit status: 0 completed, 1 refused, 2 the turn failed, 3 a question waits, 4 a limit was met, 5 cancelled, 130 Ctrl-C."
+	return "Exit status: 0 completed, 1 refused, 2 the turn failed, 3 a question waits, 4 a limit was met, 5 cancelled, 124 timed out, 130 Ctrl-C."
 }
 
 func (c *promptCommand) Run(ctx context.Context) error {
-	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Images: c.Image, Steer: c.Steer, JSON: c.JSON}
+	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Images: c.Image, Steer: c.Steer, JSON: c.JSON, Timeout: c.Timeout}
 	return terminal.AsExit(terminal.Prompt(ctx, c.target(), options, stdio, interrupts()))
 }
 

@@ -72,7 +72,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 			},
 			DefaultModel: "modèle",
 			Limits: session.Limits{
-				MaxTextBytes: 65536, MaxInbox: 7, MaxSteps: 8, MaxParallelTools: 2, MaxRetries: -1, RetryDelay: time.Second,
+				MaxTextBytes: 65536, MaxInbox: 7, MaxSteps: 8, MaxParallelTools: 2, MaxRetries: -1, RetryDelay: time.Second, RetryFor: 2 * time.Hour,
 				MaxGoalRounds: 9, MaxDepth: 1, MaxChildren: 10, TokenBudget: 1_000_000,
 			},
 			ImageLimits: messages.ImageLimits{

@@ -56,12 +56,18 @@ func (p *prompter) applyEvent(data messages.Payload) (over bool, err error) {
 		// Other events do not concern a waiting message.
 	}
 	if !p.begun {
+		if retry, waits := data.(*messages.StepRetried); waits && retry.WaitsFor != nil {
+			// The turn ahead of the message waits, and so does the message.
+			p.transcript.show(data)
+		}
 		return false, nil
 	}
 	p.transcript.show(data)
 	switch data := data.(type) {
 	case *messages.AssistantMessage:
 		p.result.Text, p.result.Usage = messages.TextOf(data.Content), p.result.Usage.Plus(data.Usage)
+	case *messages.UsageAdded:
+		p.result.Usage = p.result.Usage.Plus(data.Usage)
 	case *messages.TurnEnded:
 		p.result.Reason, p.result.Error = data.Reason, data.Error
 		return !p.goal, turnError(data.Reason, data.Error)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
@@ -27,6 +28,8 @@ type PromptOptions struct {
 	Steer  bool
 	// JSON replaces the streamed answer with one object at the end.
 	JSON bool
+	// Timeout, unless 0, bounds the wait for the outcome. The work goes on after it.
+	Timeout time.Duration
 }
 
 // Prompt sends one message or command, and streams what comes of it. Its error
@@ -93,8 +96,14 @@ func (p *prompter) run(ctx context.Context, target Target, options PromptOptions
 		}
 		return err
 	}
+	var timedOut <-chan time.Time
+	if options.Timeout > 0 {
+		timedOut = time.After(options.Timeout)
+	}
 	for updates := p.follow(ctx, p.id, after); ; {
 		select {
+		case <-timedOut:
+			return exitf(StatusTimedOut, "no answer within %v; the session goes on, and you can follow it with: troupe chat --session %s", options.Timeout, p.id)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case u := <-updates:
@@ -170,6 +179,7 @@ func (p *prompter) submit(ctx context.Context, d draft, steer bool) (uint64, err
 	p.screen.note("session %s", p.id)
 	if accepted.Placement != messages.PlacedTranscript {
 		p.screen.note("· %s, behind the work that is under way", accepted.Placement)
+		p.transcript.waiting(p.opened.Retry)
 	}
 	return accepted.Seq, nil
 }

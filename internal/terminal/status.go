@@ -22,6 +22,8 @@ const (
 	StatusLimit = 4
 	// StatusCancelled says that someone else cancelled the turn or removed the message.
 	StatusCancelled = 5
+	// StatusTimedOut says that the time limit passed. It is the status that timeout(1) gives.
+	StatusTimedOut = 124
 	// StatusInterrupted is what shells report for Ctrl-C.
 	StatusInterrupted = 130
 )

@@ -47,7 +47,9 @@ func (t *transcript) show(data messages.Payload) {
 	case *messages.ImagesOmitted:
 		t.screen.alert("! %s", data.Text)
 	case *messages.MessageOmitted:
-		t.screen.alert("! %s gets a note in place of a message that is too large for it", data.Model)
+		t.screen.alert("! %s", data.Text)
+	case *messages.ToolOmitted:
+		t.screen.alert("! %s", data.Text)
 	default:
 		// Other events are not shown.
 	}
@@ -88,9 +90,22 @@ func (t *transcript) retry(retry *messages.StepRetried) {
 	if t.shown.Len() > 0 {
 		t.screen.answer(fmt.Sprintf("[The reply broke off here and starts again: %s]", why))
 		t.shown.Reset()
-		return
 	}
-	t.screen.note("· trying again in %s: %s", (time.Duration(retry.DelayMS) * time.Millisecond).Round(100*time.Millisecond), why)
+	switch delay := time.Duration(retry.DelayMS) * time.Millisecond; {
+	case retry.WaitsFor != nil:
+		t.screen.note("· waiting for %s, until %s at the latest: %s", strings.Join(retry.WaitsFor, " or "), retry.GiveUpAt.Local().Format("Mon 15:04"), why)
+	case delay > 0:
+		t.screen.note("· trying again in %s: %s", delay.Round(100*time.Millisecond), why)
+	default:
+		t.screen.note("· trying again: %s", why)
+	}
+}
+
+// waiting shows a wait that began before the session was opened, if there is one.
+func (t *transcript) waiting(retry *messages.RetryWait) {
+	if retry != nil {
+		t.screen.note("· the session is waiting for its model: %s", excerpt(retry.Error.Message, 2*excerptWidth))
+	}
 }
 
 // describe puts a message's images before its text.

@@ -85,13 +85,21 @@ func (r *Runner) send(ctx context.Context, job ModelJob, attempt registry.ModelC
 	}
 	began := time.Now()
 	watch.Calling(began)
-	reply, err := r.modelChain(call.Model.Provider, attempt)(ctx, job.OnDelta)
+	streamed := 0
+	reply, err := r.modelChain(call.Model.Provider, attempt)(ctx, func(delta messages.Delta) {
+		streamed += len(delta.Text) + len(delta.Reasoning)
+		job.OnDelta(delta)
+	})
 	switch {
 	case ctx.Err() != nil:
 		return nil
 	case err != nil:
 		failure := r.logFailure(attempt, failureOf(err))
 		watch.Failed(failure)
+		if len(reply.Content) == 0 && reply.Usage.OutputTokens == 0 {
+			// The provider has not said what arrived, and it is paid for all the same.
+			reply.Usage.OutputTokens = int64(streamed+3) / 4
+		}
 		return session.ModelFailed{Failure: failure, Partial: reply}
 	default:
 		watch.Answered(began, call.Failures)

@@ -25,6 +25,10 @@ import (
 type Server struct {
 	// URL has no path.
 	URL string
+
+	t       testing.TB
+	command []string
+	process *exec.Cmd
 }
 
 // Start runs a server until the test ends. It answers as many requests at once as
@@ -35,21 +39,33 @@ func Start(t testing.TB, slots, window int) *Server {
 	require.NoError(t, os.WriteFile(model, tinyModel(), 0o600))
 
 	port := strconv.Itoa(testenv.FreePort(t))
-	server := exec.Command(program, "-m", model, "--host", "127.0.0.1", "--port", port, "--offline", "--chat-template", "chatml",
-		"-t", "1", "-np", strconv.Itoa(slots), "-c", strconv.Itoa(slots*window))
+	s := &Server{URL: "http://127.0.0.1:" + port, t: t, command: []string{
+		program, "-m", model, "--host", "127.0.0.1", "--port", port, "--offline", "--chat-template", "chatml",
+		"-t", "1", "-np", strconv.Itoa(slots), "-c", strconv.Itoa(slots * window),
+	}}
+	s.Run()
+	return s
+}
+
+// Kill ends the server's process.
+func (s *Server) Kill() {
+	_ = s.process.Process.Kill()
+	_ = s.process.Wait()
+}
+
+// Run starts a process, on the same port each time, and returns when it serves.
+func (s *Server) Run() {
+	t, server := s.t, exec.Command(s.command[0], s.command[1:]...)
 	log, err := server.StdoutPipe()
 	require.NoError(t, err)
 	server.Stderr = server.Stdout
 	require.NoError(t, server.Start())
-	t.Cleanup(func() {
-		_ = server.Process.Kill()
-		_ = server.Wait()
-	})
+	s.process = server
+	t.Cleanup(s.Kill)
 	late := time.AfterFunc(time.Minute, func() { _ = server.Process.Kill() })
 	defer late.Stop()
 	require.NoError(t, awaitReady(log))
 	go func() { _, _ = io.Copy(io.Discard, log) }()
-	return &Server{URL: "http://127.0.0.1:" + port}
 }
 
 func awaitReady(log io.Reader) error {

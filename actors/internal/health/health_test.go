@@ -1,0 +1,141 @@
+package health
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
+
+	"troupe/messages"
+)
+
+var (
+	away     = &messages.Failure{Kind: messages.FailureOverloaded}
+	wrongKey = &messages.Failure{Kind: messages.FailureAuth}
+	tooMany  = &messages.Failure{Kind: messages.FailureRateLimit, RetryAfter: time.Second}
+)
+
+func watch(t *testing.T, probe func() *messages.Failure) *Model {
+	return New(Config{
+		Probe: func(context.Context) *messages.Failure { return probe() }, Delay: 500 * time.Millisecond,
+		Go: func(task func(context.Context)) { go task(t.Context()) }, OnChange: func(*messages.Failure) {},
+	})
+}
+
+func TestOneProbeWatchesForAll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			probes  atomic.Int32
+			failure atomic.Pointer[messages.Failure]
+		)
+		failure.Store(away)
+		m := watch(t, func() *messages.Failure { probes.Add(1); return failure.Load() })
+		m.Failed(away)
+		var sessions sync.WaitGroup
+		for range 100 {
+			sessions.Go(func() {
+				verdict, _ := m.Check(t.Context())
+				assert.Equal(t, away, verdict.Failure)
+			})
+		}
+		sessions.Wait()
+		require.EqualValues(t, 1, probes.Load())
+		require.Equal(t, away, m.Admit(t.Context(), true).Failure)
+
+		queue, began := Queue{m}, time.Now()
+		queue.Open()
+		defer queue.Close()
+		time.AfterFunc(time.Hour, func() { failure.Store(nil) })
+		require.Zero(t, queue.Next(t.Context()))
+		require.InDelta(t, time.Hour, time.Since(began), float64(9*time.Second))
+		require.InDelta(t, 3600/8, probes.Load(), 5)
+	})
+}
+
+func TestARefusedProbeIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := watch(t, func() *messages.Failure { return wrongKey })
+		m.Failed(wrongKey)
+		verdict, _ := m.Check(t.Context())
+		require.Equal(t, wrongKey, verdict.Failure)
+		require.Nil(t, m.Admit(t.Context(), false).Failure)
+	})
+}
+
+func TestNoProbeComesBeforeTheTimeThatWasAskedFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		m := watch(t, func() *messages.Failure { assert.GreaterOrEqual(t, time.Since(began), 5*time.Minute); return nil })
+		for range suspiciousRun {
+			m.Failed(&messages.Failure{Kind: messages.FailureRateLimit, RetryAfter: 5 * time.Minute})
+		}
+		queue := Queue{m}
+		queue.Open()
+		defer queue.Close()
+		queue.Next(t.Context())
+		require.GreaterOrEqual(t, time.Since(began), 5*time.Minute)
+	})
+}
+
+// The clock is simulated, so the figures are the same on any machine.
+func TestThePaceStaysCloseToALimit(t *testing.T) {
+	bucket := func(perSecond, burst int) func() bool { return rate.NewLimiter(rate.Limit(perSecond), burst).Allow }
+	window := func(perSecond int) func() bool {
+		var second, taken int64
+		return func() bool {
+			if now := time.Now().Unix(); now != second {
+				second, taken = now, 0
+			}
+			taken++
+			return taken <= int64(perSecond)
+		}
+	}
+	for name, c := range map[string]struct {
+		perSecond int
+		allow     func() bool
+	}{"bucket": {50, bucket(50, 50)}, "small bucket": {50, bucket(50, 2)}, "window": {50, window(50)}, "slow": {5, bucket(5, 5)}, "fast": {1000, bucket(1000, 1000)}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var mu sync.Mutex
+				answered, refused := 0, 0
+				send := func() *messages.Failure {
+					mu.Lock()
+					defer mu.Unlock()
+					if !c.allow() {
+						refused++
+						return tooMany
+					}
+					answered++
+					return nil
+				}
+				m := watch(t, send)
+				m.Answered(time.Now(), 0)
+				queue := Queue{m}
+				queue.Open()
+				defer queue.Close()
+				const seconds = 40
+				for began := time.Now(); time.Since(began) < seconds*time.Second; time.Sleep(100 * time.Microsecond) {
+					queue.Next(t.Context())
+					at := time.Now()
+					m.Calling(at)
+					if failure := send(); failure != nil {
+						time.AfterFunc(time.Millisecond, func() { m.Failed(failure) })
+					} else {
+						time.AfterFunc(300*time.Millisecond, func() { m.Answered(at, 0) })
+					}
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				t.Logf("%d%% of the limit, %d%% refused", 100*answered/(seconds*c.perSecond), 100*refused/(answered+refused))
+				assert.GreaterOrEqual(t, answered, seconds*c.perSecond*8/10)
+				assert.Less(t, refused*10, answered+refused)
+			})
+		})
+	}
+}
