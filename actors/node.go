@@ -89,6 +89,10 @@ func New(config Config) *Node {
 		Hooks: config.Hooks, TokenBudget: config.Limits.TokenBudget, MaxModelCalls: config.MaxModelCalls,
 		Registry: config.Registry, Go: config.Supervisor.Go, RetryDelay: config.Limits.RetryDelay,
 	})
+	// Prometheus sees no change in a series that first appears at 1.
+	for _, model := range config.Registry.Offer(messages.Operator).Models() {
+		config.Metrics.WatchModel(model.Name)
+	}
 	config.Metrics.WatchOldestMessage(n.table.oldestMessage)
 	return n
 }

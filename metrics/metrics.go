@@ -134,6 +134,12 @@ func (m *Metrics) Collector() prometheus.Collector { return m.own }
 // WatchOldestMessage exports what age returns at each scrape.
 func (m *Metrics) WatchOldestMessage(age func() float64) { m.oldestMessage.Store(&age) }
 
+// WatchModel exports a model's health before anything is known of it.
+func (m *Metrics) WatchModel(name string) {
+	m.ModelDown.WithLabelValues(name)
+	m.waitingTurns.WithLabelValues(name)
+}
+
 // SetWaitingTurns exports how many turns wait for each model. It is for one goroutine at a time.
 func (m *Metrics) SetWaitingTurns(counts map[string]int) {
 	for _, models := range []map[string]int{m.waitedFor, counts} {

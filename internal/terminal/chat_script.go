@@ -16,6 +16,7 @@ func (c *chat) runScript(ctx context.Context, in io.Reader) error {
 		defer close(lines)
 		unread <- scanLines(ctx, in, c.limits.MaxTextBytes, lines)
 	}()
+	c.transcript.waiting(c.opened.Retry)
 	if err := c.loop(ctx, lines, c.opened.Seq); err != nil {
 		return err
 	}

@@ -16,9 +16,11 @@ const (
 	// slack lets calls catch up with a timer that fired late.
 	slack = 20 * time.Millisecond
 	// doubleAfter is how long after a refusal the pace has doubled. It grows ever faster,
-	// and there is none after unlimitedAfter.
-	doubleAfter    = 8 * time.Second
-	unlimitedAfter = 32 * time.Second
+	// and there is none after unlimitedAfter. The refusals of a first burst say little of
+	// the limit, so after those it doubles sooner.
+	doubleAfter      = 8 * time.Second
+	doubleAfterBurst = 3 * time.Second
+	unlimitedAfter   = 32 * time.Second
 	// After an outage, calls begin at recoveryRate a second.
 	recoveryRate = 50
 	minRate      = 1
@@ -30,9 +32,12 @@ const (
 type pace struct {
 	// cause is nil while there is no pace to keep.
 	cause *messages.Failure
-	// base is the rate, in calls a second, at the time since.
-	base  float64
-	since time.Time
+	// began is when the pace was first set.
+	began time.Time
+	// base is the rate, in calls a second, at the time since. It is twice that after doubling.
+	base     float64
+	since    time.Time
+	doubling time.Duration
 	// next is the first place that no call has.
 	next time.Time
 	// taken is the rate of the calls that were not refused, as of takenAt, averaged over about a second.
@@ -46,7 +51,13 @@ func (p *pace) count(now time.Time, calls float64) {
 
 func (p *pace) refused(now time.Time, cause *messages.Failure) {
 	p.count(now, -1)
-	p.cause, p.base, p.since = cause, max(0.95*p.taken, minRate), now
+	if p.cause == nil {
+		p.began = now
+	}
+	p.cause, p.base, p.since, p.doubling = cause, max(0.95*p.taken, minRate), now, doubleAfter
+	if now.Sub(p.began) < time.Second {
+		p.doubling = doubleAfterBurst
+	}
 }
 
 func (p *pace) cameBack(now time.Time, after time.Duration, cause *messages.Failure) {
@@ -55,7 +66,7 @@ func (p *pace) cameBack(now time.Time, after time.Duration, cause *messages.Fail
 		p.since = p.since.Add(after)
 		return
 	}
-	p.cause, p.base, p.since = cause, recoveryRate/2, now.Add(-doubleAfter)
+	p.cause, p.base, p.since, p.doubling = cause, recoveryRate/2, now.Add(-doubleAfter), doubleAfter
 }
 
 // wait returns how long a call that came now would wait for its place.
@@ -74,7 +85,7 @@ func (p *pace) take(now time.Time) {
 	if p.cause == nil {
 		return
 	}
-	age := max(now.Sub(p.since), 0).Seconds() / doubleAfter.Seconds()
+	age := max(now.Sub(p.since), 0).Seconds() / p.doubling.Seconds()
 	if earliest := now.Add(-slack); p.next.Before(earliest) {
 		p.next = earliest
 	}

@@ -37,7 +37,6 @@ func (r *Runner) Health(name string) *health.Model {
 			r.config.Log.Warn().Str("model", name).Str("kind", string(down.Kind)).Int("status", down.Status).Msg("a model is down; its turns wait")
 		},
 	}))
-	r.config.Metrics.ModelDown.WithLabelValues(name)
 	return watch.(*health.Model)
 }
 
