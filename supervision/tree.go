@@ -35,7 +35,7 @@ type Tree struct {
 func Start(config actors.Config, images *attachment.Config, retention time.Duration) (*Tree, error) {
 	t := &Tree{}
 	t.policy = newPolicy(config.Metrics, config.Log, t.wakeAfter)
-	config.System, config.Supervisor = actors.NewSystem(config.Log), supervisor{t.policy, t.spawn}
+	config.System, config.Supervisor = actors.NewSystem(config.Log), &supervisor{t.policy, t.spawn}
 	if images != nil {
 		var err error
 		config.Attachments, err = attachment.New(config.System.Root, *images)
@@ -72,7 +72,7 @@ type supervisor struct {
 	spawn func(func(context.Context))
 }
 
-func (s supervisor) Go(task func(context.Context)) { s.spawn(task) }
+func (s *supervisor) Go(task func(context.Context)) { s.spawn(task) }
 
 // spawn runs a background task, whose context ends when the tree begins to close.
 func (t *Tree) spawn(task func(context.Context)) {

@@ -19,7 +19,7 @@ const (
 	// and there is none after unlimitedAfter. The refusals of a first burst say little of
 	// the limit, so after those it doubles sooner.
 	doubleAfter      = 8 * time.Second
-	doubleAfterBurst = 3 * time.Second
+	doubleAfterBurst = 2 * time.Second
 	unlimitedAfter   = 32 * time.Second
 	// After an outage, calls begin at recoveryRate a second.
 	recoveryRate = 50
@@ -54,7 +54,7 @@ func (p *pace) refused(now time.Time, cause *messages.Failure) {
 	if p.cause == nil {
 		p.began = now
 	}
-	p.cause, p.base, p.since, p.doubling = cause, max(0.95*p.taken, minRate), now, doubleAfter
+	p.cause, p.base, p.since, p.doubling = cause, max(0.97*p.taken, minRate), now, doubleAfter
 	if now.Sub(p.began) < time.Second {
 		p.doubling = doubleAfterBurst
 	}
