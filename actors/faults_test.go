@@ -215,8 +215,8 @@ func TestADamagedImageIsANoteAndTheSessionGoesOn(t *testing.T) {
 	require.Equal(t, []string{ref.AttachmentID}, rig.First[*messages.ImagesOmitted](r).AttachmentIDs)
 
 	r.Store.OnObject.Clear()
-	r.Wait(r.Send(photo))
-	require.Len(t, server.Requests()[2].Images(), 1, "the same image, sent again, is tried again")
+	r.Wait(r.Send(rig.TextPart("and now?")))
+	require.Len(t, server.Requests()[2].Images(), 1, "an image that has been mended is sent")
 }
 
 func TestTextWaitsBehindImagesButCancelAndReadsDoNot(t *testing.T) {
@@ -337,7 +337,6 @@ func TestCloseStartsNoModelCallThatStillWaits(t *testing.T) {
 	require.Equal(t, 2, server.Count())
 
 	r.Start()
-	server.Next().Reply("resumed")
 	server.Next().Reply("resumed")
 	for i, want := range []string{"finished", "resumed"} {
 		r.ID = sessions[i]

@@ -111,7 +111,9 @@ const (
 	// FailureRefused is a content filter, or a model that declines.
 	FailureRefused FailureKind = "refused"
 	FailureRequest FailureKind = "invalid-request"
-	FailureBudget  FailureKind = "budget"
+	// FailureReplyTooLarge is a reply that the host can't keep. Trying again would be paid for again.
+	FailureReplyTooLarge FailureKind = "reply-too-large"
+	FailureBudget        FailureKind = "budget"
 	// FailureRepetition is a model that keeps making one call and getting one result.
 	FailureRepetition FailureKind = "repetition"
 )

@@ -254,11 +254,11 @@ func TestFailures(t *testing.T) {
 		"a web page":      {raw("text/html", "<html>"), messages.FailureRequest, 0, "base_url"},
 		"an error as 200": {raw("application/json", "\n \n"+`{"error":{"code":402,"message":"no credit"}}`), messages.FailureQuota, 402, "no credit"},
 		"an error field":  {raw("text/event-stream", ": ping\n\ndata:\n\n"+`error: {"code":400,"message":"bad grammar"}`+"\n\ndata: [DONE]\n\n"), messages.FailureRequest, 400, "bad grammar"},
-		"an endless line": {raw("text/event-stream", "data: "+strings.Repeat("x", 9<<20)), messages.FailureRequest, 0, "8 MiB"},
+		"an endless line": {raw("text/event-stream", "data: "+strings.Repeat("x", 9<<20)), messages.FailureReplyTooLarge, 0, "8 MiB"},
 		"an endless reply": {func(call *mock.Call) {
 			call.Text(strings.Split(strings.Repeat(strings.Repeat("x", 1<<20)+" ", 9), " ")...)
 			<-call.Closed()
-		}, messages.FailureRequest, 0, "8 MiB"},
+		}, messages.FailureReplyTooLarge, 0, "8 MiB"},
 	}
 	eachAPI(t, func(t *testing.T, api mock.API) {
 		for name, c := range cases {

@@ -15,6 +15,7 @@ import (
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/metrics"
+	"troupe/registry"
 )
 
 // unreadable is a store whose sessions are listed, but can't be loaded.
@@ -47,12 +48,20 @@ func (*alone) MemberLeft() <-chan struct{}      { return nil }
 func (*alone) Evicted() <-chan error            { return nil }
 func (*alone) Leave()                           {}
 
+func (*unreadable) Due(context.Context, time.Time) iter.Seq2[store.Head, error] {
+	return func(func(store.Head, error) bool) {}
+}
+
+func (*unreadable) NextWake(context.Context, time.Time) (time.Time, error) { return time.Time{}, nil }
+
+func (*unreadable) Waits(context.Context) (map[string]int, error) { return nil, nil }
+
 func start(t *testing.T, cluster routing.Cluster, count int, activity store.Activity) (*Tree, *unreadable) {
 	db, m := &unreadable{}, metrics.New()
 	for range count {
 		db.heads = append(db.heads, store.Head{Key: key.Sibling(messages.NewSessionID()), Activity: activity})
 	}
-	tree, err := Start(actors.Config{Store: db, Metrics: m, Cluster: cluster, MaxLive: count}, nil, 0)
+	tree, err := Start(actors.Config{Store: db, Registry: registry.New(nil, nil), Metrics: m, Cluster: cluster, MaxLive: count}, nil, 0)
 	require.NoError(t, err)
 	return tree, db
 }

@@ -265,7 +265,7 @@ func TestEveryAttemptIsCountedAndEveryLoopBounded(t *testing.T) {
 
 		s.Queue("control characters")
 		model.Next().Reply(slices.Repeat([]string{strings.Repeat("\x01", 1<<19)}, 12)...)
-		require.Contains(t, harness.Await[*messages.TurnEnded](s).Error.Message, "too large to keep")
+		require.Equal(t, messages.FailureReplyTooLarge, harness.Await[*messages.TurnEnded](s).Error.Kind)
 		s.Queue("plain")
 		model.Next().Reply("fine")
 		require.Nil(t, harness.Await[*messages.TurnEnded](s).Error)

@@ -173,7 +173,7 @@ func (s *step) result(d *decision, result Result) {
 
 var (
 	emptyReply = &messages.Failure{Kind: messages.FailureEmpty, Message: "the model's reply was empty"}
-	hugeReply  = &messages.Failure{Kind: messages.FailureRequest, Message: "the model's reply is too large to keep; set max_tokens to bound it"}
+	hugeReply  = &messages.Failure{Kind: messages.FailureReplyTooLarge, Message: "the model's reply is too large to keep; set max_tokens to bound it"}
 	noRoom     = &messages.Failure{Kind: messages.FailureOverflow, Message: "the model ran out of room before it wrote anything"}
 )
 

@@ -24,7 +24,7 @@ func backoff(env Env, failure *messages.Failure, failures int) time.Duration {
 func (s *step) failed(d *decision, failure *messages.Failure) {
 	s.failures++
 	switch {
-	case failure.Kind == messages.FailureBudget:
+	case failure.Kind == messages.FailureBudget || failure.Kind == messages.FailureReplyTooLarge:
 		d.failTurn(failure)
 	case s.own != d.Settings.Model:
 		d.logRetry(failure, 0)
