@@ -133,6 +133,8 @@ func useInbox(t *testing.T, api *client.Client) {
 	assert.NotZero(t, must(api.Claim(ctx, id, question.QuestionID, messages.ClaimRequest{})).ClaimedUntil)
 	must(api.Answer(ctx, id, question.QuestionID, messages.AnswerRequest{Text: "This."}))
 	must(api.Cancel(ctx, id, messages.CancelRequest{}))
+	_, refusal := api.Retry(ctx, id, messages.RetryRequest{})
+	assert.ErrorContains(t, refusal, "nothing to retry")
 	assert.Contains(t, must(api.Command(ctx, id, messages.CommandRequest{Line: "/model echo"})).Text, "echo")
 }
 

@@ -55,7 +55,6 @@ var Payloads = payloadTypes(
 	&StepRetried{}, &ToolCalled{}, &ToolResult{}, &TurnEnded{}, &QuestionAsked{},
 	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
-	&MailSettled{}, &MailReceived{}, &SubagentQuestions{},
 	&ToolRetried{}, &QuestionClaimed{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )

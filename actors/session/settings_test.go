@@ -25,7 +25,7 @@ func TestConfigureRefusals(t *testing.T) {
 		"metadata has 16387 bytes":       {Metadata: json.RawMessage(`"` + long(16<<10) + `"`)},
 		"metadata must be a JSON object": {Metadata: json.RawMessage(`[]`)},
 		"nested at most 100 deep":        {Metadata: json.RawMessage(deep)},
-		"allowedTools takes up to":       {AllowedTools: &[]string{long(65)}},
+		"allowedTools takes up to":       {AllowedTools: new(slices.Repeat([]string{"look"}, 1025))},
 		"there are 129 tools":            {Tools: slices.Repeat(tool(""), 129)},
 		"already a tool named pick":      {Tools: slices.Repeat(tool(""), 2)},
 		"schemas exceed":                 {Tools: tool(long(1 << 20))},

@@ -15,7 +15,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 4
+const SnapshotVersion = 5
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -121,11 +121,12 @@ func (s *State) WorksElsewhere() bool {
 
 // WakeAt returns when the session next has something to do unprompted, or the zero
 // time. Any request at or after that time has it done.
-func (s *State) WakeAt() (at time.Time) {
+func (s *State) WakeAt() time.Time {
 	if s.Turn != nil && s.Turn.Wait != nil {
-		at = s.Turn.Wait.Until
+		return s.Turn.Wait.Until
 	}
-	return at
+	// A turn that waits for its model has no open call, and so no lease.
+	return s.firstLeaseEnd()
 }
 
 // WaitsFor names the models of which the turn needs one to come back, if it does.
