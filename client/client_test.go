@@ -43,7 +43,9 @@ func text(words string) []messages.Part {
 // the methods below has called, by the server's own count.
 func TestEveryRouteHasAMethod(t *testing.T) {
 	asker := troupetest.Replies(troupetest.Call("choose", "{}"), messages.Text("Thanks."))
-	host := troupetest.Open(t, troupe.Options{Models: []registry.Model{provider.Echo(), asker.Model()}})
+	mute := troupetest.Replies().Model()
+	mute.Name = "mute"
+	host := troupetest.Open(t, troupe.Options{Models: []registry.Model{provider.Echo(), asker.Model(), mute}})
 	token := rand.Text()
 	site := httptest.NewServer(must(server.New(host, server.Config{Token: token, NoPage: true, Profiles: http.HandlerFunc(pprof.Index)})))
 	defer site.Close()
@@ -133,8 +135,9 @@ func useInbox(t *testing.T, api *client.Client) {
 	assert.NotZero(t, must(api.Claim(ctx, id, question.QuestionID, messages.ClaimRequest{})).ClaimedUntil)
 	must(api.Answer(ctx, id, question.QuestionID, messages.AnswerRequest{Text: "This."}))
 	must(api.Cancel(ctx, id, messages.CancelRequest{}))
-	_, refusal := api.Retry(ctx, id, messages.RetryRequest{})
-	assert.ErrorContains(t, refusal, "nothing to retry")
+	failing := must(api.Create(ctx, messages.CreateRequest{Model: "mute"})).ID
+	assert.NotNil(t, must(api.Ask(ctx, failing, "Speak.")).Error)
+	assert.Equal(t, messages.Running, must(api.Retry(ctx, failing, messages.RetryRequest{})).Status)
 	assert.Contains(t, must(api.Command(ctx, id, messages.CommandRequest{Line: "/model echo"})).Text, "echo")
 }
 
