@@ -111,7 +111,7 @@ const (
 	// FailureRefused is a content filter, or a model that declines.
 	FailureRefused FailureKind = "refused"
 	FailureRequest FailureKind = "invalid-request"
-	// FailureReplyTooLarge is a reply that the host can't keep. Trying again would be paid for again.
+	// FailureReplyTooLarge is a reply that the host can't keep.
 	FailureReplyTooLarge FailureKind = "reply-too-large"
 	FailureBudget        FailureKind = "budget"
 	// FailureRepetition is a model that keeps making one call and getting one result.
@@ -140,6 +140,8 @@ type Failure struct {
 	// Window is the context window, in tokens, of a server that silently cut a request
 	// to fit it. The kind is then [FailureOverflow], and the message quotes no prompt.
 	Window int `json:"-"`
+	// Final says that nothing can help, so the turn fails at once, with no retry and no diagnosis.
+	Final bool `json:"-"`
 }
 
 func (f *Failure) Error() string { return f.Message }

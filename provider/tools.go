@@ -38,6 +38,7 @@ func (a adapting) Stream(ctx context.Context, request *messages.ModelRequest, de
 	renaming.Restore(reply.Content)
 	if failure, ok := errors.AsType[*messages.Failure](err); ok && failure.Kind == messages.FailureRequest && a.tooMany(len(adapted.Tools)) {
 		failure = new(*failure)
+		failure.Final = true
 		failure.Message += fmt.Sprintf(" (the request has %d tools, and this API takes %d; choose fewer with the session's allowedTools)", len(adapted.Tools), a.maxTools)
 		return reply, failure
 	}

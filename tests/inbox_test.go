@@ -18,7 +18,7 @@ import (
 )
 
 // clientTool is a tool that blocks until the test answers it.
-var clientTool = messages.CreateRequest{Tools: []messages.ToolSpec{{Name: "work", Description: "Works."}}}
+var clientTool = messages.CreateRequest{Tools: []messages.ToolSpec{{Name: "work", Description: "Works.", ReadOnly: true}}}
 
 func TestSteersJoinTheNextStepAndFollowUpsTheNextTurn(t *testing.T) {
 	t.Parallel()
@@ -214,7 +214,10 @@ func TestAFailedAttemptIsRetriedAndLeavesNoContentInTheLog(t *testing.T) {
 	require.Equal(t, "kept: "+secret, messages.TextOf(harness.Await[*messages.AssistantMessage](s).Content))
 
 	s.Queue("again")
-	server.Next().Fail(http.StatusBadRequest, "we don't like "+secret)
+	for range 2 {
+		// The second request has the new message alone.
+		server.Next().Fail(http.StatusBadRequest, "we don't like "+secret)
+	}
 	failure := harness.Await(s, func(end *messages.TurnEnded) bool { return end.Reason == messages.EndError }).Error
 	require.Contains(t, failure.Message, "we don't like")
 

@@ -32,6 +32,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/internal/cluster", "routes between nodes"},
 	{"troupe/actors", "carries out decisions"},
 	{"troupe/actors/internal/runner", "calls models and tools, and delivers mail"},
+	{"troupe/actors/internal/health", "knows whether each model can be called"},
 	{"troupe/actors/internal/hub", "passes events to those who watch"},
 	{"troupe/internal/export", "writes a tree of sessions as an archive"},
 	{"troupe/internal/verify", "checks a store against its logs"},

@@ -40,13 +40,9 @@ func (s Script) Model() registry.Model {
 
 // Stream implements [registry.Provider]. It streams the reply's text in one piece.
 func (s Script) Stream(_ context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
-	if request.SessionID == "" && messages.TextOf(request.Messages[0].Content) == messages.ProbeText {
-		// Refusing the host's probe makes a failure final, and spares the script the experiments that would follow.
-		return messages.ModelReply{}, &messages.Failure{Kind: messages.FailureRefused, Message: "a script answers no probe"}
-	}
 	content := s(request.Messages)
 	if len(content) == 0 {
-		return messages.ModelReply{}, &messages.Failure{Kind: messages.FailureRefused, Message: "the script has no reply to this request"}
+		return messages.ModelReply{}, &messages.Failure{Kind: messages.FailureRefused, Final: true, Message: "the script has no reply to this request"}
 	}
 	if text := messages.TextOf(content); text != "" {
 		delta(messages.Delta{Text: text})

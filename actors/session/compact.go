@@ -116,6 +116,8 @@ func (c *compaction) failed(d *decision, failure *messages.Failure) {
 	// A piece may be too large whatever the provider calls that, if it has just refused the whole.
 	maybeTooMuch := isTooMuch(failure) || failure == cutSummary || d.Compaction.Trigger == transcript.ByOverflow && failure.Kind != messages.FailureBudget
 	switch {
+	case failure.Final:
+		c.giveUp(d, failure)
 	case patient && failure.Kind.Retryable() && c.failures <= d.Limits.MaxRetries && delay <= maxBackoff:
 		c.call(d, delay)
 	case maybeTooMuch && c.summariser.Shrink():

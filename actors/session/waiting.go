@@ -24,8 +24,10 @@ func backoff(env Env, failure *messages.Failure, failures int) time.Duration {
 func (s *step) failed(d *decision, failure *messages.Failure) {
 	s.failures++
 	switch {
-	case failure.Kind == messages.FailureBudget || failure.Kind == messages.FailureReplyTooLarge:
+	case failure.Kind == messages.FailureBudget:
 		d.failTurn(failure)
+	case failure.Final:
+		s.hopeless(d, failure)
 	case s.own != d.Settings.Model:
 		d.logRetry(failure, 0)
 	case !failure.Kind.Retryable():

@@ -95,7 +95,9 @@ func (r *Runner) send(ctx context.Context, job ModelJob, attempt registry.ModelC
 		return nil
 	case err != nil:
 		failure := r.logFailure(attempt, failureOf(err))
-		watch.Failed(failure)
+		if !failure.Final {
+			watch.Failed(failure)
+		}
 		if len(reply.Content) == 0 && reply.Usage.OutputTokens == 0 {
 			// The provider has not said what arrived, and it is paid for all the same.
 			reply.Usage.OutputTokens = int64(streamed+3) / 4

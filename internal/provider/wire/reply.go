@@ -14,7 +14,7 @@ const (
 )
 
 func tooLarge() error {
-	return &messages.Failure{Kind: messages.FailureReplyTooLarge, Message: "the model's reply is over 8 MiB; set max_tokens to bound it"}
+	return &messages.Failure{Kind: messages.FailureReplyTooLarge, Final: true, Message: "the model's reply is over 8 MiB; set max_tokens to bound it"}
 }
 
 // Reply gathers a stream's blocks, and passes text and reasoning on as they come.
