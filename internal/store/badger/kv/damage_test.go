@@ -229,11 +229,16 @@ func TestDamageToTheLogIsRefused(t *testing.T) {
 		"a flip early on":           func(t *testing.T, log string) { harm.Flip(t, log, at(t, log, 5), 0) },
 		"a flip in the first":       func(t *testing.T, log string) { harm.Flip(t, log, at(t, log, 0), 0) },
 		"a flip in the last commit": func(t *testing.T, log string) { harm.Flip(t, log, at(t, log, 99), 0) },
-		"a flip in the header":      func(t *testing.T, log string) { harm.Flip(t, log, 3, 0) },
-		"a lost sector":             func(t *testing.T, log string) { harm.Zero(t, log, at(t, log, 50)/512*512, 512) },
-		"cut short":                 func(t *testing.T, log string) { require.NoError(t, os.Truncate(log, at(t, log, 99))) },
-		"emptied":                   func(t *testing.T, log string) { require.NoError(t, os.Truncate(log, 0)) },
-		"removed":                   func(t *testing.T, log string) { require.NoError(t, os.Remove(log)) },
+		"a flip in the last byte": func(t *testing.T, log string) {
+			data, err := os.ReadFile(log)
+			require.NoError(t, err)
+			harm.Flip(t, log, int64(harm.Used(data)-1), 0)
+		},
+		"a flip in the header": func(t *testing.T, log string) { harm.Flip(t, log, 3, 0) },
+		"a lost sector":        func(t *testing.T, log string) { harm.Zero(t, log, at(t, log, 50)/512*512, 512) },
+		"cut short":            func(t *testing.T, log string) { require.NoError(t, os.Truncate(log, at(t, log, 99))) },
+		"emptied":              func(t *testing.T, log string) { require.NoError(t, os.Truncate(log, 0)) },
+		"removed":              func(t *testing.T, log string) { require.NoError(t, os.Remove(log)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, log := killed(t)

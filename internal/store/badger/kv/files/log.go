@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/dgraph-io/badger/v4/y"
 
@@ -111,12 +112,33 @@ func (l *writeLog) torn(data []byte, bad, resumes int) bool {
 	if slices.ContainsFunc(l.strays, func(r Record) bool { return r.Version != version }) {
 		return false
 	}
+	if isFlippedCommit(data, bad, version) {
+		return false
+	}
 	for end := (bad/sectorBytes + 1) * sectorBytes; end <= resumes; end += sectorBytes {
 		if data[end-1] == 0 {
 			return true
 		}
 	}
 	return !slices.ContainsFunc(l.strays, Record.commits)
+}
+
+// isFlippedCommit reports whether data holds a version's commit record at an offset,
+// but for one byte. A torn write loses so little only at the edge of a sector.
+func isFlippedCommit(data []byte, at int, version uint64) bool {
+	key, value := y.KeyWithTs([]byte("!badger!txn"), version), strconv.AppendUint(nil, version, 10)
+	want := slices.Concat([]byte{commitFlag, 0, byte(len(key)), byte(len(value)), 0}, key, value)
+	want = binary.BigEndian.AppendUint32(want, uint32(checksum(want)))
+	var wrong []int
+	for i := range want {
+		if at+i >= len(data) || data[at+i] != want[i] {
+			wrong = append(wrong, at+i)
+		}
+	}
+	if len(wrong) != 1 || wrong[0] >= len(data) {
+		return false
+	}
+	return data[wrong[0]] != 0 || (wrong[0]+1)%sectorBytes > 1
 }
 
 func (r Record) commits() bool { return r.meta&commitFlag != 0 }
