@@ -2,7 +2,6 @@ package kv
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -165,9 +164,10 @@ func TestATableThatIsRemovedUnderAnOpenDatabaseEndsWrites(t *testing.T) {
 	db := open(t, dir)
 	file, _ := harm.Find(t, dir, "<new 50>")
 	require.NoError(t, os.Remove(file))
-	_, err := db.Begin(0).Get([]byte(key(90)))
-	require.ErrorContains(t, err, file)
-	require.Eventually(t, func() bool { return errors.Is(db.Err(), store.ErrDamaged) }, time.Minute, time.Millisecond)
+	found, err := db.Check(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, []*store.Damage{{File: file, Problem: "is missing"}}, found)
+	require.ErrorIs(t, set(db, "out of reach", nil), store.ErrDamaged)
 }
 
 func TestALargeDatabaseCompactsOnceItHasBeenReadThrough(t *testing.T) {

@@ -21,8 +21,9 @@ const (
 	// listLife is how long the guard trusts its list of tables. A table that is
 	// not on the list was written within that time.
 	listLife = time.Second
-	// indexBytes bounds the indexes that the guard keeps in memory.
-	indexBytes = 16 << 20
+	// These bound the tables that the guard keeps open, with their indexes in memory.
+	// One that it lets go of may still be in use, so the garbage collector closes it.
+	indexBytes, openTables = 16 << 20, 256
 )
 
 // guard tells whether the answer to a read can be trusted. Badger serves no block
@@ -152,10 +153,14 @@ func (g *guard) relist() []tableInfo {
 	return g.tables
 }
 
-// forget is for a new Badger, which may use the names of removed tables again.
+// forget is for the end of one Badger, since the next may use the names of removed
+// tables again. The caller has the database to itself.
 func (g *guard) forget() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	for _, index := range g.indexes {
+		index.Close()
+	}
 	g.listedAt, g.indexes = time.Time{}, nil
 }
 
@@ -166,14 +171,14 @@ func (g *guard) index(path string) (*files.Index, error) {
 	if index != nil {
 		return index, nil
 	}
-	index, err := files.ReadIndex(path)
+	index, err := files.OpenIndex(path)
 	if err != nil {
 		return nil, err
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for other, evicted := range g.indexes {
-		if g.held < indexBytes {
+		if g.held < indexBytes && len(g.indexes) < openTables {
 			break
 		}
 		delete(g.indexes, other)

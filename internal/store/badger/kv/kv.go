@@ -230,6 +230,7 @@ func (db *DB) Abandon() error {
 	db.mu.Lock()
 	db.closed = store.ErrClosed
 	db.mu.Unlock()
+	db.guard.forget()
 	err := db.wal.close()
 	if db.markFile != nil {
 		err = errors.Join(err, db.markFile.Sync(), db.markFile.Close())

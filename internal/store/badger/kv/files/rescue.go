@@ -115,19 +115,15 @@ func (r *Rescue) Rest(keep func([]Record) error) (holes []Hole, err error) {
 }
 
 func (r *Rescue) rescueTable(path string, keep func([]Record) error) (holes []Hole, err error) {
-	index, err := ReadIndex(path)
+	index, err := OpenIndex(path)
 	if damage, err := asDamage(err); err != nil {
 		return nil, err
 	} else if damage != nil {
 		return r.rescueWithoutIndex(path, keep)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
+	defer index.Close()
 	for i := range index.blocks() {
-		body, err := index.read(file, i, new([]byte))
+		body, err := index.read(i, new([]byte))
 		if err == nil {
 			err = keep(blockRecords(body))
 		} else {

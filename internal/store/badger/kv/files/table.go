@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"sort"
 	"sync"
@@ -15,21 +16,37 @@ import (
 	"troupe/internal/store"
 )
 
-// Index is a table's index, whose checksum has matched. It is safe for concurrent use.
+// Index is an open table with its index, whose checksum has matched. It is safe for concurrent use.
 //
 // A table is its blocks, then the index, its length, its checksum and that one's length.
 type Index struct {
 	path  string
+	file  *os.File
 	index *fb.TableIndex
 }
 
-// ReadIndex reads the index of the table at path.
-func ReadIndex(path string) (*Index, error) {
-	file, err := os.Open(path)
+// OpenIndex opens the table at path, and reads its index.
+func OpenIndex(path string) (*Index, error) {
+	target, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return nil, explain(path, err)
 	}
-	defer file.Close()
+	// On Windows, only a file that is opened this way can be removed meanwhile, as Badger must.
+	file, err := os.OpenInRoot(filepath.Split(target))
+	if err != nil {
+		return nil, explain(path, err)
+	}
+	index, err := readIndex(path, file)
+	if err != nil {
+		_ = file.Close()
+	}
+	return index, err
+}
+
+// Close closes the table.
+func (x *Index) Close() { _ = x.file.Close() }
+
+func readIndex(path string, file *os.File) (*Index, error) {
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -55,7 +72,7 @@ func ReadIndex(path string) (*Index, error) {
 	if checksum(data) != sum {
 		return nil, damage
 	}
-	return &Index{path: path, index: fb.GetRootAsTableIndex(data, 0)}, nil
+	return &Index{path: path, file: file, index: fb.GetRootAsTableIndex(data, 0)}, nil
 }
 
 // Size is the memory that the index takes.
@@ -109,18 +126,10 @@ func (x *Index) Check(span Span) error {
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (x *Index) check(first, end int) error {
-	if first >= end {
-		return nil
-	}
-	file, err := os.Open(x.path)
-	if err != nil {
-		return explain(x.path, err)
-	}
-	defer file.Close()
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
 	for i := first; i < end; i++ {
-		if _, err := x.read(file, i, buffer); err != nil {
+		if _, err := x.read(i, buffer); err != nil {
 			return err
 		}
 	}
@@ -128,10 +137,10 @@ func (x *Index) check(first, end int) error {
 }
 
 // read returns a block without its checksum, in buffer.
-func (x *Index) read(file *os.File, i int, buffer *[]byte) ([]byte, error) {
+func (x *Index) read(i int, buffer *[]byte) ([]byte, error) {
 	block := x.block(i)
 	*buffer = slices.Grow((*buffer)[:0], int(block.Len()))[:block.Len()]
-	if _, err := file.ReadAt(*buffer, int64(block.Offset())); err != nil {
+	if _, err := x.file.ReadAt(*buffer, int64(block.Offset())); err != nil {
 		return nil, explain(x.path, err)
 	}
 	body, sum, ok := cutSum(*buffer)
@@ -143,20 +152,22 @@ func (x *Index) read(file *os.File, i int, buffer *[]byte) ([]byte, error) {
 
 // CheckTable reads every byte of the table at path, and returns the first damage.
 func CheckTable(path string) error {
-	index, err := ReadIndex(path)
+	index, err := OpenIndex(path)
 	if err != nil {
 		return err
 	}
+	defer index.Close()
 	return index.Check(Span{})
 }
 
 // checkOpens reads what Badger needs to open a table, which is its index and its
 // last block, and returns the table's highest version.
 func checkOpens(path string) (newest uint64, err error) {
-	index, err := ReadIndex(path)
+	index, err := OpenIndex(path)
 	if err != nil {
 		return 0, err
 	}
+	defer index.Close()
 	return index.Newest(), index.check(index.blocks()-1, index.blocks())
 }
 
