@@ -12,28 +12,57 @@ import (
 // question, or it is removed. It reads the log, so it can be called at any later
 // time, and again once the question is answered.
 func (t *Tenant) Await(ctx context.Context, id string, accepted messages.Accepted) (messages.Answer, error) {
-	answer := messages.Answer{Accepted: accepted, Content: []messages.Block{}}
-	events := t.follow(ctx, id, accepted.Seq,
+	return t.await(ctx, id, &outcome{Answer: messages.Answer{Accepted: accepted}})
+}
+
+// AwaitRun is like [Tenant.Await], but waits for the end of the message's run: until the session
+// is idle and no descendant works. Any open question in the tree ends the wait too.
+// The answer has the last turn's text and reason, and the usage of the whole run.
+func (t *Tenant) AwaitRun(ctx context.Context, id string, accepted messages.Accepted) (messages.Answer, error) {
+	return t.await(ctx, id, &outcome{Answer: messages.Answer{Accepted: accepted}, wholeRun: true})
+}
+
+// outcome is an answer that is being read from a log.
+type outcome struct {
+	messages.Answer
+	wholeRun bool
+}
+
+func (t *Tenant) await(ctx context.Context, id string, answer *outcome) (messages.Answer, error) {
+	answer.Content = []messages.Block{}
+	// The message's own event is read too, as the moment to look for questions that were open before it.
+	after := max(answer.Seq, 1) - 1
+	events := t.follow(ctx, id, after, &messages.InboxAdded{}, &messages.RunEnded{},
 		&messages.InboxRemoved{}, &messages.UserMessage{}, &messages.AssistantMessage{}, &messages.UsageAdded{}, &messages.TurnEnded{},
 		&messages.QuestionAsked{}, &messages.SubagentQuestions{}, &messages.MailSent{})
 	// No stored event up to looked has left a question open.
-	at, looked := accepted.Seq, accepted.Seq
+	at, looked := after, after
 	for event, err := range events {
 		at = max(at, event.Seq)
-		if err == nil && mayAsk(&answer, event.Data) && (event.Seq == 0 || event.Seq > looked) {
-			answer.Questions, looked, err = t.openQuestions(ctx, id, at)
+		if err == nil && answer.mayAsk(event.Data) && (event.Seq == 0 || event.Seq > looked) {
+			answer.Questions, looked, err = t.openQuestions(ctx, id, at, answer.endType())
 		}
-		if err != nil || settle(&answer, event.Data) {
-			return answer, err
+		if err != nil || answer.settle(event.Data) {
+			return answer.Answer, err
 		}
 	}
-	return answer, nil
+	return answer.Answer, nil
+}
+
+// endType returns the type of the event that ends the wait.
+func (o *outcome) endType() string {
+	if o.wholeRun {
+		return messages.TypeOf(&messages.RunEnded{})
+	}
+	return messages.TypeOf(&messages.TurnEnded{})
 }
 
 // mayAsk reports whether an event can mean that the answer's turn has a question.
 // A child's questions are not in this log, but the mail that sets it to work is.
-func mayAsk(answer *messages.Answer, data messages.Payload) bool {
+func (o *outcome) mayAsk(data messages.Payload) bool {
 	switch data := data.(type) {
+	case *messages.InboxAdded:
+		return o.wholeRun && data.MessageID == o.MessageID
 	case *messages.QuestionAsked, *messages.MailSent:
 	case *messages.SubagentQuestions:
 		if len(data.Questions) == 0 {
@@ -43,40 +72,49 @@ func mayAsk(answer *messages.Answer, data messages.Payload) bool {
 		return false
 	}
 	// A steer belongs to the running turn even before a step has claimed it.
-	return answer.Turn != 0 || answer.Placement == messages.PlacedSteering
+	return o.wholeRun || o.Turn != 0 || o.Placement == messages.PlacedSteering
 }
 
 // settle adds an event to an answer, and reports whether the answer is complete.
-func settle(answer *messages.Answer, data messages.Payload) bool {
-	claimed := answer.Turn != 0
+func (o *outcome) settle(data messages.Payload) bool {
+	claimed := o.Turn != 0
 	switch data := data.(type) {
 	case *messages.InboxRemoved:
-		answer.Removed = data.MessageID == answer.MessageID
+		o.Removed = data.MessageID == o.MessageID
 	case *messages.UserMessage:
-		if data.MessageID == answer.MessageID {
-			answer.Turn = data.Turn
+		if data.MessageID == o.MessageID {
+			o.Turn = data.Turn
 		}
 	case *messages.AssistantMessage:
 		if claimed {
-			answer.Text, answer.Content, answer.Usage = messages.TextOf(data.Content), data.Content, answer.Usage.Plus(data.Usage)
+			o.Text, o.Content, o.Usage = messages.TextOf(data.Content), data.Content, o.Usage.Plus(data.Usage)
 		}
 	case *messages.UsageAdded:
 		if claimed {
-			answer.Usage = answer.Usage.Plus(data.Usage)
+			o.Usage = o.Usage.Plus(data.Usage)
 		}
 	case *messages.TurnEnded:
+		// A turn from before there were runs has no run/end after it.
+		if claimed && (!o.wholeRun || data.Run == 0) {
+			o.Reason, o.Error = data.Reason, data.Error
+		}
+	case *messages.RunEnded:
 		if claimed {
-			answer.Reason, answer.Error = data.Reason, data.Error
+			if data.Text != o.Text {
+				// The last turn had no reply.
+				o.Content = []messages.Block{}
+			}
+			o.Reason, o.Error, o.Text, o.Output, o.Usage = data.Reason, data.Error, data.Text, data.Output, data.Usage
 		}
 	default:
 		// Other events add nothing to an answer.
 	}
-	return answer.Removed || answer.Reason != "" || len(answer.Questions) > 0
+	return o.Removed || o.Reason != "" || len(o.Questions) > 0
 }
 
-// openQuestions returns those of a session and its descendants, unless the turn
-// that ran at seq has ended, and how much of the log that takes into account.
-func (t *Tenant) openQuestions(ctx context.Context, id string, seq uint64) (_ []messages.Question, looked uint64, _ error) {
+// openQuestions returns those of a session and its descendants, unless an event of the
+// type end has come after seq, and how much of the log that takes into account.
+func (t *Tenant) openQuestions(ctx context.Context, id string, seq uint64, end string) (_ []messages.Question, looked uint64, _ error) {
 	view, err := t.Get(ctx, id)
 	if err != nil || len(view.Questions) == 0 {
 		return nil, view.Seq, err
@@ -85,12 +123,12 @@ func (t *Tenant) openQuestions(ctx context.Context, id string, seq uint64) (_ []
 	if err != nil {
 		return nil, 0, err
 	}
-	endsTurn := func(record messages.Record) bool { return record.Type == messages.TypeOf(&messages.TurnEnded{}) }
+	ends := func(record messages.Record) bool { return record.Type == end }
 	for page, err := range history.Pages(ctx, t.host.store, target.Key, seq, view.Seq) {
 		if err != nil {
 			return nil, 0, t.refuse(id, err)
 		}
-		if i := slices.IndexFunc(page, endsTurn); i >= 0 {
+		if i := slices.IndexFunc(page, ends); i >= 0 {
 			return nil, page[i].Seq, nil
 		}
 	}

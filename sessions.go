@@ -83,6 +83,9 @@ func (t *Tenant) external(ctx context.Context, externalID string) ([]store.Head,
 func (t *Tenant) Update(ctx context.Context, id string, request messages.UpdateRequest) (messages.Session, error) {
 	view, err := ask[messages.Session](ctx, t, call{id: id}, (*messages.Update)(&request))
 	if err == nil {
+		view.LastRun, err = history.WholeRun(ctx, t.host.store, messages.Key{Tenant: t.name, ID: id}, view.LastRun)
+	}
+	if err == nil {
 		err = t.addDescendants(ctx, &view)
 	}
 	return view, t.refuse(id, err)
@@ -109,6 +112,9 @@ func (t *Tenant) view(ctx context.Context, head store.Head) (messages.Session, e
 	view, err := history.Summary(head)
 	if err == nil && (view.InboxSize > 0 || history.LacksQuestions(&view)) {
 		view, err = t.fullView(ctx, head.Key)
+	}
+	if err == nil {
+		view.LastRun, err = history.WholeRun(ctx, t.host.store, head.Key, view.LastRun)
 	}
 	view.Error = t.host.tree.SetAsideReason(head.Key)
 	return view, err

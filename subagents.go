@@ -42,7 +42,7 @@ func (t *Tenant) Subagents(ctx context.Context, id string) ([]messages.Session, 
 	return views, t.refuse(id, err)
 }
 
-// PromptSubagent is [Tenant.Prompt] for a direct child of the session. It does not wake the parent.
+// PromptSubagent is [Tenant.Prompt] for a direct child of the session. The parent's run waits for the answer.
 func (t *Tenant) PromptSubagent(ctx context.Context, id, childID string, request messages.PromptRequest) (messages.Accepted, error) {
 	if _, err := t.resolve(ctx, id, withHead); err != nil {
 		return messages.Accepted{}, err

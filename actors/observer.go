@@ -18,6 +18,7 @@ type observer struct {
 type feedFields struct {
 	status       messages.Status
 	retry        *messages.RetryWait
+	lastRun      *messages.LastRun
 	title, model string
 	goal         *messages.Goal
 	plan         messages.Plan
@@ -32,7 +33,7 @@ type questionSet struct {
 }
 
 func feedFieldsOf(s *messages.Session) feedFields {
-	f := feedFields{status: s.Status, retry: s.Retry, title: s.Title, model: s.Model, goal: s.Goal, plan: s.Plan, children: s.Children}
+	f := feedFields{status: s.Status, retry: s.Retry, lastRun: s.LastRun, title: s.Title, model: s.Model, goal: s.Goal, plan: s.Plan, children: s.Children}
 	for i := range s.Questions {
 		f.questions.count, f.questions.last = i+1, s.Questions[i].QuestionID
 		if !s.Questions[i].ClaimedUntil.IsZero() {

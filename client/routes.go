@@ -75,6 +75,12 @@ func (c *Client) PromptAndWait(ctx context.Context, id string, request messages.
 	return Call[messages.Answer](ctx, c, http.MethodPost, Path(id, "prompt")+"?wait=true", request)
 }
 
+// PromptAndWaitForRun sends a message, and waits until its run ends or a question is open: until
+// the session is idle again and none of its subagents works.
+func (c *Client) PromptAndWaitForRun(ctx context.Context, id string, request messages.PromptRequest) (messages.Answer, error) {
+	return Call[messages.Answer](ctx, c, http.MethodPost, Path(id, "prompt")+"?wait=run", request)
+}
+
 // Ask sends text and waits as [Client.PromptAndWait] does. A turn that failed is not
 // an error: the answer's Reason and Error say so.
 func (c *Client) Ask(ctx context.Context, id, text string) (messages.Answer, error) {

@@ -62,8 +62,8 @@ type Accepted struct {
 	Placement Placement `json:"placement" enum:"transcript,queued,steering"`
 }
 
-// Answer is what became of a message: its turn ended, a question is open, or it
-// was removed from the inbox.
+// Answer is what became of a message: its turn or its run ended, a question is open,
+// or it was removed from the inbox.
 type Answer struct {
 	Accepted
 	Turn int `json:"turn,omitzero"`
@@ -71,7 +71,9 @@ type Answer struct {
 	Text    string  `json:"text"`
 	Content []Block `json:"content"`
 	Usage   Usage   `json:"usage"`
-	// Reason is empty unless the turn has ended.
+	// Output is the value of a run that had an output schema.
+	Output json.RawMessage `json:"output,omitzero"`
+	// Reason is empty unless the turn, or the run, has ended.
 	Reason    TurnEndReason `json:"reason,omitempty"`
 	Error     *Failure      `json:"error,omitempty"`
 	Questions []Question    `json:"questions,omitempty"`
@@ -181,8 +183,8 @@ const (
 	ChangeDeleted = "session/deleted"
 )
 
-// Change is an entry of a tenant's live feed. Data has no inbox, and only the
-// session's own questions; after a deletion, only its id. Of two entries for one
+// Change is an entry of a tenant's live feed. Data has no inbox, no text or output of the
+// last run, and only the session's own questions; after a deletion, only its id. Of two entries for one
 // session, the one with the higher seq is the later.
 type Change struct {
 	Time time.Time `json:"time"`

@@ -32,6 +32,7 @@ func (*ToolCalled) eventType() string        { return "tool/call" }
 func (*ToolRetried) eventType() string       { return "tool/retry" }
 func (*ToolResult) eventType() string        { return "tool/result" }
 func (*TurnEnded) eventType() string         { return "turn/end" }
+func (*RunEnded) eventType() string          { return "run/end" }
 func (*QuestionAsked) eventType() string     { return "question/asked" }
 func (*QuestionClaimed) eventType() string   { return "question/claimed" }
 func (*QuestionAnswered) eventType() string  { return "question/answered" }
@@ -55,6 +56,7 @@ var Payloads = payloadTypes(
 	&StepRetried{}, &ToolCalled{}, &ToolResult{}, &TurnEnded{}, &QuestionAsked{},
 	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
+	&RunEnded{},
 	&ToolRetried{}, &QuestionClaimed{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )

@@ -20,6 +20,8 @@ const (
 const (
 	MailReport MailKind = "report"
 	MailNotice MailKind = "notice"
+	// MailStatus says only that the child has begun to work unasked, or has come to rest with no notice to send.
+	MailStatus MailKind = "status"
 )
 
 // Mail is sent at least once and applied once. A sender has at most one piece
@@ -33,7 +35,8 @@ type Mail struct {
 	// Seen is the Seq of the last mail that the sender had from the receiver.
 	Seen uint64 `json:"seen,omitzero"`
 	// CallID is the sender's tool call that waits for this mail to settle.
-	// With Await, the call goes on waiting until the child's notice arrives.
+	// With Await, the call goes on waiting until the child's notice arrives. A stop
+	// with Await is answered by a child that was working, once it has come to rest.
 	CallID string `json:"callId,omitempty"`
 	Await  bool   `json:"await,omitzero"`
 
@@ -52,6 +55,10 @@ type Mail struct {
 	// Reason is how a notice's sender ended. Quiet mail starts no turn.
 	Reason TurnEndReason `json:"reason,omitempty"`
 	Quiet  bool          `json:"quiet,omitzero"`
+	// Working and Usage belong to a notice or a status. They say whether the sender or one
+	// below it still works, and what they have all used since the last such mail.
+	Working bool  `json:"working,omitzero"`
+	Usage   Usage `json:"usage,omitzero"`
 	// Answers says that a report holds answers that could not wait for the notice.
 	Answers bool `json:"answers,omitzero"`
 }

@@ -168,9 +168,24 @@ const (
 
 // TurnEnded closes a turn.
 type TurnEnded struct {
-	Turn   int           `json:"turn"`
+	Turn int `json:"turn"`
+	// Run is the number of the turn's run. It is 0 in the logs of versions that had no runs.
+	Run    int           `json:"run,omitzero"`
 	Reason TurnEndReason `json:"reason"`
 	Error  *Failure      `json:"error,omitempty"`
+}
+
+// RunEnded closes a run: the session is idle again, and no descendant works. Runs count from 1.
+type RunEnded struct {
+	Run int `json:"run"`
+	// Reason, Text and Error are those of the run's last turn.
+	Reason TurnEndReason `json:"reason"`
+	Text   string        `json:"text"`
+	// Output is the run's value, if it had an output schema.
+	Output json.RawMessage `json:"output,omitzero"`
+	Error  *Failure        `json:"error,omitempty"`
+	// Usage is that of the session and all its descendants during the run.
+	Usage Usage `json:"usage"`
 }
 
 // QuestionAsked opens a question.
@@ -309,6 +324,10 @@ type MailReceived struct {
 	Seq     uint64   `json:"seq"`
 	Seen    uint64   `json:"seen,omitzero"`
 	Refusal *Error   `json:"refusal,omitempty"`
+	// Await, Working and Usage are those of the [Mail].
+	Await   bool  `json:"await,omitzero"`
+	Working bool  `json:"working,omitzero"`
+	Usage   Usage `json:"usage,omitzero"`
 }
 
 // AssistantDelta is a piece of a reply that is streaming. It is never stored.

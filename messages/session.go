@@ -34,6 +34,8 @@ type Session struct {
 	Plan      Plan  `json:"plan"`
 	// Retry is present while the turn waits for its model.
 	Retry *RetryWait `json:"retry,omitempty"`
+	// LastRun is the latest run that has ended.
+	LastRun *LastRun `json:"lastRun,omitempty"`
 	// Questions are the open ones, those of descendants included.
 	Questions []Question `json:"questions"`
 	Usage     Usage      `json:"usage"`
@@ -47,6 +49,12 @@ type Session struct {
 	Error     string    `json:"error,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// LastRun is the data of a session's latest run/end event, and that event's seq.
+type LastRun struct {
+	RunEnded
+	Seq uint64 `json:"seq"`
 }
 
 // RetryWait says why a turn waits. NextAt is the earliest time of its next attempt: a

@@ -1,6 +1,9 @@
 package session
 
-import "troupe/messages"
+import (
+	"troupe/actors/session/internal/feature"
+	"troupe/messages"
+)
 
 // Cited says how an event changes what the log cites: each attachment in content is
 // cited delta more times. Every message passes through the inbox, so it is
@@ -28,15 +31,4 @@ func Spent(data messages.Payload) (refill bool, tokens int64) {
 
 // Used returns the tokens that an event reports, and the model that used them. The
 // model is empty where it is the session's own.
-func Used(data messages.Payload) (model string, usage messages.Usage) {
-	switch data := data.(type) {
-	case *messages.AssistantMessage:
-		return data.Model, data.Usage
-	case *messages.UsageAdded:
-		return data.Model, data.Usage
-	case *messages.CompactionEnded:
-		return data.Model, data.Usage
-	default:
-		return "", messages.Usage{}
-	}
-}
+func Used(data messages.Payload) (model string, usage messages.Usage) { return feature.Used(data) }

@@ -157,6 +157,9 @@ func (h *host) carryOut(out Outcome) Outcome {
 		if _, replied := event.Data.(*messages.AssistantMessage); replied {
 			h.ran = nil
 		}
+		if _, ended := event.Data.(*messages.RunEnded); ended && h.tree != nil {
+			h.tree.checkNoneWorksBelow(h)
+		}
 	}
 	for _, reply := range out.Replies {
 		h.answer(reply)

@@ -113,6 +113,8 @@ func showEvent(event messages.Event) string {
 		detail = words(data.CallID, data.Code, showContent(data.Content))
 	case *messages.TurnEnded:
 		detail = words(data.Turn, data.Reason, showFailure(data.Error))
+	case *messages.RunEnded:
+		detail = words(data.Run, data.Reason, when(data.Usage != messages.Usage{}, words(data.Usage.InputTokens+data.Usage.OutputTokens, "tokens")))
 	case *messages.QuestionAsked:
 		detail = words(data.QuestionID, data.Kind, data.CallID, when(data.UserMayAnswer, "for the user"))
 	case *messages.QuestionAnswered:
@@ -130,7 +132,7 @@ func showEvent(event messages.Event) string {
 	case *messages.ImagesOmitted:
 		detail = words(data.AttachmentIDs, quote(data.Text))
 	case *messages.MailSent:
-		detail = words(data.Kind, "to", data.To)
+		detail = words(data.Kind, "to", data.To, when(data.Working, "working"))
 	case *messages.MailSettled:
 		detail = words(showRefusal(data.Refusal), when(data.Skipped, "skipped"))
 	case *messages.MailReceived:

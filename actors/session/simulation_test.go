@@ -34,7 +34,7 @@ func TestTreeSimulation(t *testing.T) {
 				simulate(t, uint64(seed), seen)
 			}
 			t.Log(seen)
-			for _, what := range []string{"repeat", "lost", "crash", "held", "shelved", "awaited", "stop", "delete", "budget", "grandchild", "skipped", "inherited", "several answers", "goal waits"} {
+			for _, what := range []string{"repeat", "lost", "crash", "held", "shelved", "awaited", "stop", "delete", "budget", "grandchild", "skipped", "inherited", "several answers", "goal waits", "run", "status"} {
 				assert.Positive(t, seen[what], "no run met the case %q", what)
 			}
 		})
@@ -84,6 +84,7 @@ func simulate(t *testing.T, seed uint64, seen map[string]int) {
 		h.check(h.Status() == messages.Idle && h.Quiet(), "a session waits for ever")
 	}
 	s.audit()
+	s.checkUsage()
 	// This costs as much as a run.
 	if s.IntN(10) == 0 {
 		s.anyHost().checkReplay()
@@ -114,6 +115,8 @@ func (s *simulation) count(h *host, out Outcome) {
 				s.seen["goal waits"]++
 			}
 			s.seen[string(data.Reason)]++
+		case *messages.RunEnded:
+			s.seen["run"]++
 		case *messages.MailSent:
 			if s.seen[string(data.Kind)]++; data.Await {
 				s.seen["awaited"]++

@@ -15,7 +15,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 5
+const SnapshotVersion = 6
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -33,6 +33,9 @@ type State struct {
 	Turn       *openTurn                   `json:",omitzero"`
 	Compaction *messages.CompactionStarted `json:",omitzero"`
 	Questions  []messages.Question         `json:",omitempty"`
+	// Run is the run so far, and LastRun the last that ended, without its text and output.
+	Run     run               `json:",omitzero"`
+	LastRun *messages.LastRun `json:",omitzero"`
 	// Commands are the ids of those that are open.
 	Commands []string `json:",omitempty"`
 	Features features.Set
@@ -86,6 +89,7 @@ func (s *State) Apply(event messages.Event) {
 	if s.Turn != nil {
 		s.Turn.apply(event)
 	}
+	s.applyToRun(event)
 	s.Inbox.Apply(event)
 	s.Transcript.Apply(event)
 	s.Outbox.Apply(event)
@@ -137,12 +141,13 @@ func (s *State) WaitsFor() []string {
 	return s.Turn.Wait.Models
 }
 
-// Summary is the session as callers see it, without its inbox. It shares nothing
-// that a later event changes.
+// Summary is the session as callers see it, without its inbox and without the text
+// and output of its last run. It shares nothing that a later event changes.
 func (s *State) Summary() messages.Session {
 	view := settings.View(&s.Settings)
 	view.Status, view.Seq, view.Usage, view.CreatedAt, view.UpdatedAt = s.Status(), s.Seq, s.Usage, s.CreatedAt, s.UpdatedAt
 	view.InboxSize, view.Questions = s.Inbox.Len(), append(view.Questions, s.Questions...)
+	view.LastRun = s.LastRun
 	if s.Turn != nil && s.Turn.Wait != nil {
 		view.Retry = &s.Turn.Wait.RetryWait
 	}

@@ -49,6 +49,7 @@ func (tr *tree) audit() {
 		}
 		h.check(!atRest || h.Status() == messages.Idle && !h.Unfinished(), "a session waits for ever")
 		h.check(!atRest || !h.WorksElsewhere(), "a parent takes a child at rest for running")
+		h.check(!atRest || !h.Features.Subagents.Engaged, "a child never says that it has come to rest")
 	}
 }
 

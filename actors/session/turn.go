@@ -42,6 +42,9 @@ func (d *decision) leaveIdle() bool {
 		}
 	}
 	if d.Inbox.Len() == 0 {
+		d.endRun()
+	}
+	if d.Inbox.Len() == 0 {
 		return false
 	}
 	d.Emit(&messages.TurnStarted{Turn: d.Last.Number + 1})
@@ -59,7 +62,7 @@ func (d *decision) betweenSteps() {
 func (d *decision) endTurn(reason messages.TurnEndReason, failure *messages.Failure) {
 	d.step = nil
 	d.tools.abort(d)
-	d.Emit(&messages.TurnEnded{Turn: d.Last.Number, Reason: reason, Error: failure})
+	d.Emit(&messages.TurnEnded{Turn: d.Last.Number, Run: d.Run.number(), Reason: reason, Error: failure})
 	d.betweenSteps()
 	for _, f := range d.Features.All() {
 		f.OnTurnEnd(&d.session, failure)

@@ -46,6 +46,7 @@ type promptCommand struct {
 	Text []string `arg:"" optional:"" help:"The message, or a command such as /goal. A - stands for standard input, which is also read if there is no text."`
 	sessionFlags
 	Image   []string      `short:"i" sep:"none" help:"Attach an image; repeat for more." placeholder:"FILE"`
+	Wait    string        `enum:"turn,run" default:"turn" help:"Wait for the end of the turn, or of the run, which includes all subagents (default: ${default})." placeholder:"turn|run"`
 	Steer   bool          `help:"Have a running turn read the message at its next step."`
 	Timeout time.Duration `help:"Stop waiting for the answer after this long, such as 90s. The session goes on." placeholder:"DURATION"`
 	JSON    bool          `help:"Print one JSON object at the end instead of the streamed answer."`
@@ -57,7 +58,7 @@ func (promptCommand) Help() string {
 }
 
 func (c *promptCommand) Run(ctx context.Context) error {
-	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Images: c.Image, Steer: c.Steer, JSON: c.JSON, Timeout: c.Timeout}
+	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Images: c.Image, Steer: c.Steer, WholeRun: c.Wait == "run", JSON: c.JSON, Timeout: c.Timeout}
 	return terminal.AsExit(terminal.Prompt(ctx, c.target(), options, stdio, interrupts()))
 }
 

@@ -53,6 +53,22 @@ func WithQuestions(ctx context.Context, db store.Store, key messages.Key, summar
 	return f.State.Summary(), nil
 }
 
+// WholeRun returns a summary's last run with its text and output, which only its event holds.
+func WholeRun(ctx context.Context, db store.Store, key messages.Key, last *messages.LastRun) (*messages.LastRun, error) {
+	if last == nil {
+		return nil, nil
+	}
+	whole := *last
+	err := Walk(ctx, db, key, last.Seq-1, last.Seq, func(record messages.Record) error {
+		event, err := record.Event()
+		if end, ok := event.Data.(*messages.RunEnded); ok {
+			whole.RunEnded = *end
+		}
+		return err
+	})
+	return &whole, err
+}
+
 // SummaryAt returns a session as it was at seq, which is at most the head's.
 func SummaryAt(ctx context.Context, db store.Store, head store.Head, seq uint64) (messages.Session, error) {
 	summary, err := Summary(head)

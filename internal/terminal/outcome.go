@@ -16,6 +16,9 @@ func (p *prompter) applyUpdate(u update) (over bool, err error) {
 	case p.result.Command != nil && !p.settled:
 		return p.applyCommandEvent(u.event.Data), nil
 	default:
+		if _, ended := u.event.Data.(*messages.TurnEnded); ended {
+			p.turnEnd = u.event.Seq
+		}
 		return p.applyEvent(u.event.Data)
 	}
 }
@@ -70,7 +73,13 @@ func (p *prompter) applyEvent(data messages.Payload) (over bool, err error) {
 		p.result.Usage = p.result.Usage.Plus(data.Usage)
 	case *messages.TurnEnded:
 		p.result.Reason, p.result.Error = data.Reason, data.Error
-		return !p.goal, turnError(data.Reason, data.Error)
+		return !p.goal && !p.wholeRun, turnError(data.Reason, data.Error)
+	case *messages.RunEnded:
+		if p.wholeRun {
+			r := &p.result
+			r.Reason, r.Error, r.Text, r.Output, r.Usage = data.Reason, data.Error, data.Text, data.Output, data.Usage
+			return !p.goal, turnError(data.Reason, data.Error)
+		}
 	default:
 		// Other events add nothing to the result.
 	}
@@ -78,9 +87,9 @@ func (p *prompter) applyEvent(data messages.Payload) (over bool, err error) {
 }
 
 func (p *prompter) applyView(view *messages.Session) (over bool, err error) {
-	// A child that was waiting while the session was idle holds up no turn of the session.
+	// A child that was waiting while the session was idle holds up its run, but no turn.
 	p.result.Questions = slices.DeleteFunc(view.Questions, func(question messages.Question) bool {
-		return p.opened.Status == messages.Idle && hasQuestion(p.opened.Questions, question.QuestionID)
+		return !p.wholeRun && p.opened.Status == messages.Idle && hasQuestion(p.opened.Questions, question.QuestionID)
 	})
 	if len(p.result.Questions) > 0 {
 		for _, question := range p.result.Questions {
@@ -95,6 +104,8 @@ func (p *prompter) applyView(view *messages.Session) (over bool, err error) {
 		return false, nil
 	case p.begun && view.Status != messages.Idle:
 		// The turn that ends a goal may still be writing its reply, so wait for it.
+		return false, nil
+	case p.begun && p.wholeRun && (view.LastRun == nil || view.LastRun.Seq < p.turnEnd):
 		return false, nil
 	case goal == nil:
 		return true, exitf(StatusCancelled, "the goal was cleared")

@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -26,6 +27,8 @@ type PromptOptions struct {
 	Words  []string
 	Images []string
 	Steer  bool
+	// WholeRun waits for the end of the run, and not only of the turn.
+	WholeRun bool
 	// JSON replaces the streamed answer with one object at the end.
 	JSON bool
 	// Timeout, unless 0, bounds the wait for the outcome. The work goes on after it.
@@ -42,7 +45,7 @@ func Prompt(ctx context.Context, target Target, options PromptOptions, stdio Std
 	if options.JSON {
 		output.out = io.Discard
 	}
-	p := &prompter{transcript: transcript{screen: &screen{display: output}}}
+	p := &prompter{wholeRun: options.WholeRun, transcript: transcript{screen: &screen{display: output}}}
 	err := p.run(ctx, target, options, stdio.In)
 	if errors.Is(err, errInterrupted) {
 		err = p.takeBack(ctx)
@@ -61,6 +64,7 @@ type result struct {
 	MessageID string                `json:"messageId,omitempty"`
 	// Text is the last reply, and Usage that of all replies.
 	Text      string                 `json:"text"`
+	Output    json.RawMessage        `json:"output,omitzero"`
 	Usage     messages.Usage         `json:"usage"`
 	Reason    messages.TurnEndReason `json:"reason,omitempty"`
 	Error     *messages.Failure      `json:"error,omitempty"`
@@ -72,6 +76,9 @@ type prompter struct {
 	*conversation
 	transcript transcript
 	result     result
+	wholeRun   bool
+	// turnEnd is the seq of the last turn/end event.
+	turnEnd uint64
 	// begun says that the session works on the submission, so what happens is its answer.
 	begun bool
 	// goal says that the submission set a goal going, and settled that its command is done.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -15,7 +16,26 @@ import (
 // PromptParams are the parameters of a prompt.
 type PromptParams struct {
 	gate.SessionPath
-	Wait bool `query:"wait" doc:"Answer once the message's turn ends or asks a question."`
+	Wait string `query:"wait" doc:"With true, answer once the message's turn ends or asks a question. With run, answer once its run does."`
+}
+
+// send has prompt send a message to the session id, and waits for as much as the caller asked.
+func (p *PromptParams) send(c *gate.Call, id string, prompt func() (messages.Accepted, error)) (*acceptedReply, error) {
+	wait := c.Tenant.AwaitRun
+	if p.Wait != "run" {
+		switch waits, err := strconv.ParseBool(cmp.Or(p.Wait, "false")); {
+		case err != nil:
+			return nil, messages.Invalid("wait is %.40q; it must be true, false or run", p.Wait)
+		case !waits:
+			return gate.Answer(prompt())
+		}
+		wait = c.Tenant.Await
+	}
+	accepted, err := prompt()
+	if err != nil {
+		return nil, err
+	}
+	return nil, await(c, id, accepted, wait)
 }
 
 type childPromptParams struct {
@@ -76,19 +96,11 @@ func messageRoutes(g *gate.Gate) {
 func promptRoutes(g *gate.Gate) {
 	own := gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/prompt", ID: "prompt", Summary: "Send a message", Status: http.StatusAccepted, MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *PromptParams, request messages.PromptRequest) (*acceptedReply, error) {
-			accepted, err := c.Tenant.Prompt(c.Context(), p.ID, request)
-			if err != nil || !p.Wait {
-				return gate.Answer(accepted, err)
-			}
-			return nil, await(c, p.ID, accepted)
+			return p.send(c, p.ID, func() (messages.Accepted, error) { return c.Tenant.Prompt(c.Context(), p.ID, request) })
 		})
 	child := gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/subagents/{child}/prompt", ID: "prompt-subagent", Summary: "Send a message to a child", Status: http.StatusAccepted, MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *childPromptParams, request messages.PromptRequest) (*acceptedReply, error) {
-			accepted, err := c.Tenant.PromptSubagent(c.Context(), p.ID, p.Child, request)
-			if err != nil || !p.Wait {
-				return gate.Answer(accepted, err)
-			}
-			return nil, await(c, p.Child, accepted)
+			return p.send(c, p.Child, func() (messages.Accepted, error) { return c.Tenant.PromptSubagent(c.Context(), p.ID, p.Child, request) })
 		})
 	for _, operation := range []*huma.Operation{own, child} {
 		gate.DescribeAnswer(operation, http.StatusOK, "With wait, what became of the message.",
@@ -97,11 +109,11 @@ func promptRoutes(g *gate.Gate) {
 }
 
 // await answers with what becomes of a message.
-func await(c *gate.Call, id string, accepted messages.Accepted) error {
+func await(c *gate.Call, id string, accepted messages.Accepted, wait func(context.Context, string, messages.Accepted) (messages.Answer, error)) error {
 	c.ReleaseBody()
 	ctx, cancel := c.Lasting()
 	defer cancel()
-	outcome, err := c.Tenant.Await(ctx, id, accepted)
+	outcome, err := wait(ctx, id, accepted)
 	if messages.CodeOf(err) == messages.HostUnavailable {
 		// Without this, a caller would take the message for refused and send it twice.
 		return messages.Errorf(messages.HostUnavailable,

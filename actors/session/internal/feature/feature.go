@@ -31,7 +31,7 @@ type Feature interface {
 	// Pins reports whether a compaction must leave an entry as it is.
 	Pins(s *Session, entry *transcript.Entry) bool
 	// WorksElsewhere reports whether the feature has work under way outside the
-	// session, whose end will wake the session.
+	// session, whose end will wake the session. The run lasts until then.
 	WorksElsewhere() bool
 	// CheckStep returns the failure with which the turn must end in place of its next step, or nil.
 	CheckStep() *messages.Failure
@@ -46,6 +46,11 @@ type Feature interface {
 	// OnIdle is called when no turn is open and no message waits. If the feature
 	// adds a message, a turn begins and the later features are not called.
 	OnIdle(s *Session)
+	// OnRunEnd is called when a run is about to end, and may change how it ends. If the
+	// feature adds a message, the run goes on and the later features are not called.
+	OnRunEnd(s *Session, end *messages.RunEnded)
+	// OnRest is called, perhaps repeatedly, when no run is open and nothing works elsewhere.
+	OnRest(s *Session)
 	// OnCancel is called after a cancel has ended the turn, if one was open.
 	OnCancel(s *Session, descendants bool)
 	// OnUpdate is called after [Kernel.Update] has logged a change.
@@ -79,6 +84,8 @@ func (Base) Handle(*Session, messages.Request) *messages.Reply { return nil }
 func (Base) BetweenSteps(*Session)                             {}
 func (Base) OnTurnEnd(*Session, *messages.Failure)             {}
 func (Base) OnIdle(*Session)                                   {}
+func (Base) OnRunEnd(*Session, *messages.RunEnded)             {}
+func (Base) OnRest(*Session)                                   {}
 func (Base) OnCancel(*Session, bool)                           {}
 func (Base) OnUpdate(*Session, messages.Payload)               {}
 func (Base) OnAncestors(*Session, []messages.Session)          {}

@@ -21,6 +21,8 @@ type Unheard struct {
 	Answers []Answer `json:",omitempty"`
 	// Latest is the last text of the open turn, unless that is among the answers.
 	Latest string `json:",omitempty"`
+	// Reason is how the last turn ended or, once that is over, its run.
+	Reason messages.TurnEndReason `json:",omitempty"`
 }
 
 // Answer is a reply that called no tool, or else the last words of a turn.
@@ -44,6 +46,18 @@ func (u *Unheard) turnEnded(end *messages.TurnEnded) {
 		u.Latest = strings.TrimSpace(fmt.Sprintf("Error: %s\n\n%s", end.Error.Message, u.Latest))
 	}
 	u.keep(end.Reason)
+	u.Reason = end.Reason
+}
+
+// runEnded adds what a run has that its last turn did not: a failure, or a value. The
+// value stands alone, because the answers before it were only steps towards it.
+func (u *Unheard) runEnded(end *messages.RunEnded) {
+	switch {
+	case end.Output != nil:
+		u.Answers = []Answer{{end.Reason, string(end.Output)}}
+	case end.Reason != u.Reason:
+		u.turnEnded(&messages.TurnEnded{Reason: end.Reason, Error: end.Error})
+	}
 }
 
 // keep adds an answer. That a turn ended badly is news even if it said nothing.

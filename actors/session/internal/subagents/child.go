@@ -1,6 +1,8 @@
 package subagents
 
 import (
+	"cmp"
+
 	"troupe/actors/session/internal/feature"
 	"troupe/messages"
 )
@@ -13,15 +15,35 @@ func (*Feature) SystemPrompt(s *feature.Session) string {
 	return "You are a subagent: another agent gave you a task. When you stop, it gets the last message of each of your turns and nothing else, so make that message a complete answer."
 }
 
-// OnIdle tells the parent once this child, and all below it, have finished.
-func (f *Feature) OnIdle(s *feature.Session) {
-	if f.owesNotice(s.Settings) && !s.WorksElsewhere() {
+// OnIdle passes on the news that one below this child has been set to work.
+func (f *Feature) OnIdle(s *feature.Session) { f.announceWork(s) }
+
+// OnRest tells the parent once this child, and all below it, have finished.
+func (f *Feature) OnRest(s *feature.Session) {
+	switch {
+	case f.owesNotice(s.Settings):
 		f.notifyParent(s, false)
+	case f.Engaged:
+		f.sendStatus(s, messages.Mail{Kind: messages.MailStatus})
 	}
+}
+
+// announceWork tells the parent of work that it did not ask for, so that its run waits for that too.
+func (f *Feature) announceWork(s *feature.Session) {
+	if !f.Engaged && s.Settings.ParentID() != "" && (s.Turn.Open || s.WorksElsewhere()) {
+		f.sendStatus(s, messages.Mail{Kind: messages.MailStatus})
+	}
+}
+
+// sendStatus sends a notice or a status, with the state of this child's tree.
+func (f *Feature) sendStatus(s *feature.Session, mail messages.Mail) {
+	mail.To, mail.Working, mail.Usage = s.Settings.ParentID(), s.Turn.Open || s.WorksElsewhere(), f.Unreported
+	f.send(s, mail)
 }
 
 // BetweenSteps sends the answers ahead if the child works on and has gathered many.
 func (f *Feature) BetweenSteps(s *feature.Session) {
+	f.announceWork(s)
 	if s.Turn.Open && f.Unheard.full() {
 		f.reportAnswers(s, false)
 	}
@@ -30,13 +52,11 @@ func (f *Feature) BetweenSteps(s *feature.Session) {
 // notifyParent sends the child's answers. After a stop the notice starts no turn,
 // and says that the work was cut short.
 func (f *Feature) notifyParent(s *feature.Session, stopped bool) {
-	reason := s.Turn.Reason
+	reason := cmp.Or(f.Unheard.Reason, s.Turn.Reason)
 	if stopped {
 		reason = messages.EndAborted
 	}
-	f.send(s, messages.Mail{
-		Kind: messages.MailNotice, To: s.Settings.ParentID(), Reason: reason, Quiet: stopped, Content: f.Unheard.content(s.Limits.MaxTextBytes),
-	})
+	f.sendStatus(s, messages.Mail{Kind: messages.MailNotice, Reason: reason, Quiet: stopped, Content: f.Unheard.content(s.Limits.MaxTextBytes)})
 }
 
 func (f *Feature) reportAnswers(s *feature.Session, quiet bool) {

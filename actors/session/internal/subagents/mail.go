@@ -24,7 +24,9 @@ func (f *Feature) receive(s *feature.Session, mail *messages.Mail) *messages.Err
 		return last.Refusal
 	}
 	refusal := s.CheckImages(mail.Content)
-	s.Emit(&messages.MailReceived{Kind: mail.Kind, From: mail.From, Seq: mail.Seq, Seen: mail.Seen, Refusal: refusal})
+	s.Emit(&messages.MailReceived{
+		Kind: mail.Kind, From: mail.From, Seq: mail.Seq, Seen: mail.Seen, Refusal: refusal, Await: mail.Await, Working: mail.Working, Usage: mail.Usage,
+	})
 	if refusal != nil {
 		return refusal
 	}
@@ -39,6 +41,8 @@ func (f *Feature) receive(s *feature.Session, mail *messages.Mail) *messages.Err
 		f.receiveInherit(s, mail)
 	case messages.MailReport, messages.MailNotice:
 		f.receiveFromChild(s, mail)
+	case messages.MailStatus:
+		// The event says it all.
 	case messages.MailDelete:
 		// The runner deletes a session without waking it.
 	}
@@ -48,7 +52,7 @@ func (f *Feature) receive(s *feature.Session, mail *messages.Mail) *messages.Err
 // maySend reports whether the sender is related to this session as its mail requires.
 func (f *Feature) maySend(s *feature.Session, mail *messages.Mail) bool {
 	switch mail.Kind {
-	case messages.MailReport, messages.MailNotice:
+	case messages.MailReport, messages.MailNotice, messages.MailStatus:
 		_, isChild := f.Children[mail.From]
 		return isChild
 	case messages.MailInterrupt:

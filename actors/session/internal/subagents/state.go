@@ -21,6 +21,12 @@ type Feature struct {
 	// NoticeDue says that there has been work since the last notice to the parent.
 	NoticeDue bool
 	Unheard   Unheard `json:",omitzero"`
+	// Engaged says that the parent takes this session to be working, or will once the mail has arrived.
+	Engaged bool `json:",omitzero"`
+	// Unreported is what this session and those below it have used that the parent has not been told of.
+	Unreported messages.Usage `json:",omitzero"`
+	// Deleting holds the seq of the delete that is on its way to each child that was working.
+	Deleting map[string]uint64 `json:",omitempty"`
 }
 
 // Received is enough to give a repeat the answer that the mail first got.
@@ -42,20 +48,30 @@ type Child struct {
 	Done  uint64
 	// Stopped is the last stop: what it sent before it saw that starts no turn.
 	Stopped uint64 `json:",omitzero"`
+	// Rested is the last mail that the child had seen when it and all below it came to
+	// rest. Working says that it has since told of work.
+	Rested  uint64 `json:",omitzero"`
+	Working bool   `json:",omitzero"`
 }
 
-func (c Child) running() bool {
-	return c.Taken > c.Done || len(c.Sent) > 0 && c.Sent[len(c.Sent)-1] > c.Done
+func (c Child) hasWorkAfter(seq uint64) bool {
+	return c.Taken > seq || len(c.Sent) > 0 && c.Sent[len(c.Sent)-1] > seq
 }
 
-// WorksElsewhere reports whether any child has work that it has not finished.
+// running reports whether the model can expect a notice from the child.
+func (c Child) running() bool { return c.hasWorkAfter(c.Done) }
+
+// busy is also true of a child that a person has set to work, and of one that is still stopping.
+func (c Child) busy() bool { return c.Working || c.hasWorkAfter(c.Rested) }
+
+// WorksElsewhere reports whether any descendant is known to be working.
 func (f *Feature) WorksElsewhere() bool {
 	for _, child := range f.Children {
-		if child.running() {
+		if child.busy() {
 			return true
 		}
 	}
-	return false
+	return len(f.Deleting) > 0
 }
 
 // ChildIDs lists the children in the order in which they were started.
@@ -82,6 +98,9 @@ func (f *Feature) Describe(view *messages.Session) { view.Children = len(f.Child
 
 // Apply implements [feature.Feature].
 func (f *Feature) Apply(event messages.Event, settings *messages.SessionCreated) {
+	if settings.ParentID() != "" {
+		f.Unreported = f.Unreported.Plus(feature.UsedByTree(event.Data))
+	}
 	switch data := event.Data.(type) {
 	case *messages.SessionCreated:
 		// A fork has its source's conversation, but not its children.
@@ -95,6 +114,10 @@ func (f *Feature) Apply(event messages.Event, settings *messages.SessionCreated)
 	case *messages.TurnEnded:
 		if f.owesNotice(settings) {
 			f.Unheard.turnEnded(data)
+		}
+	case *messages.RunEnded:
+		if f.owesNotice(settings) {
+			f.Unheard.runEnded(data)
 		}
 	case *messages.MailSent:
 		f.applySent(data)
@@ -128,8 +151,20 @@ func (f *Feature) applySent(mail *messages.MailSent) {
 	case messages.MailMessage:
 		f.changeChild(mail.To, func(child *Child) { child.Sent = append(child.Sent, mail.Seq) })
 	case messages.MailStop:
-		f.changeChild(mail.To, func(child *Child) { child.Stopped, child.Done = mail.Seq, mail.Seq })
+		f.changeChild(mail.To, func(child *Child) {
+			child.Stopped, child.Done = mail.Seq, mail.Seq
+			if !mail.Await {
+				// An earlier version sent this stop, and no answer to it will come.
+				child.Rested = mail.Seq
+			}
+		})
 	case messages.MailDelete:
+		if f.Children[mail.To].busy() {
+			if f.Deleting == nil {
+				f.Deleting = map[string]uint64{}
+			}
+			f.Deleting[mail.To] = mail.Seq
+		}
 		delete(f.Children, mail.To)
 		delete(f.Received, mail.To)
 	case messages.MailReport:
@@ -138,6 +173,9 @@ func (f *Feature) applySent(mail *messages.MailSent) {
 		}
 	case messages.MailNotice:
 		f.NoticeDue, f.Unheard = false, Unheard{}
+		fallthrough
+	case messages.MailStatus:
+		f.Engaged, f.Unreported = mail.Working, messages.Usage{}
 	default:
 	}
 }
@@ -145,6 +183,9 @@ func (f *Feature) applySent(mail *messages.MailSent) {
 func (f *Feature) applySettled(settled *messages.MailSettled) {
 	child := f.Children[settled.To]
 	switch {
+	case settled.Seq == f.Deleting[settled.To]:
+		delete(f.Deleting, settled.To)
+		return
 	case settled.Skipped && settled.Seq == child.Stopped:
 		// The child never saw the stop, so what it sends from now on is new.
 		f.changeChild(settled.To, func(child *Child) { child.Stopped = 0 })
@@ -168,11 +209,24 @@ func (f *Feature) applyReceived(mail *messages.MailReceived) {
 	f.Received[mail.From] = Received{mail.Seq, mail.Refusal}
 	switch mail.Kind {
 	case messages.MailStart, messages.MailMessage:
-		f.NoticeDue = f.NoticeDue || mail.Refusal == nil
+		if mail.Refusal == nil {
+			f.NoticeDue, f.Engaged = true, true
+		}
 	case messages.MailStop:
 		f.NoticeDue, f.Unheard.Latest = false, ""
-	case messages.MailNotice:
-		f.changeChild(mail.From, func(child *Child) { child.Done = max(child.Done, mail.Seen) })
+		if !mail.Await {
+			f.Engaged, f.Unreported = false, messages.Usage{}
+		}
+	case messages.MailNotice, messages.MailStatus:
+		f.changeChild(mail.From, func(child *Child) {
+			if mail.Kind == messages.MailNotice {
+				child.Done = max(child.Done, mail.Seen)
+			}
+			child.Working = mail.Working
+			if !mail.Working {
+				child.Rested = max(child.Rested, mail.Seen)
+			}
+		})
 	default:
 	}
 }

@@ -32,7 +32,7 @@ func (f *Feature) OnCancel(s *feature.Session, descendants bool) {
 	}
 	running, _ := f.partition()
 	for _, id := range f.ChildIDs() {
-		f.send(s, messages.Mail{Kind: messages.MailStop, To: id})
+		f.send(s, messages.Mail{Kind: messages.MailStop, To: id, Await: true})
 	}
 	claimAgentsMail(s)
 	if len(running) > 0 {
