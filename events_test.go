@@ -98,18 +98,18 @@ func TestSubscribersAreLimitedButACallerCanAlwaysWait(t *testing.T) {
 func TestPagesOfEvents(t *testing.T) {
 	r := rig.New(t, rig.Echoing(t), troupe.Options{})
 	r.Wait(r.Send(rig.TextPart("hi")))
-	require.EqualValues(t, 6, r.View().Seq)
+	require.EqualValues(t, 7, r.View().Seq)
 	for _, c := range []struct {
 		request messages.EventsRequest
 		seqs    []uint64
 		more    bool
 	}{
-		{messages.EventsRequest{}, []uint64{1, 2, 3, 4, 5, 6}, false},
+		{messages.EventsRequest{}, []uint64{1, 2, 3, 4, 5, 6, 7}, false},
 		{messages.EventsRequest{After: 1, Limit: 2}, []uint64{2, 3}, true},
-		{messages.EventsRequest{After: 4, Limit: 2}, []uint64{5, 6}, false},
+		{messages.EventsRequest{After: 5, Limit: 2}, []uint64{6, 7}, false},
 		{messages.EventsRequest{Before: 6, Limit: 2}, []uint64{4, 5}, true},
 		{messages.EventsRequest{Before: 3, Limit: 2}, []uint64{1, 2}, false},
-		{messages.EventsRequest{Before: 99, Limit: 1}, []uint64{6}, true},
+		{messages.EventsRequest{Before: 99, Limit: 1}, []uint64{7}, true},
 		{messages.EventsRequest{After: 2, Before: 5}, []uint64{3, 4}, false},
 		{messages.EventsRequest{After: 99}, nil, false},
 		{messages.EventsRequest{Before: 1}, nil, false},

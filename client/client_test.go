@@ -109,6 +109,8 @@ func useSessions(t *testing.T, api *client.Client) {
 	must(api.PromptSubagent(ctx, id, child, messages.PromptRequest{Content: text("again")}))
 	assert.Contains(t, must(api.PromptSubagentAndWait(ctx, id, child, messages.PromptRequest{Content: text("closer")})).Text, "closer")
 
+	assert.Equal(t, messages.EndCompleted, must(api.PromptAndWaitForRun(ctx, id, messages.PromptRequest{Content: text("sum up")})).Reason)
+
 	fork := must(api.Fork(ctx, id, messages.ForkRequest{})).ID
 	archive := must(api.Export(ctx, fork, ""))
 	defer archive.Close()

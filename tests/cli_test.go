@@ -354,9 +354,9 @@ func TestSessionsAndEvents(t *testing.T) {
 	following.out.await(t, "session/created")
 	h.Crash()
 	older.Ask(harness.Text("hello"))
-	following.out.await(t, `"reason":"completed"}}`+"\n")
+	following.out.await(t, `"cachedTokens":0}}}`+"\n")
 	require.Equal(t, startCLI(t, h, "events", older.ID, "--json").exits(0).out.String(), following.out.String())
-	require.Regexp(t, `^ +6 .* turn/end +\{"turn":1,"reason":"completed"\}\n$`, startCLI(t, h, "events", older.ID, "--after", "5").exits(0).out.String())
+	require.Regexp(t, `^ +6 .* turn/end +\{"turn":1,"run":1,"reason":"completed"\}\n +7 .* run/end .*\n$`, startCLI(t, h, "events", older.ID, "--after", "5").exits(0).out.String())
 	startCLI(t, h, "events", "ses_nothing").exits(1, "there is no session")
 }
 
@@ -369,4 +369,22 @@ func TestEventsFollowsAllSessions(t *testing.T) {
 	feed.out.await(t, s.ID+" running work\n")
 	server.Next().Reply("done")
 	feed.out.await(t, s.ID+" idle    work\n")
+}
+
+func TestPromptCanWaitForTheRun(t *testing.T) {
+	t.Parallel()
+	h, server := serve(t, mock.Options{})
+	run := startCLI(t, h, "prompt", "--wait", "run", "delegate")
+	call := server.Next()
+	call.Tool("subagent", `{"description":"d","prompt":"task"}`)
+	call.Finish()
+	parent, child := server.Next(), server.Next()
+	if parent.LastText() == "task" {
+		parent, child = child, parent
+	}
+	parent.Reply("started")
+	run.out.await(t, "started\n")
+	child.Reply("found")
+	server.Next().Reply("the result")
+	require.Equal(t, "started\nthe result\n", run.exits(0).out.String())
 }

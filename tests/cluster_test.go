@@ -168,7 +168,7 @@ func TestADeadNodesSessionsResumeUnpromptedAndTheirSubscribersFollow(t *testing.
 				require.NoError(t, err, "the stream itself survives")
 				if delta, live := event.Data.(*messages.AssistantDelta); live {
 					streamed += delta.Text
-				} else if heard = append(heard, event); event.Type == "turn/end" {
+				} else if heard = append(heard, event); event.Type == "run/end" {
 					break
 				}
 			}

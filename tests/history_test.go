@@ -169,7 +169,7 @@ func (h *history) listen(ctx context.Context, c *talk) error {
 		if c.heard = append(c.heard, event); event.Seq != uint64(len(c.heard)) {
 			return messages.Errorf(messages.HostInternal, "the subscriber got event %d in place of %d", event.Seq, len(c.heard))
 		}
-		if _, ended := event.Data.(*messages.TurnEnded); ended && len(dataOf[*messages.UserMessage](c.heard)) >= tasksPerTalk*3/2 {
+		if _, ended := event.Data.(*messages.RunEnded); ended && len(dataOf[*messages.UserMessage](c.heard)) >= tasksPerTalk*3/2 {
 			break
 		}
 	}
