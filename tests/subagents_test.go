@@ -173,7 +173,7 @@ func TestAResultWakesEachIdleLevelAbove(t *testing.T) {
 	}
 }
 
-func TestAChildIsContinuedWhileItsParentStaysCold(t *testing.T) {
+func TestAChildIsContinuedWhileItsParentIsCold(t *testing.T) {
 	t.Parallel()
 	h, agents := serveCast(t, "[sessions]", `passivate_after = "1ms"`)
 	s := h.NewSession()
@@ -190,7 +190,9 @@ func TestAChildIsContinuedWhileItsParentStaysCold(t *testing.T) {
 	require.NoError(t, err)
 	call := agents.next("child")
 	require.Equal(t, "first answer", call.Messages[1].Text())
-	require.Equal(t, 1.0, h.Metric("troupe_sessions_live"))
+	// The parent wakes only to note that its child works.
+	harness.Await(s, func(mail *messages.MailReceived) bool { return mail.Kind == messages.MailStatus && mail.Working })
+	h.AwaitMetric("troupe_sessions_live", 1)
 	call.Reply("second answer")
 	require.Contains(t, agents.next("root").LastText(), "second answer")
 }
