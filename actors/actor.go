@@ -50,6 +50,8 @@ type sessionActor struct {
 	observer observer
 	// running says that the session counts towards its tenant's quota of turns.
 	running bool
+	// unattended says that the last request was the host's, which ended a wait, and not a caller's.
+	unattended bool
 	// draining and halted are the two stages of a shutdown or a handover.
 	draining, halted bool
 }
@@ -124,8 +126,8 @@ func (a *sessionActor) state() actorState {
 		return busy
 	case a.draining && !a.driving():
 		return finished
-	case a.machine.Quiet() && a.machine.WaitsFor() != nil:
-		// An outage can hold any number of sessions, and for hours.
+	case a.machine.Quiet() && (a.machine.WaitsFor() != nil || a.unattended):
+		// An outage can hold any number of sessions, which all resume at its end.
 		return finished
 	case a.machine.Quiet():
 		return quiet

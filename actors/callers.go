@@ -55,6 +55,8 @@ func (a *sessionActor) request(c *caller) {
 		a.callers.open = map[messages.Ticket]*caller{}
 	}
 	a.callers.open[c.Ticket] = c
+	retry, _ := c.Request.(*messages.Retry)
+	a.unattended = retry != nil && retry.Admitted != ""
 	if a.machine == nil {
 		if refusal := a.load(c.ctx); refusal != nil {
 			a.respond(c, messages.Reply{Refusal: refusal})

@@ -74,6 +74,7 @@ func TestManySessionsSitThroughAnOutageWithAKillInIt(t *testing.T) {
 	h.AwaitMetric(`troupe_turns_total{reason="completed"}`, float64(2*sessions))
 	t.Logf("%d calls before the outage was known and %d in the %v after; all answered %v after its end; peaks of %d and %d MiB before and after the kill",
 		calls, probes, lasted.Round(time.Second), time.Since(back).Round(time.Second), peak, memoryMiB(t, h, "VmHWM"))
+	h.AwaitMetric("troupe_sessions_live", 0)
 	for _, id := range ids {
 		require.Equal(t, []string{"re: one", "re: two"}, replyTexts(h.Session(id)))
 	}
