@@ -166,18 +166,22 @@ func (t *Tenant) Cited(ctx context.Context, id, attachmentID string) (messages.R
 	}
 	ref, err := t.host.store.Citation(ctx, head.Key, attachmentID)
 	if errors.Is(err, store.ErrNotFound) || err == nil && t.host.tree.Attachments == nil {
-		return messages.Ref{}, messages.Errorf(messages.AttachmentNotFound, "this session has no image %s", attachmentID).
+		return messages.Ref{}, messages.Errorf(messages.AttachmentNotFound, "this session has no attachment %s", attachmentID).
 			Because(messages.AttachmentNotReferenced)
 	}
 	return ref, t.refuse(id, err)
 }
 
-// Attachment returns an image that a session's own log cites, checked against its reference.
+// Attachment returns an image or a file that a session's own log cites, checked against its reference.
 func (t *Tenant) Attachment(ctx context.Context, id, attachmentID string) (messages.Ref, []byte, error) {
 	ref, err := t.Cited(ctx, id, attachmentID)
 	if err != nil {
 		return ref, nil, err
 	}
-	data, err := t.host.tree.Attachments.ReadImage(ctx, ref)
+	read := t.host.tree.Attachments.ReadImage
+	if ref.IsFile() {
+		read = t.host.tree.Attachments.ReadFile
+	}
+	data, err := read(ctx, ref)
 	return ref, data, err
 }

@@ -52,9 +52,10 @@ type Options struct {
 
 	Limits      session.Limits
 	ImageLimits messages.ImageLimits
-	// NoAttachments makes a host that stores no images, and refuses them aloud.
+	FileLimits  messages.FileLimits
+	// NoAttachments makes a host that stores no images or files, and refuses them aloud.
 	NoAttachments bool
-	// CollectAfter is how long an image that nothing cites is kept: an hour.
+	// CollectAfter is how long an attachment that nothing cites is kept: an hour.
 	CollectAfter time.Duration
 	// PassivateAfter is how long a session with nothing to do stays in memory.
 	PassivateAfter time.Duration
@@ -168,7 +169,8 @@ func (h *Host) start(options *Options) (err error) {
 	var images *attachment.Config
 	if !options.NoAttachments {
 		images = &attachment.Config{
-			Objects: h.store, Limits: options.ImageLimits, CollectAfter: options.collectAfter(), Metrics: h.metrics, Log: h.log,
+			Objects: h.store, Limits: options.ImageLimits, FileLimits: options.FileLimits,
+			CollectAfter: options.collectAfter(), Metrics: h.metrics, Log: h.log,
 		}
 	}
 	h.tree, err = supervision.Start(config, images, options.Retention)
@@ -229,8 +231,8 @@ func (h *Host) As(tenant string) *Tenant { return &Tenant{name: tenant, host: h}
 // Registry returns what the host offers. Changes apply from each session's next decision.
 func (h *Host) Registry() *registry.Registry { return h.registry }
 
-// Attachments returns the store through which the host admits and reads images. It is
-// shared by all tenants: to read an image on a caller's behalf, use [Tenant.Attachment].
+// Attachments returns the store through which the host admits and reads attachments. It is
+// shared by all tenants: to read one on a caller's behalf, use [Tenant.Attachment].
 func (h *Host) Attachments() attachment.Store { return h.tree.Attachments }
 
 // Metrics returns the host's Prometheus collectors.

@@ -44,6 +44,7 @@ func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
 		}
 
 		defer t.host.node.Router.Withdraw(key, ticket)
+		s.reserve.OnlyFiles = !slices.ContainsFunc(s.parts, func(part messages.Part) bool { return part.Type == messages.BlockImage })
 		reply := send(&s.reserve)
 		if reply.Refusal == nil && reply.JSON == nil {
 			admitting, done := context.WithCancel(ctx)
@@ -170,12 +171,15 @@ func (t *Tenant) Command(ctx context.Context, id string, request messages.Comman
 	for _, image := range request.Images {
 		parts = append(parts, image.Part())
 	}
+	for _, file := range request.Files {
+		parts = append(parts, file.FilePart())
+	}
 	return submit[messages.CommandDone](ctx, t, submission{
 		call:    call{id, "command", request.RPCID, &request},
 		parts:   parts,
 		reserve: messages.Reserve{For: messages.ForCommand, Name: name},
-		request: func(images []messages.Block) messages.Request {
-			return &messages.RunCommand{RPCID: request.RPCID, Name: name, Args: args, Images: images}
+		request: func(attachments []messages.Block) messages.Request {
+			return &messages.RunCommand{RPCID: request.RPCID, Name: name, Args: args, Attachments: attachments}
 		},
 		refused: func(why *messages.Error) messages.Request {
 			return &messages.RunCommand{RPCID: request.RPCID, Name: name, Args: args, Refusal: why}
@@ -191,7 +195,7 @@ func (t *Tenant) Answer(ctx context.Context, id, questionID string, request mess
 	}
 	return submit[messages.QuestionAnswered](ctx, t, submission{
 		call:    call{owner, "answer/" + questionID, request.RPCID, &request},
-		parts:   request.Content,
+		parts:   t.host.tree.Attachments.SpillText(request.Content),
 		reserve: messages.Reserve{For: messages.ForAnswer, Name: questionID},
 		request: func(content []messages.Block) messages.Request {
 			return &messages.Respond{

@@ -52,6 +52,7 @@ func (t *Tenant) Limits() messages.Limits {
 	limits := messages.Limits{MaxTextBytes: t.host.limits.MaxTextBytes, MaxInboxMessages: t.host.limits.MaxInbox}
 	if t.host.tree.Attachments != nil {
 		limits.Images = new(t.host.tree.Attachments.Limits())
+		limits.Files = new(t.host.tree.Attachments.FileLimits())
 	}
 	return limits
 }

@@ -49,6 +49,8 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 		run = func(ctx context.Context) session.Result { return n.runner.CheckModel(ctx, effect) }
 	case session.RunTool:
 		run = func(ctx context.Context) session.Result { return n.runner.RunTool(ctx, effect) }
+	case session.ReadAttachment:
+		run = func(ctx context.Context) session.Result { return n.runner.ReadAttachment(ctx, key, effect) }
 	case session.RunHandler:
 		run = func(ctx context.Context) session.Result { return n.runner.RunHandler(ctx, effect) }
 	case session.Post:

@@ -57,7 +57,7 @@ func TestNoToolCanFailASession(t *testing.T) {
 		{"act", `{"how":"error"}`, messages.ToolFailed, "no luck"},
 		{"act", `{"how":"panic"}`, messages.ToolPanicked, "boom"},
 		{"act", `{"how":"exit"}`, messages.ToolPanicked, "exited"},
-		{"act", `{"how":"huge"}`, "", "é\n[cut: "},
+		{"act", `{"how":"huge"}`, "", "é\n[The file goes on. "},
 		{"act", `{"how":"binary"}`, "", "a\ufffd\x00b"},
 		{"act", `{"how":"nothing"}`, "", "no output"},
 		{"act", `{"how":1}`, messages.ToolInvalidArguments, "how"},

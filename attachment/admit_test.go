@@ -93,7 +93,7 @@ func TestLimitsAreInclusive(t *testing.T) {
 
 func TestConfig(t *testing.T) {
 	assert.Equal(t, messages.ImageLimits{
-		MediaTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif"},
+		MediaTypes: []string{"image/png", "image/jpeg", "image/webp", "image/gif", "image/bmp", "image/tiff"},
 		MaxImages:  20, MaxImageBytes: 32 << 20, MaxMessageBytes: 200 << 20, MaxPixels: 128e6, MaxDimension: 32768,
 	}, start(t, Config{}).Limits())
 
@@ -221,7 +221,7 @@ func TestPageCaptureKeepsEveryPixel(t *testing.T) {
 		require.NoError(t, err)
 		top := min(i*(ref.Height-100), 16000-ref.Height)
 		want := page.Pix[top*page.Stride:][:ref.Height*page.Stride]
-		assert.True(t, bytes.Equal(want, decode(t, data).(*image.RGBA).Pix), "slice %d", i)
+		assert.True(t, bytes.Equal(want, pixelsOf(t, data).(*image.RGBA).Pix), "slice %d", i)
 	}
 }
 

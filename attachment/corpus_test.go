@@ -100,8 +100,8 @@ func TestRealFiles(t *testing.T) {
 				assert.True(t, bytes.Equal(stored, again), "what was stored is clean")
 			}
 
-			shown[sample.name] = premultiplied(decode(t, stored))
-			got := difference(t, shown[sample.name], premultiplied(decode(t, readFile(t, oracle, sample.name+".png"))))
+			shown[sample.name] = premultiplied(pixelsOf(t, stored))
+			got := difference(t, shown[sample.name], premultiplied(pixelsOf(t, readFile(t, oracle, sample.name+".png"))))
 			t.Logf("differs from sharp by %.2f", got)
 			assert.LessOrEqual(t, got, tolerance(sample.name, ref))
 		})
@@ -165,9 +165,9 @@ func TestRealFilesCutShort(t *testing.T) {
 	}
 }
 
-func TestHEICIsRefusedByName(t *testing.T) {
+func TestHEICIsRefusedByNameWithoutItsDecoder(t *testing.T) {
 	files := []File{{Data: imagetest.OnePixel()}, {Data: readFile(t, testenv.Sample(t, "images"), "heic-iphone.heic"), Name: "IMG_0412.HEIC"}}
 	_, err := start(t, Config{}).SaveImages(t.Context(), files)
 	assertRefusal(t, err, messages.SessionAttachmentInvalid, messages.UnsupportedImageType)
-	assert.EqualError(t, err, "image 2 (IMG_0412.HEIC) is HEIC; send PNG, JPEG, WebP or GIF")
+	assert.EqualError(t, err, "image 2 (IMG_0412.HEIC) is HEIC; send PNG, JPEG, WebP, GIF, BMP or TIFF")
 }

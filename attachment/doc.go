@@ -1,8 +1,10 @@
-// Package attachment is the one way in and out for images. It admits what
-// callers send, stores it, and hands back references, which are all that a log
-// ever holds. A program gets its host's [Store] from the host's Attachments method.
+// Package attachment is the one way in and out for images and files. It admits what
+// callers send, stores it, and hands back references, which are what a log holds.
 //
-// Admission is all or nothing. Every image of a message is checked by its
+// A file is stored as it came, with its text and the pictures of its pages. The packages
+// pdf, office, heic and avif add formats to a program that imports them.
+//
+// Admission is all or nothing. Every attachment of a message is checked by its
 // header, then fully decoded and normalised, before the first is written.
 // Objects are then committed in order, and references are returned only once
 // the last is synced. A page capture yields one reference for each slice.

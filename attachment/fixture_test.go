@@ -130,7 +130,7 @@ func readFile(t testing.TB, path ...string) []byte {
 	return data
 }
 
-func decode(t testing.TB, data []byte) image.Image {
+func pixelsOf(t testing.TB, data []byte) image.Image {
 	t.Helper()
 	m, _, err := image.Decode(bytes.NewReader(data))
 	require.NoError(t, err)

@@ -17,16 +17,21 @@ import (
 // maxNameBytes is the longest name that common file systems allow.
 const maxNameBytes = 255
 
-// member is one image of a message on its way in.
+// member is one image or file of a message on its way in.
 type member struct {
 	index int
 	name  string
+	// mediaType is what the sender says it is.
+	mediaType string
+	// isFile is set for what was sent as a file, until it turns out to be an image.
+	isFile bool
 	// size is the file's length, known without opening it.
 	size int
 	// open calls use with the file's bytes, which are valid only during that call. Base64
 	// is decoded anew each time, so that no second copy is held while an image waits.
 	open func(use func(data []byte) error) error
-	// header is set once the member has been screened.
+	// format is set once the member has been screened, and so is header for an image in a common format.
+	format format
 	header normalise.Header
 }
 
@@ -34,7 +39,7 @@ type member struct {
 var decodeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func newMember(index int, file File) member {
-	m := member{index: index, name: cleanName(file.Name), size: len(file.Data)}
+	m := member{index: index, name: cleanName(file.Name), mediaType: file.mediaType, isFile: file.anyType, size: len(file.Data)}
 	if file.base64 == nil {
 		m.open = func(use func([]byte) error) error { return use(file.Data) }
 		return m
@@ -42,19 +47,20 @@ func newMember(index int, file File) member {
 	text := *file.base64
 	padding := strings.Count(text[max(len(text)-2, 0):], "=")
 	m.size = max(len(text)/4*3-padding, 0)
+	notBase64 := m.either(messages.InvalidImageBase64, messages.InvalidFile)
 	m.open = func(use func([]byte) error) error {
 		buffer := decodeBuffers.Get().(*[]byte)
 		defer decodeBuffers.Put(buffer)
 		*buffer = slices.Grow((*buffer)[:0], base64.StdEncoding.DecodedLen(len(text)))
 		switch data := (*buffer)[:m.size]; {
 		case len(file.Data) > 0:
-			return m.refuse(messages.InvalidImage, "has both Data and Bytes; give only one")
+			return m.refuse(m.invalid(), "has both Data and Bytes; give only one")
 		case text == "":
-			return m.refuse(messages.InvalidImageBase64, "has no data; send the file's bytes as base64")
+			return m.refuse(notBase64, "has no data; send the file's bytes as base64")
 		case strings.HasPrefix(text, "data:"):
-			return m.refuse(messages.InvalidImageBase64, "is a data URL; send only the base64 that follows its comma")
+			return m.refuse(notBase64, "is a data URL; send only the base64 that follows its comma")
 		case !decodeCanonical(data, text):
-			return m.refuse(messages.InvalidImageBase64,
+			return m.refuse(notBase64,
 				"is not canonical base64; use the standard alphabet, with padding and without white space")
 		default:
 			return use(data)
@@ -95,14 +101,29 @@ func cleanName(path string) string {
 // refuse returns an admission error whose message starts like "image 2 (cat.png)".
 func (m member) refuse(reason messages.Reason, format string, args ...any) error {
 	subject := fmt.Sprintf("image %d", m.index+1)
+	if m.isFile {
+		subject = fmt.Sprintf("file %d", m.index+1)
+	}
 	if m.name != "" {
 		subject += " (" + m.name + ")"
 	}
 	return refuseAt(m.index, reason, "%s %s", subject, fmt.Sprintf(format, args...))
 }
 
+// either returns the reason that suits what the member is.
+func (m member) either(forImage, forFile messages.Reason) messages.Reason {
+	if m.isFile {
+		return forFile
+	}
+	return forImage
+}
+
+func (m member) invalid() messages.Reason {
+	return m.either(messages.InvalidImage, messages.InvalidFile)
+}
+
 func (m member) damaged(cause error) error {
-	return m.refuse(messages.InvalidImage, "can't be decoded (%v); save it again and send the whole file", cause)
+	return m.refuse(m.invalid(), "can't be decoded (%v); save it again and send the whole file", cause)
 }
 
 func refuseAt(index int, reason messages.Reason, format string, args ...any) error {

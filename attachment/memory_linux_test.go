@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/shirou/gopsutil/v4/process"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -19,9 +20,6 @@ import (
 )
 
 var big = flag.Bool("big", false, "admit the largest images, which takes minutes")
-
-// limitIn1GiB is the soft limit that "troupe serve" sets where it has 1 GiB.
-const limitIn1GiB = (1 << 30) * 9 / 10
 
 func TestTheProcessStaysUnder1GiB(t *testing.T) {
 	if !*big {
@@ -39,21 +37,16 @@ func TestTheProcessStaysUnder1GiB(t *testing.T) {
 	for _, c := range []struct {
 		name    string
 		clients int
-		limited bool
 		file    func() []byte
 	}{
-		{"108 MP", 1, false, imagetest.Photo108MP},
-		{"48 MP from twenty", 20, false, imagetest.Photo48MP},
-		// The decoder's own buffers can't be released, so they wait for the collector.
-		{"48 MP progressive from twenty", 20, true, converted("jpeg", `{"progressive": true, "quality": 90}`)},
-		{"64 MP of 16 bits from three", 3, false, func() []byte { return imagetest.PNG(image.NewNRGBA64(image.Rect(0, 0, 8000, 8000))) }},
-		{"128 MP page from three", 3, false, func() []byte { return imagetest.PNG(imagetest.Page(4000, 32000)) }},
+		{"108 MP", 1, imagetest.Photo108MP},
+		{"48 MP from twenty", 20, imagetest.Photo48MP},
+		{"48 MP progressive from twenty", 20, converted("jpeg", `{"progressive": true, "quality": 90}`)},
+		{"64 MP of 16 bits from three", 3, func() []byte { return imagetest.PNG(image.NewNRGBA64(image.Rect(0, 0, 8000, 8000))) }},
+		{"128 MP page from three", 3, func() []byte { return imagetest.PNG(imagetest.Page(4000, 32000)) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s, file := start(t, Config{}), c.file()
-			if c.limited {
-				defer debug.SetMemoryLimit(debug.SetMemoryLimit(limitIn1GiB))
-			}
 			debug.FreeOSMemory()
 			require.NoError(t, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // forget the peak so far
 			var clients sync.WaitGroup
@@ -64,10 +57,30 @@ func TestTheProcessStaysUnder1GiB(t *testing.T) {
 				})
 			}
 			clients.Wait()
-			peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(readFile(t, "/proc/self/status"))[1]))
-			require.NoError(t, err)
-			t.Logf("a file of %.1f MB; the process peaked at %d MiB", float64(len(file))/1e6, peak>>10)
+			peak := peakKiB(t, "self")
+			for _, decoder := range decoders(t) {
+				peak += peakKiB(t, decoder)
+			}
+			t.Logf("a file of %.1f MB; the peaks of the process and its decoder add up to %d MiB", float64(len(file))/1e6, peak>>10)
 			assert.Less(t, peak, 1<<20)
 		})
 	}
+}
+
+func peakKiB(t *testing.T, pid string) int {
+	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(readFile(t, "/proc", pid, "status"))[1]))
+	require.NoError(t, err)
+	return peak
+}
+
+// decoders returns the ids of the process's children.
+func decoders(t testing.TB) (pids []string) {
+	self, err := process.NewProcess(int32(os.Getpid()))
+	require.NoError(t, err)
+	children, err := self.Children()
+	require.NoError(t, err)
+	for _, child := range children {
+		pids = append(pids, strconv.Itoa(int(child.Pid)))
+	}
+	return pids
 }

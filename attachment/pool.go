@@ -33,6 +33,15 @@ func newPool(cpus int) *pool {
 	}
 }
 
+// runOnText runs a job that goes through so many bytes of text, and may copy them twice.
+func (p *pool) runOnText(ctx context.Context, bytes int, job func() error) error {
+	const lightText = 256 << 10
+	if bytes <= lightText {
+		return p.runLight(ctx, job)
+	}
+	return p.runHeavy(ctx, 3*int64(bytes), job)
+}
+
 // runLight runs a job that is over in a few milliseconds.
 func (p *pool) runLight(ctx context.Context, job func() error) error {
 	return withAcquired(ctx, p.light, 1, job)
@@ -43,6 +52,11 @@ func (p *pool) run(ctx context.Context, memory int64, job func() error) error {
 	if memory <= lightMemory {
 		return p.runLight(ctx, job)
 	}
+	return p.runHeavy(ctx, memory, job)
+}
+
+// runHeavy runs a job that takes long, however little it allocates.
+func (p *pool) runHeavy(ctx context.Context, memory int64, job func() error) error {
 	return withAcquired(ctx, p.heavy, 1, func() error {
 		return withAcquired(ctx, p.memory, min(memory, poolMemory), job)
 	})

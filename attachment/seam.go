@@ -7,11 +7,11 @@ import (
 	"troupe/messages"
 )
 
-// Store is the seam through which a host admits and reads every image. A Go
+// Store is the seam through which a host admits and reads every attachment. A Go
 // program gets it from its host. It is safe for concurrent use.
 //
-// A saved image is safe from collection until the context of the call that saved
-// it ends. Test an error with [IsAdmissionError] to learn whether the image is at fault.
+// What is saved is safe from collection until the context of the call that saved
+// it ends. Test an error with [IsAdmissionError] to learn whether the attachment is at fault.
 type Store interface {
 	// ValidateImage reports whether SaveImage would admit file. It writes nothing.
 	ValidateImage(ctx context.Context, file File) error
@@ -27,9 +27,16 @@ type Store interface {
 	// ReadImage returns a copy of the bytes that ref names, having checked them against
 	// its hash, length, type and size. It does not ask who may read them.
 	ReadImage(ctx context.Context, ref messages.Ref) ([]byte, error)
+	// AdmitPromptContent turns a message's parts into blocks, in order. It stores its images
+	// and files as one batch, on the terms of SaveImages.
+	AdmitPromptContent(ctx context.Context, parts []messages.Part) ([]messages.Block, error)
+	// ReadFile returns a file as it was sent, having checked its hash and length. It does not
+	// ask who may read it, and nor does ReadText, which returns the text that was found in it.
+	ReadFile(ctx context.Context, ref messages.Ref) ([]byte, error)
+	ReadText(ctx context.Context, ref messages.Ref) ([]byte, error)
 }
 
-// IsAdmissionError reports whether err refuses an image for a fault that its sender
+// IsAdmissionError reports whether err refuses an attachment for a fault that its sender
 // can correct. [messages.ReasonOf] names the fault.
 func IsAdmissionError(err error) bool { return messages.ReasonOf(err).IsAdmission() }
 
@@ -42,10 +49,13 @@ type File struct {
 
 	// base64, unless nil, is the file as it was uploaded. It is decoded only when needed.
 	base64 *string
+	// anyType is for what was sent as a file, and need not be an image.
+	anyType   bool
+	mediaType string
 }
 
 func fileOf(upload messages.Upload) File {
-	file := File{Data: upload.Bytes, Name: upload.Name}
+	file := File{Data: upload.Bytes, Name: upload.Name, mediaType: upload.MediaType}
 	if len(upload.Bytes) == 0 || upload.Data != "" {
 		file.base64 = &upload.Data
 	}
@@ -69,6 +79,15 @@ func (s *Service) SaveImage(ctx context.Context, file File) ([]messages.Ref, err
 	return slices.Concat(refs...), err
 }
 
+// SaveImages implements [Store].
+func (s *Service) SaveImages(ctx context.Context, files []File) (refs [][]messages.Ref, _ error) {
+	saved, err := s.admit(ctx, files)
+	for _, blocks := range saved {
+		refs = append(refs, messages.Citations(blocks))
+	}
+	return refs, err
+}
+
 // AdmitEncodedImages implements [Store].
 func (s *Service) AdmitEncodedImages(ctx context.Context, uploads []messages.Upload) ([][]messages.Ref, error) {
 	files := make([]File, len(uploads))
@@ -78,39 +97,37 @@ func (s *Service) AdmitEncodedImages(ctx context.Context, uploads []messages.Upl
 	return s.SaveImages(ctx, files)
 }
 
-// AdmitPromptContent turns a message's parts into blocks, in order. Text passes
-// through as it is, and images go through AdmitEncodedImages.
+// AdmitPromptContent implements [Store].
 func (s *Service) AdmitPromptContent(ctx context.Context, parts []messages.Part) ([]messages.Block, error) {
 	// Each part becomes a run of blocks, since a page capture becomes several.
 	runs := make([][]messages.Block, len(parts))
-	var uploads []messages.Upload
+	var files []File
 	var places []int
 	for i, part := range parts {
 		switch part.Type {
 		case messages.BlockText:
 			runs[i] = []messages.Block{messages.Text(part.Text)}
 			continue
-		case messages.BlockImage:
-			uploads = append(uploads, messages.Upload{Data: part.Data, Bytes: part.Bytes, Name: part.Name})
-			places = append(places, i)
+		case messages.BlockImage, messages.BlockFile:
+			file := fileOf(messages.Upload{Data: part.Data, Bytes: part.Bytes, Name: part.Name, MediaType: part.MediaType})
+			file.anyType = part.Type == messages.BlockFile
+			files, places = append(files, file), append(places, i)
 			continue
 		case messages.BlockReasoning, messages.BlockToolCall:
 		}
-		return nil, messages.Errorf(messages.RequestInvalid, `part %d has the type %.40q; use "text" or "image"`, i+1, part.Type)
+		return nil, messages.Errorf(messages.RequestInvalid, `part %d has the type %.40q; use "text", "image" or "file"`, i+1, part.Type)
 	}
-	saved, err := s.AdmitEncodedImages(ctx, uploads)
+	saved, err := s.admit(ctx, files)
 	if err != nil {
 		return nil, err
 	}
 	for i, place := range places {
-		for _, ref := range saved[i] {
-			runs[place] = append(runs[place], messages.Image(ref))
-		}
+		runs[place] = saved[i]
 	}
 	return slices.Concat(runs...), nil
 }
 
 func disabled() error {
-	return messages.Errorf(messages.SessionAttachmentInvalid, "this host stores no images; send text only").
+	return messages.Errorf(messages.SessionAttachmentInvalid, "this host stores no images or files; send text only").
 		Because(messages.AttachmentsDisabled)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/rs/zerolog"
 
+	"troupe/attachment/internal/decode"
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/metrics"
@@ -42,8 +43,9 @@ var (
 // Config is what a [Service] needs. Objects and Metrics are required.
 type Config struct {
 	Objects Objects
-	// Limits bound admission. A zero field takes its default.
-	Limits messages.ImageLimits
+	// Limits and FileLimits bound admission. A zero field takes its default.
+	Limits     messages.ImageLimits
+	FileLimits messages.FileLimits
 	// CollectAfter is the least time for which an uncited object is kept: an
 	// hour if it is zero.
 	CollectAfter time.Duration
@@ -52,11 +54,12 @@ type Config struct {
 }
 
 // Service is the [Store] that a host runs, and also collects what nothing cites.
-// As a Store, a nil Service refuses every image with [messages.AttachmentsDisabled].
+// As a Store, a nil Service refuses every attachment with [messages.AttachmentsDisabled].
 type Service struct {
-	config Config
-	policy policy
-	pool   *pool
+	config   Config
+	policy   policy
+	pool     *pool
+	decoders *decode.Pool
 
 	root *actor.RootContext
 	pid  *actor.PID
@@ -74,17 +77,19 @@ func New(root *actor.RootContext, config Config) (*Service, error) {
 		return nil, fmt.Errorf("attachment: CollectAfter is %s; it must not be negative", config.CollectAfter)
 	}
 	config.CollectAfter = cmp.Or(config.CollectAfter, DefaultCollectAfter)
-	policy, err := newPolicy(config.Limits)
+	policy, err := newPolicy(config.Limits, config.FileLimits)
 	if err != nil {
 		return nil, fmt.Errorf("attachment: %w", err)
 	}
 
 	lifetime, end := context.WithCancel(context.Background())
 	s := &Service{config: config, policy: policy, pool: newPool(runtime.GOMAXPROCS(0)), root: root, lifetime: lifetime}
+	s.decoders = newDecoders(policy, config.Log)
 	worker := newStoreActor(lifetime, config, s.send)
 	s.pid = root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return worker }), "attachments")
 	s.close = sync.OnceFunc(func() {
 		end()
+		s.decoders.Close()
 		if err := root.StopFuture(s.pid).Wait(); err != nil {
 			config.Log.Error().Err(err).Msg("the attachment actor did not stop")
 		}
@@ -100,7 +105,14 @@ func (s *Service) Close() { s.close() }
 
 // Limits returns the limits in force, with defaults filled in.
 func (s *Service) Limits() messages.ImageLimits {
-	limits := messages.ImageLimits(s.policy)
+	limits := s.policy.ImageLimits
+	limits.MediaTypes = slices.Clone(limits.MediaTypes)
+	return limits
+}
+
+// FileLimits does the same for files.
+func (s *Service) FileLimits() messages.FileLimits {
+	limits := s.policy.files
 	limits.MediaTypes = slices.Clone(limits.MediaTypes)
 	return limits
 }

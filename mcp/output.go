@@ -14,7 +14,7 @@ import (
 	"troupe/registry"
 )
 
-// outputOf turns a result into text and images. Any other part becomes a note, so
+// outputOf turns a result into text, images and files. Any other part becomes a note, so
 // that the model knows it was there: the tool has run, and no part can undo that.
 func outputOf(text json.RawMessage) registry.ToolOutput {
 	result := membersOf(text)
@@ -73,14 +73,10 @@ func resourcePart(resource members) messages.Part {
 		return imagePart(mediaType, resource.text("blob"))
 	}
 	data, err := decodeBase64(resource.text("blob"))
-	switch {
-	case err != nil:
+	if err != nil {
 		return note("The resource %s is not valid base64, and was left out.", uri)
-	case strings.HasPrefix(mediaType, "text/"):
-		return textPart(fmt.Sprintf("[Resource %s]\n%s", uri, data))
-	default:
-		return note("The resource %s, %d bytes of the type %q, was left out.", uri, len(data), mediaType)
 	}
+	return messages.Upload{Name: uri, MediaType: mediaType, Bytes: data}.FilePart()
 }
 
 func imagePart(mediaType, encoded string) messages.Part {

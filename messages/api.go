@@ -123,6 +123,7 @@ type CommandRequest struct {
 	RPCID  string   `json:"rpcId,omitempty"`
 	Line   string   `json:"line"`
 	Images []Upload `json:"images"`
+	Files  []Upload `json:"files,omitempty"`
 }
 
 // SubagentRequest starts a child.
@@ -161,8 +162,21 @@ type ToolList struct {
 type Limits struct {
 	MaxTextBytes     int `json:"maxTextBytes"`
 	MaxInboxMessages int `json:"maxInboxMessages"`
-	// Images is nil on a host without an attachment store.
+	// Images and Files are nil on a host without an attachment store.
 	Images *ImageLimits `json:"images,omitempty"`
+	Files  *FileLimits  `json:"files,omitempty"`
+}
+
+// FileLimits is the admission policy for files that are no images. With a message's
+// images, they count towards [ImageLimits.MaxMessageBytes].
+type FileLimits struct {
+	// MediaTypes lists the documents that the host reads, beside any text. It follows from
+	// the decoders that the program links, and can't be set.
+	MediaTypes   []string `json:"mediaTypes"`
+	MaxFiles     int      `json:"maxFiles"`
+	MaxFileBytes int      `json:"maxFileBytes"`
+	// MaxDecodeSeconds is how long a decoder may work on one file or image.
+	MaxDecodeSeconds int `json:"maxDecodeSeconds"`
 }
 
 // ImageLimits is the admission policy. Bytes are counted before base64.

@@ -8,10 +8,11 @@ import (
 // BlockType tells the kinds of [Block] and [Part] apart.
 type BlockType string
 
-// A [Part] is text or an image; a model also writes the other two.
+// A [Part] is text, an image or a file; a model also writes the other two.
 const (
 	BlockText      BlockType = "text"
 	BlockImage     BlockType = "image"
+	BlockFile      BlockType = "file"
 	BlockReasoning BlockType = "reasoning"
 	BlockToolCall  BlockType = "tool-call"
 )
@@ -22,7 +23,7 @@ type Dimensions struct {
 	Height int `json:"height"`
 }
 
-// Ref is a reference to a stored image. AttachmentID is "sha256:" and the hex
+// Ref is a reference to a stored image or file. AttachmentID is "sha256:" and the hex
 // hash of the stored bytes.
 type Ref struct {
 	AttachmentID       string      `json:"attachmentId"`
@@ -39,6 +40,9 @@ type Ref struct {
 	Derived    *Derived `json:"derived,omitempty"`
 }
 
+// IsFile reports whether the attachment is a file that is no image.
+func (r Ref) IsFile() bool { return r.Derived != nil }
+
 // Derived stands for all that was made from a file when it was admitted, such as
 // its text and pictures of its pages. That is stored for as long as the file is.
 type Derived struct {
@@ -50,10 +54,14 @@ type Derived struct {
 
 // Block is a piece of a logged message.
 type Block struct {
-	Type BlockType `json:"type" enum:"text,image,reasoning,tool-call"`
-	// Text belongs to text and reasoning blocks.
+	Type BlockType `json:"type" enum:"text,image,file,reasoning,tool-call"`
+	// Text belongs to text and reasoning blocks. In a file block it is what the model
+	// is given of the file's text: all of it if that is short, or else its start.
 	Text       string `json:"text,omitempty"`
 	Attachment *Ref   `json:"attachment,omitempty"`
+	// Pictures are those of the pages in a file block's Text that have no text of their own.
+	// They are stored with the file.
+	Pictures []Ref `json:"pictures,omitempty"`
 	// CallID, Name and Arguments belong to a tool call. Arguments is the text
 	// that the model wrote, which need not be JSON.
 	CallID    string `json:"callId,omitempty"`
@@ -70,6 +78,14 @@ func Text(text string) Block { return Block{Type: BlockText, Text: text} }
 // Image returns an image block.
 func Image(ref Ref) Block { return Block{Type: BlockImage, Attachment: &ref} }
 
+// Attached returns the block that cites ref. For a file it has none of the text.
+func Attached(ref Ref) Block {
+	if ref.IsFile() {
+		return Block{Type: BlockFile, Attachment: &ref}
+	}
+	return Image(ref)
+}
+
 // TextOf joins the text blocks of content with line breaks.
 func TextOf(content []Block) string {
 	var texts []string
@@ -85,7 +101,7 @@ func TextOf(content []Block) string {
 // none. An object that no block cites is collected, and is left out of exports.
 func (b Block) Cites() *Ref {
 	switch b.Type {
-	case BlockImage:
+	case BlockImage, BlockFile:
 		return b.Attachment
 	case BlockText, BlockReasoning, BlockToolCall:
 	}

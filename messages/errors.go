@@ -32,7 +32,7 @@ const (
 	HostInternal              Code = "host/internal"
 )
 
-// Reason says what is wrong with an image.
+// Reason says what is wrong with an attachment.
 type Reason string
 
 // Admission codes: the caller can correct these.
@@ -45,6 +45,13 @@ const (
 	ImageTooManyPixels     Reason = "IMAGE_TOO_MANY_PIXELS"
 	ImageDimensionTooLarge Reason = "IMAGE_DIMENSION_TOO_LARGE"
 	InvalidImage           Reason = "INVALID_IMAGE"
+
+	TooManyFiles        Reason = "TOO_MANY_FILES"
+	UnsupportedFileType Reason = "UNSUPPORTED_FILE_TYPE"
+	InvalidFile         Reason = "INVALID_FILE"
+	FileTooLarge        Reason = "FILE_TOO_LARGE"
+	FileEncrypted       Reason = "FILE_ENCRYPTED"
+	UnknownTextEncoding Reason = "UNKNOWN_TEXT_ENCODING"
 )
 
 // Codes for references and storage.
@@ -57,18 +64,20 @@ const (
 	AttachmentWriteFailed   Reason = "ATTACHMENT_WRITE_FAILED"
 )
 
-// Codes for a valid image that the model, the command or the host does not take.
+// Codes for a valid attachment that the model, the command or the host does not take.
 const (
 	ModelDoesNotSupportImages Reason = "MODEL_DOES_NOT_SUPPORT_IMAGES"
 	CommandTakesNoImages      Reason = "COMMAND_DOES_NOT_ACCEPT_IMAGES"
+	CommandTakesNoFiles       Reason = "COMMAND_DOES_NOT_ACCEPT_FILES"
 	AttachmentsDisabled       Reason = "ATTACHMENTS_DISABLED"
 )
 
-// IsAdmission reports whether the caller can correct the image and try again.
+// IsAdmission reports whether the caller can correct the attachment and try again.
 func (r Reason) IsAdmission() bool {
 	switch r {
 	case InvalidImageBase64, TooManyImages, ImagesTooLarge, UnsupportedImageType,
-		ImageTooLarge, ImageTooManyPixels, ImageDimensionTooLarge, InvalidImage:
+		ImageTooLarge, ImageTooManyPixels, ImageDimensionTooLarge, InvalidImage,
+		TooManyFiles, UnsupportedFileType, InvalidFile, FileTooLarge, FileEncrypted, UnknownTextEncoding:
 		return true
 	default:
 		return false
@@ -80,7 +89,7 @@ type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Reason  Reason `json:"reason,omitempty"`
-	// Index counts a message's images from 0, and names the one at fault.
+	// Index counts a message's images and files from 0, and names the one at fault.
 	Index *int `json:"index,omitempty"`
 }
 

@@ -51,6 +51,7 @@ type ModelMessage struct {
 //   - Call ids are unique and match [a-zA-Z0-9_-]{1,40}. A call's name is a valid
 //     tool name, though it need not be in Tools. Its arguments are a JSON object.
 //   - Reasoning blocks and Replay are present only if this model's origin made them.
+//   - There are no file blocks: a file has become text, and images of its pages.
 //   - Images occur in user and tool messages, are PNG or JPEG, and are within the
 //     model's limits.
 type ModelRequest struct {

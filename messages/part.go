@@ -13,9 +13,9 @@ import (
 const MaxParts = 4096
 
 // Part is a piece of a message as a caller sends it. It has no way to cite a
-// stored image: only admission makes a [Ref]. An image has the fields of an [Upload].
+// stored attachment: only admission makes a [Ref]. An image or a file has the fields of an [Upload].
 type Part struct {
-	Type      BlockType `json:"type" enum:"text,image"`
+	Type      BlockType `json:"type" enum:"text,image,file"`
 	Text      string    `json:"text,omitempty"`
 	MediaType string    `json:"mediaType,omitempty"`
 	Data      string    `json:"data,omitempty"`
@@ -23,8 +23,8 @@ type Part struct {
 	Bytes     []byte    `json:"-"`
 }
 
-// Upload is an image as a caller sends it. The file's bytes decide its type,
-// whatever MediaType says.
+// Upload is an image or a file as a caller sends it. Its bytes decide its type. Of
+// MediaType, only the charset of a text file counts.
 type Upload struct {
 	MediaType string `json:"mediaType" required:"false"`
 	// Data is the file as canonical base64.
@@ -36,9 +36,16 @@ type Upload struct {
 	Bytes []byte `json:"-"`
 }
 
-// Part returns the upload as a piece of a message.
+// Part returns an image as a piece of a message.
 func (u Upload) Part() Part {
 	return Part{Type: BlockImage, MediaType: u.MediaType, Data: u.Data, Name: u.Name, Bytes: u.Bytes}
+}
+
+// FilePart returns any file as a piece of a message. An image that is sent this way is an image.
+func (u Upload) FilePart() Part {
+	part := u.Part()
+	part.Type = BlockFile
+	return part
 }
 
 // Check reports a part that a caller may not send, or of which some would be ignored.
@@ -46,17 +53,17 @@ func (p Part) Check() error {
 	switch p.Type {
 	case BlockText:
 		if p.Data != "" || len(p.Bytes) > 0 {
-			return errors.New("is text but has data; send an image as a part of its own")
+			return errors.New("is text but has data; send an image or a file as a part of its own")
 		}
 		return nil
-	case BlockImage:
+	case BlockImage, BlockFile:
 		if p.Text != "" {
-			return errors.New("is an image but has text; send text as a part of its own")
+			return fmt.Errorf("has the type %q but has text; send text as a part of its own", p.Type)
 		}
 		return nil
 	case BlockReasoning, BlockToolCall:
 	}
-	return fmt.Errorf(`has the type %.40q; it must be "text" or "image"`, p.Type)
+	return fmt.Errorf(`has the type %.40q; it must be "text", "image" or "file"`, p.Type)
 }
 
 // MarshalJSONTo writes Bytes as Data. [Marshal] uses it.
@@ -81,7 +88,7 @@ func (u Upload) MarshalJSON() ([]byte, error) { return Marshal(u) }
 func marshalFile(to *jsontext.Encoder, value any, data *string, file []byte) error {
 	if len(file) > 0 {
 		if *data != "" {
-			return errors.New("an image has both Data and Bytes; give only one")
+			return errors.New("an attachment has both Data and Bytes; give only one")
 		}
 		*data = base64.StdEncoding.EncodeToString(file)
 	}

@@ -65,6 +65,8 @@ type Reserve struct {
 	For Purpose `json:"for"`
 	// Name is the command, the child's model or the question.
 	Name string `json:"name,omitempty"`
+	// OnlyFiles says that nothing was sent as an image. Admission may yet find that a file is one.
+	OnlyFiles bool `json:"onlyFiles,omitzero"`
 }
 
 // Withdraw says that the caller with this ticket has gone away. It gets no reply.
@@ -104,11 +106,12 @@ type Update UpdateRequest
 
 // RunCommand is answered with [CommandDone].
 type RunCommand struct {
-	RPCID  string  `json:"rpcId,omitempty"`
-	Name   string  `json:"name"`
-	Args   string  `json:"args"`
-	Images []Block `json:"images,omitempty"`
-	// Refusal says why the images that came with the command were not admitted.
+	RPCID string `json:"rpcId,omitempty"`
+	Name  string `json:"name"`
+	Args  string `json:"args"`
+	// Attachments are its images and files.
+	Attachments []Block `json:"images,omitempty"`
+	// Refusal says why the attachments that came with the command were not admitted.
 	Refusal *Error `json:"refusal,omitempty"`
 }
 

@@ -189,7 +189,11 @@ type CommandInfo struct {
 type CommandInput struct {
 	Hint   string `json:"hint"`
 	Images bool   `json:"images"`
+	Files  bool   `json:"files"`
 }
 
 // TakesImages reports whether images may come along.
 func (c CommandInfo) TakesImages() bool { return c.Input != nil && c.Input.Images }
+
+// TakesFiles reports whether files that are no images may come along.
+func (c CommandInfo) TakesFiles() bool { return c.Input != nil && c.Input.Files }

@@ -17,11 +17,11 @@ const CommandTimeout = time.Minute
 type Command struct {
 	messages.CommandInfo
 	// Run is called on a goroutine of its own, and should return when ctx ends.
-	// An error refuses the command, and neither its text nor its images are sent.
+	// An error refuses the command, and neither its text nor its attachments are sent.
 	Run func(ctx context.Context, call CommandCall) (CommandOutput, error)
 }
 
-// CommandCall is one use of a command: its arguments and its images.
+// CommandCall is one use of a command: its arguments and its attachments.
 type CommandCall struct {
 	Session messages.Key
 	// Args is the rest of the line, trimmed.
@@ -29,13 +29,15 @@ type CommandCall struct {
 	// Images are admitted image blocks, in order. They come only to a command
 	// whose descriptor takes them, and its output must send every one.
 	Images []messages.Block
+	// Files are the admitted file blocks, on the same terms.
+	Files []messages.Block
 }
 
 // CommandOutput is committed whole, with the command/done event.
 type CommandOutput struct {
 	// Text is shown to the caller.
 	Text string
-	// Send, unless empty, is a message for the model: text, and the call's images.
+	// Send, unless empty, is a message for the model: text, and the call's images and files.
 	Send []messages.Block
 	Mode messages.Mode
 }

@@ -58,8 +58,8 @@ type ToolCall struct {
 	Arguments json.RawMessage
 }
 
-// ToolOutput is a tool's result. Its images go through admission, and one that
-// is refused becomes a note. Text past the host's limit is cut, with a note.
+// ToolOutput is a tool's result. Its images and files go through admission, and one that
+// is refused becomes a note. Text over [messages.WholeText] is stored as a file.
 type ToolOutput struct {
 	Content []messages.Part
 	IsError bool

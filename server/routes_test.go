@@ -177,7 +177,7 @@ func TestEveryRefusalIsAProblem(t *testing.T) {
 		{prompt, `{"Content":[]}`, 422, "it takes: rpcId, mode, content"},
 		{prompt, `{"` + longer + `":1}`, 422, "unknown field"},
 		{prompt, `{"mode":"` + longer + `"}`, 422, `must be "queue" or "steer"`},
-		{prompt, `{"content":[{"type":"` + longer + `"}]}`, 422, `must be "text" or "image"`},
+		{prompt, `{"content":[{"type":"` + longer + `"}]}`, 422, `must be "text", "image" or "file"`},
 		{prompt + "?wait=" + long, textBody("a"), 422, "true, false or run"},
 		{prompt + "?wiat=true", textBody("a"), 422, "query.wiat: unknown"},
 		{"POST " + path + "/fork", `{"seq":-1}`, 422, "seq must be a whole number"},

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -79,7 +78,7 @@ func TestABadBatchIsRefusedWholeAndTheSessionGoesOn(t *testing.T) {
 		messages.InvalidImageBase64:   {harness.Image(nil), spaced},
 		messages.InvalidImage:         {harness.Image(good[:len(good)/2])},
 		messages.ImageTooManyPixels:   {harness.Image(imagetest.Claim900MP())},
-		messages.UnsupportedImageType: {harness.Image([]byte(`<svg xmlns="http://www.w3.org/2000/svg"/>`)), harness.Image([]byte("\x00\x00\x00\x18ftypheic\x00\x00\x00\x00mif1heic"))},
+		messages.UnsupportedImageType: {harness.Image([]byte(`<svg xmlns="http://www.w3.org/2000/svg"/>`)), harness.Image([]byte("%PDF-1.4"))},
 	} {
 		for _, part := range bad {
 			problem := refusedImage(t, promptWith(h, s.ID, harness.Text("look"), harness.Image(good), part), reason)
@@ -159,10 +158,6 @@ func TestEveryKindOfPictureGoesInAtItsSize(t *testing.T) {
 		file, err := os.ReadFile(filepath.Join(dir, row[1]))
 		require.NoError(t, err)
 		s, part := h.NewSession(), imagetest.Upload(row[1], file).Part()
-		if strings.HasSuffix(row[1], ".heic") {
-			require.Contains(t, refusedImage(t, promptWith(h, s.ID, part), messages.UnsupportedImageType).Detail, "is HEIC")
-			continue
-		}
 		require.Equal(t, messages.EndCompleted, s.Ask(part).Reason, row[1])
 		ref := harness.Logged[*messages.UserMessage](s)[0].Content[0].Attachment
 		width, _ := strconv.ParseFloat(row[2], 64)

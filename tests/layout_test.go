@@ -42,7 +42,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/internal/refusal", "words errors for callers"},
 	{"troupe/actors/session", "decides"},
 	{"troupe/registry", "lists what is on offer"},
-	{"troupe/attachment", "admits images"},
+	{"troupe/attachment", "admits images and files"},
 	{"troupe/internal/store", "stores what it is given"},
 	{"troupe/metrics", "names the collectors"},
 	{"troupe/client", "calls a host over HTTP, without linking one"},
@@ -99,4 +99,19 @@ func TestOnlyPackageClusterLinksPostgreSQLAndEtcd(t *testing.T) {
 			require.Equal(t, links, strings.Contains(string(output), client), "does %s link %s?", pkg, client)
 		}
 	}
+}
+
+// Decoders are large, and one is under the LGPL, so a program links only those that it imports.
+func TestAHostLinksNoDecoderUnasked(t *testing.T) {
+	t.Parallel()
+	links := func(arguments ...string) string {
+		list := exec.Command("go", append([]string{"list", "-deps"}, arguments...)...)
+		list.Dir = testenv.Root()
+		output, err := list.Output()
+		require.NoError(t, err)
+		return string(output)
+	}
+	require.NotRegexp(t, "wazero|excelize", links("troupe", "troupe/server", "troupe/troupetest"))
+	require.NotRegexp(t, "wazero|excelize", links("-tags", "nodecoders", "troupe/cmd/troupe"))
+	require.NotContains(t, links("-tags", "noheic", "troupe/cmd/troupe"), "gen2brain/heic")
 }

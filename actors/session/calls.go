@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxResultText bounds the text of a tool's or a command's result.
+	// maxResultText bounds the text of a command's result, and of a tool's that could not be stored as a file.
 	maxResultText = 256 << 10
 	// maxReruns keeps a tool that itself crashes the host from doing so for ever.
 	maxReruns = 3
@@ -20,7 +20,7 @@ const (
 
 // toolRuns takes the open turn's calls from the model's reply to their results.
 type toolRuns struct {
-	// running holds the outside tools that run.
+	// running holds the outside tools that run, and the reads of attachments.
 	running []toolRun
 }
 
@@ -97,11 +97,7 @@ func (t *toolRuns) dispatch(d *decision, call openCall, tool sessionTool, found 
 }
 
 func (t *toolRuns) start(d *decision, call openCall, tool registry.Tool, arguments string) {
-	if call.Stage == started {
-		d.Emit(&messages.ToolRetried{Turn: d.Last.Number, CallID: call.ID})
-	} else {
-		call.logStart(d)
-	}
+	call.logStart(d)
 	run := RunTool{Job: d.newJob(), Tool: tool, Call: registry.ToolCall{
 		Session: d.key(), RootID: d.ID(), Metadata: d.Settings.Metadata, CallID: call.ID, Arguments: json.RawMessage(arguments),
 	}}
@@ -110,6 +106,12 @@ func (t *toolRuns) start(d *decision, call openCall, tool registry.Tool, argumen
 	}
 	t.running = append(t.running, toolRun{run.Job, call.ID})
 	d.effect(run)
+}
+
+func (d *decision) Read(callID string, query messages.ReadQuery) {
+	read := ReadAttachment{Job: d.newJob(), Query: query, Known: d.Transcript.Attachment(query.ID).Attachment}
+	d.tools.running = append(d.tools.running, toolRun{read.Job, callID})
+	d.effect(read)
 }
 
 // checkArguments returns a call's arguments as a JSON object. The host checks them
@@ -135,6 +137,10 @@ func (t *sessionTool) needsApproval(d *decision) bool {
 }
 
 func (c openCall) logStart(d *decision) {
+	if c.Stage == started {
+		d.Emit(&messages.ToolRetried{Turn: d.Last.Number, CallID: c.ID})
+		return
+	}
 	d.Emit(&messages.ToolCalled{Turn: d.Last.Number, CallID: c.ID, Name: c.Name, Arguments: c.Arguments})
 }
 

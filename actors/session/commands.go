@@ -32,14 +32,14 @@ func (c *commandRuns) run(d *decision, ticket messages.Ticket, request *messages
 		return
 	}
 	call := commandCall{
-		CommandCall: feature.CommandCall{RPCID: request.RPCID, Name: request.Name, Args: request.Args, Images: request.Images},
+		CommandCall: feature.CommandCall{RPCID: request.RPCID, Name: request.Name, Args: request.Args, Attachments: request.Attachments},
 		ticket:      ticket, id: d.NextID(messages.CommandItem),
 	}
 	d.Emit(&messages.CommandRun{CommandID: call.id, RPCID: call.RPCID, Name: call.Name, Args: call.Args})
 
 	refusal := request.Refusal
-	if refusal == nil && len(call.Images) > 0 {
-		refusal = checkCommandTakesImages(d, call.Name)
+	if refusal == nil && len(call.Attachments) > 0 {
+		refusal = checkCommandTakes(d, call.Name, blocks.HasImages(call.Attachments), blocks.HasFiles(call.Attachments))
 	}
 	if refusal != nil {
 		call.close(d, "", refusal)
@@ -60,14 +60,18 @@ func interruptedCommand(id string) *messages.CommandDone {
 	return &messages.CommandDone{CommandID: id, Kind: messages.CommandError, Text: "the host restarted while the command ran, and nothing was changed"}
 }
 
-func checkCommandTakesImages(d *decision, name string) *messages.Error {
+func checkCommandTakes(d *decision, name string, images, files bool) *messages.Error {
 	switch command, found := d.Offer.Command(name); {
 	case !found:
 		return unknownCommand(name)
-	case !command.TakesImages():
+	case images && !command.TakesImages():
 		return feature.TakesNoImages("/" + name)
-	default:
+	case files && !command.TakesFiles():
+		return feature.TakesNoFiles("/" + name)
+	case images:
 		return settings.CheckTakesImages(&d.Settings, d.Offer)
+	default:
+		return nil
 	}
 }
 
@@ -78,15 +82,28 @@ func (c *commandRuns) start(d *decision, command registry.Command, call commandC
 	if builtin, found := builtinCommands[call.Name]; found {
 		return builtin.Run(d.Features.All()[builtin.owner], &d.session, call.CommandCall)
 	}
-	// The handler gets copies, so that it can't change the references that were admitted.
-	images := slices.Clone(call.Images)
-	for i := range images {
-		images[i].Attachment = new(*images[i].Attachment)
-	}
 	call.job = d.newJob()
 	*c = append(*c, call)
-	d.effect(RunHandler{Job: call.job, Command: command, Call: registry.CommandCall{Session: d.key(), Args: call.Args, Images: images}})
+	d.effect(RunHandler{Job: call.job, Command: command, Call: registry.CommandCall{
+		Session: d.key(), Args: call.Args,
+		Images: copiesOf(call.Attachments, messages.BlockImage), Files: copiesOf(call.Attachments, messages.BlockFile),
+	}})
 	return "", feature.ErrUnderWay
+}
+
+// copiesOf returns the blocks of one kind as copies, so that a handler can't change what was admitted.
+func copiesOf(attachments []messages.Block, kind messages.BlockType) (copies []messages.Block) {
+	for _, block := range attachments {
+		if block.Type != kind {
+			continue
+		}
+		block.Attachment, block.Pictures = new(*block.Attachment), slices.Clone(block.Pictures)
+		if block.Attachment.IsFile() {
+			block.Attachment.Derived = new(*block.Attachment.Derived)
+		}
+		copies = append(copies, block)
+	}
+	return copies
 }
 
 func (c commandCall) close(d *decision, text string, err error) {
@@ -121,22 +138,24 @@ func (c *commandRuns) finished(d *decision, job Job, result HandlerFinished) {
 	call.close(d, result.Output.Text, err)
 }
 
-// send holds a handler to the contract: it sends every image that it was given, in order, and no other.
+// send holds a handler to the contract: it sends every image and every file that it was
+// given, each kind in order, and no other.
 func (c commandCall) send(d *decision, output registry.CommandOutput) error {
 	var content []messages.Block
-	images := c.Images
+	due := slices.Clone(c.Attachments)
 	for _, block := range output.Send {
-		switch {
+		switch next := slices.IndexFunc(due, func(given messages.Block) bool { return given.Type == block.Type }); {
 		case block.Type == messages.BlockText:
 			content = append(content, messages.Text(block.Text))
-		case len(images) > 0 && block.Cites() != nil && block.Cites().AttachmentID == images[0].Cites().AttachmentID:
-			content, images = append(content, images[0]), images[1:]
+		case next >= 0 && block.Cites() != nil && block.Cites().AttachmentID == due[next].Cites().AttachmentID:
+			content = append(content, due[next])
+			due = slices.Delete(due, next, next+1)
 		default:
-			return fmt.Errorf("/%s may send only text and the images that it was given, in order", c.Name)
+			return fmt.Errorf("/%s may send only text and the images and files that it was given, in order", c.Name)
 		}
 	}
-	if len(images) > 0 {
-		return fmt.Errorf("/%s did not pass on its images, so nothing was sent", c.Name)
+	if len(due) > 0 {
+		return fmt.Errorf("/%s did not pass on its %ss, so nothing was sent", c.Name, due[0].Type)
 	}
 	if len(content) == 0 {
 		return nil

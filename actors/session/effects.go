@@ -62,12 +62,20 @@ type CheckModel struct {
 	Model registry.Model
 }
 
-// RunTool runs an outside tool and admits the images of its output. In a child, the
+// RunTool runs an outside tool and admits the attachments of its output. In a child, the
 // call lacks its Metadata, which only the root has.
 type RunTool struct {
 	Job
 	Tool registry.Tool
 	Call registry.ToolCall
+}
+
+// ReadAttachment answers a model's query, and ends in [ToolFinished].
+type ReadAttachment struct {
+	Job
+	Query messages.ReadQuery
+	// Known is the attachment, if the transcript still has it. Otherwise the store's citations do.
+	Known *messages.Ref
 }
 
 // RunHandler runs the handler of a command that a program registered.
@@ -123,7 +131,7 @@ type ModelWell struct{ Chance float64 }
 // are lost or damaged.
 type ImagesUnreadable struct{ Images []messages.Ref }
 
-// ToolFinished ends a [RunTool]. A Code makes it an error.
+// ToolFinished ends a [RunTool] or a [ReadAttachment]. A Code makes it an error.
 type ToolFinished struct {
 	Content []messages.Block
 	Code    messages.ToolCode

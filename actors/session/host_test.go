@@ -103,7 +103,7 @@ func (h *host) prompt(mode messages.Mode, content ...messages.Block) Outcome {
 
 func (h *host) command(line string, images ...messages.Block) {
 	name, args, _ := registry.ParseCommand(line)
-	h.request(&messages.RunCommand{Name: name, Args: args, Images: images})
+	h.request(&messages.RunCommand{Name: name, Args: args, Attachments: images})
 }
 
 // tick lets time pass until the session is next due, and wakes it.

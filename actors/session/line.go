@@ -23,18 +23,21 @@ func (l *line) index(ticket messages.Ticket) int {
 	return slices.IndexFunc(*l, func(p place) bool { return p.ticket == ticket })
 }
 
-// reserve refuses images that could not be delivered now, before any is decoded.
+// reserve refuses attachments that could not be delivered now, before any is decoded.
 // The deciding checks are made again at delivery.
 func (l *line) reserve(d *decision, ticket messages.Ticket, request *messages.Reserve) *messages.Error {
-	var refusal *messages.Error
+	var refusal, noImages *messages.Error
+	if !request.OnlyFiles {
+		noImages = settings.CheckTakesImages(&d.Settings, d.Offer)
+	}
 	switch request.For {
 	case messages.ForPrompt:
-		refusal = cmp.Or(settings.CheckTakesImages(&d.Settings, d.Offer), d.session.Inbox.CheckRoom(nil))
+		refusal = cmp.Or(noImages, d.session.Inbox.CheckRoom(nil))
 	case messages.ForCommand:
-		refusal = checkCommandTakesImages(d, request.Name)
+		refusal = checkCommandTakes(d, request.Name, !request.OnlyFiles, request.OnlyFiles)
 	case messages.ForAnswer:
 		_, refusal = openQuestion(d, request.Name)
-		return cmp.Or(refusal, settings.CheckTakesImages(&d.Settings, d.Offer))
+		return cmp.Or(refusal, noImages)
 	default:
 		_, refusal = d.askFeatures(request)
 		return refusal

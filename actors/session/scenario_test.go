@@ -173,7 +173,7 @@ func (s *scenario) ask(h *host, d directive) bool {
 	var request messages.Request
 	switch name, isCommand := strings.CutPrefix(d.Cmd, "/"); {
 	case isCommand:
-		command := &messages.RunCommand{Name: name, Args: d.text(), Images: d.images()}
+		command := &messages.RunCommand{Name: name, Args: d.text(), Attachments: d.images()}
 		if reason := d.option("refused"); reason != "" {
 			command.Refusal = messages.Invalid("image 1 was not admitted").Because(messages.Reason(reason))
 		}

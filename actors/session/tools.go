@@ -91,7 +91,7 @@ func (t *sessionTool) overlaps() bool {
 
 // repeatable reports whether the host may run a call again that may have run before.
 func (t *sessionTool) repeatable() bool {
-	return t.outside.Run != nil && (t.spec.ReadOnly || t.outside.Idempotent)
+	return !t.isClients() && (t.spec.ReadOnly || t.outside.Idempotent)
 }
 
 func findTool(d *decision, name string) (sessionTool, bool) {

@@ -42,10 +42,20 @@ func interrupts() <-chan os.Signal {
 	return signals
 }
 
+type attachFlags struct {
+	File    []string `short:"f" sep:"none" help:"Attach a PDF, an Office file, a text file or an image; repeat for more." placeholder:"FILE"`
+	Image   []string `short:"i" sep:"none" help:"Attach a file that must be an image." placeholder:"FILE"`
+	Charset string   `help:"The encoding of attached text files that are not UTF-8, such as windows-1252." placeholder:"NAME"`
+}
+
+func (f *attachFlags) attachments() terminal.Attachments {
+	return terminal.Attachments{Images: f.Image, Files: f.File, Charset: f.Charset}
+}
+
 type promptCommand struct {
 	Text []string `arg:"" optional:"" help:"The message, or a command such as /goal. A - stands for standard input, which is also read if there is no text."`
 	sessionFlags
-	Image   []string      `short:"i" sep:"none" help:"Attach an image; repeat for more." placeholder:"FILE"`
+	attachFlags
 	Wait    string        `enum:"turn,run" default:"turn" help:"Wait for the end of the turn, or of the run, which includes all subagents (default: ${default})." placeholder:"turn|run"`
 	Steer   bool          `help:"Have a running turn read the message at its next step."`
 	Timeout time.Duration `help:"Stop waiting for the answer after this long, such as 90s. The session goes on." placeholder:"DURATION"`
@@ -58,12 +68,13 @@ func (promptCommand) Help() string {
 }
 
 func (c *promptCommand) Run(ctx context.Context) error {
-	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Images: c.Image, Steer: c.Steer, WholeRun: c.Wait == "run", JSON: c.JSON, Timeout: c.Timeout}
+	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Attachments: c.attachments(), Steer: c.Steer, WholeRun: c.Wait == "run", JSON: c.JSON, Timeout: c.Timeout}
 	return terminal.AsExit(terminal.Prompt(ctx, c.target(), options, stdio, interrupts()))
 }
 
 type chatCommand struct {
 	sessionFlags
+	attachFlags
 	hostFlags
 }
 
@@ -71,7 +82,7 @@ func (c *chatCommand) Run(ctx context.Context) error {
 	// Without a handler, these signals would leave the terminal in raw mode.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return terminal.AsExit(terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Model: c.Model}, stdio, interrupts()))
+	return terminal.AsExit(terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Model: c.Model, Attachments: c.attachments()}, stdio, interrupts()))
 }
 
 type sessionsCommand struct {

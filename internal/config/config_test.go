@@ -78,6 +78,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 			ImageLimits: messages.ImageLimits{
 				MediaTypes: []string{"image/png"}, MaxImages: 4, MaxImageBytes: 1 << 20, MaxMessageBytes: 2_000_000, MaxPixels: 4_000_000, MaxDimension: 3000,
 			},
+			FileLimits:    messages.FileLimits{MaxFiles: 5, MaxFileBytes: 2 << 20, MaxDecodeSeconds: 30},
 			NoAttachments: true, CollectAfter: 2 * time.Hour, PassivateAfter: time.Millisecond, EraseWithin: 6 * time.Hour,
 			MaxLive: 100, MaxModelCalls: 11, MaxSubscribers: 12,
 		},

@@ -76,14 +76,17 @@ type sessionsTable struct {
 }
 
 type attachmentsTable struct {
-	Enabled         *bool     `toml:"enabled"`
-	CollectAfter    duration  `toml:"collect_after"`
-	MediaTypes      *[]string `toml:"media_types"`
-	MaxImages       count     `toml:"max_images"`
-	MaxImageBytes   size      `toml:"max_image_bytes"`
-	MaxMessageBytes size      `toml:"max_message_bytes"`
-	MaxPixels       count     `toml:"max_pixels"`
-	MaxDimension    count     `toml:"max_dimension"`
+	Enabled          *bool     `toml:"enabled"`
+	CollectAfter     duration  `toml:"collect_after"`
+	MediaTypes       *[]string `toml:"media_types"`
+	MaxImages        count     `toml:"max_images"`
+	MaxImageBytes    size      `toml:"max_image_bytes"`
+	MaxMessageBytes  size      `toml:"max_message_bytes"`
+	MaxPixels        count     `toml:"max_pixels"`
+	MaxDimension     count     `toml:"max_dimension"`
+	MaxFiles         count     `toml:"max_files"`
+	MaxFileBytes     size      `toml:"max_file_bytes"`
+	MaxDecodeSeconds count     `toml:"max_decode_seconds"`
 }
 
 type limitsTable struct {

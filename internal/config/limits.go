@@ -7,10 +7,11 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"troupe/actors/session"
+	"troupe/attachment"
 	"troupe/messages"
 )
 
-var mediaTypes = []string{"image/png", "image/jpeg", "image/webp", "image/gif"}
+var mediaTypes = []string{"image/png", "image/jpeg", "image/webp", "image/gif", "image/heic", "image/avif", "image/bmp", "image/tiff"}
 
 func (l *loader) sessions() {
 	table, k := l.file.Sessions, key{"sessions"}
@@ -50,6 +51,10 @@ func (l *loader) attachments() {
 		MaxMessageBytes: int(table.MaxMessageBytes),
 		MaxPixels:       int(table.MaxPixels),
 		MaxDimension:    int(table.MaxDimension),
+	}
+	host.FileLimits = messages.FileLimits{MaxFiles: int(table.MaxFiles), MaxFileBytes: int(table.MaxFileBytes), MaxDecodeSeconds: int(table.MaxDecodeSeconds)}
+	if table.MaxFileBytes > attachment.MaxFileBytes {
+		l.fail(key{"attachments", "max_file_bytes"}, "can be at most %s", humanize.IBytes(attachment.MaxFileBytes))
 	}
 	if k := (key{"attachments", "media_types"}); table.MediaTypes != nil {
 		if host.ImageLimits.MediaTypes = l.chooseEach(k, *table.MediaTypes, mediaTypes); len(*table.MediaTypes) == 0 {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -23,7 +24,7 @@ type Export struct {
 	images history.Citations
 }
 
-// Prepare reads the logs and images of top and its descendants, and fails if any is lost.
+// Prepare reads the logs and attachments of top and its descendants, and fails if any is lost.
 func Prepare(ctx context.Context, db store.Store, top store.Head) (*Export, error) {
 	e := &Export{db: db}
 	for member, err := range history.Tree(ctx, db, top) {
@@ -54,7 +55,7 @@ func (e *Export) image(ctx context.Context, ref messages.Ref) ([]byte, error) {
 		return nil, err
 	}
 	if err := verify.Image(ref.AttachmentID, data); err != nil {
-		return nil, messages.Errorf(messages.HostInternal, "%v, so the export would not be whole; send that image again to mend it, or read the events alone", err)
+		return nil, messages.Errorf(messages.HostInternal, "%v, so the export would not be whole; send it again to mend it, or read the events alone", err)
 	}
 	return data, nil
 }
@@ -71,14 +72,24 @@ func (e *Export) Write(ctx context.Context, w io.Writer) error {
 		ref := cited.Ref
 		data, err := e.image(ctx, ref)
 		if err == nil {
-			name := strings.TrimPrefix(ref.AttachmentID, "sha256:") + "." + path.Base(ref.MediaType)
-			err = addFile(archive, path.Join("images", name), zip.Store, data)
+			err = addFile(archive, entryName(ref), zip.Store, data)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return archive.Close()
+}
+
+// plainExtension matches an extension that is safe in a path on any system.
+var plainExtension = regexp.MustCompile(`\.[A-Za-z0-9]{1,10}$`)
+
+func entryName(ref messages.Ref) string {
+	hash := strings.TrimPrefix(ref.AttachmentID, "sha256:")
+	if ref.IsFile() {
+		return path.Join("files", hash+plainExtension.FindString(ref.Name))
+	}
+	return path.Join("images", hash+"."+path.Base(ref.MediaType))
 }
 
 func (e *Export) writeSession(ctx context.Context, archive *zip.Writer, head store.Head) error {

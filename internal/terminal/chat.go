@@ -20,6 +20,8 @@ type ChatOptions struct {
 	// Session is empty for a new one.
 	Session string
 	Model   string
+	// Attachments go with the first message.
+	Attachments
 }
 
 // Chat holds a conversation until its input ends. On a terminal a person can write
@@ -32,6 +34,12 @@ func Chat(ctx context.Context, target Target, options ChatOptions, stdio Stdio, 
 	c := &chat{interrupts: interrupts, transcript: transcript{screen: &screen{display: plain}}, answered: map[string]bool{}}
 	err := c.join(ctx, target, options)
 	if err != nil {
+		return err
+	}
+	c.charset = options.Charset
+	c.attached, err = options.addTo(nil, c.limits)
+	if err != nil {
+		c.deleteIfUnused(ctx)
 		return err
 	}
 	if isTerminal(stdio.In) && isTerminal(stdio.Out) && os.Getenv("TERM") != "dumb" {
@@ -62,7 +70,8 @@ type chat struct {
 	// that this chat has answered, since its seq does not cover a descendant's.
 	asked    *messages.Question
 	answered map[string]bool
-	images   []messages.Upload
+	attached []messages.Part
+	charset  string
 	// sending is the one write under way. While there is one, lines wait, and so keep their order.
 	sending *sending
 	// refusal is the last write's error, until it is shown.
@@ -172,8 +181,8 @@ func (c *chat) showPending() {
 	}
 	if c.refusal != nil {
 		c.fail(c.refusal)
-		if c.refusal = nil; len(c.images) > 0 {
-			c.screen.note("· still attached: %s (/detach removes them)", c.imageNames())
+		if c.refusal = nil; len(c.attached) > 0 {
+			c.screen.note("· still attached: %s (/detach removes them)", c.attachedNames())
 		}
 	}
 	if c.asked != nil && !hasQuestion(c.view.Questions, c.asked.QuestionID) {

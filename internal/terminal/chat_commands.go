@@ -13,7 +13,7 @@ import (
 )
 
 // localCommand is run by the chat, not by the host. One that sends nothing leaves
-// the attached images where they are.
+// the attached files where they are.
 type localCommand struct {
 	name, hint, description string
 	// run returns an error only to end the chat.
@@ -22,8 +22,8 @@ type localCommand struct {
 
 func localCommands() []localCommand {
 	return []localCommand{
-		{"attach", "FILE…", "Attach images to the next message; or drop them here", attachFiles},
-		{"detach", "[NUMBER]", "Remove one attached image, or all", detachFiles},
+		{"attach", "FILE…", "Attach files to the next message; or drop them here", attachFiles},
+		{"detach", "[NUMBER]", "Remove one attached file, or all", detachFiles},
 		{"steer", "TEXT", "Have the running turn read this at its next step", sendAs(messages.Steer)},
 		{"queue", "TEXT", "Send this for the next turn, even past an open question", sendAs(messages.Queue)},
 		{"fail", "REASON", "Answer a call of your tool with an error", failCall},
@@ -74,16 +74,16 @@ func detachFiles(_ context.Context, c *chat, args string) error {
 	n, err := strconv.Atoi(args)
 	switch {
 	case args == "":
-		c.images = nil
-	case err != nil || n < 1 || n > len(c.images):
-		c.fail(fmt.Errorf("there is no attached image number %.20q", args))
+		c.attached = nil
+	case err != nil || n < 1 || n > len(c.attached):
+		c.fail(fmt.Errorf("there is no attached file number %.20q", args))
 	default:
-		c.images = slices.Delete(c.images, n-1, n)
+		c.attached = slices.Delete(c.attached, n-1, n)
 	}
-	if len(c.images) == 0 {
+	if len(c.attached) == 0 {
 		c.screen.note("· nothing is attached")
 	} else {
-		c.screen.note("· still attached: %s", c.imageNames())
+		c.screen.note("· still attached: %s", c.attachedNames())
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func failCall(ctx context.Context, c *chat, reason string) error {
 	if c.asked == nil || c.asked.Kind != messages.AskTool {
 		c.fail(errors.New("no call of your tool waits for a result"))
 	} else {
-		c.sendAnswer(ctx, draft{reason, c.images}, true)
+		c.sendAnswer(ctx, draft{reason, c.attached}, true)
 	}
 	return nil
 }
@@ -125,8 +125,13 @@ func showHelp(_ context.Context, c *chat, _ string) error {
 		if command.Input != nil {
 			hint = command.Input.Hint
 		}
-		if command.TakesImages() {
+		switch {
+		case command.TakesImages() && command.TakesFiles():
+			hint += " (takes images and files)"
+		case command.TakesImages():
 			hint += " (takes images)"
+		case command.TakesFiles():
+			hint += " (takes files)"
 		}
 		add(command.Name, hint, description)
 	}

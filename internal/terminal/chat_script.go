@@ -32,8 +32,8 @@ func (c *chat) runScript(ctx context.Context, in io.Reader) error {
 		return context.Cause(ctx)
 	case c.asked != nil:
 		return exitf(StatusWaiting, "the input ended, and the session still waits for an answer")
-	case len(c.images) > 0:
-		return exitf(StatusRefused, "the input ended, and these images were never sent: %s", c.imageNames())
+	case len(c.attached) > 0:
+		return exitf(StatusRefused, "the input ended, and these files were never sent: %s", c.attachedNames())
 	case c.failure != nil:
 		status := StatusRefused
 		if exit, ok := errors.AsType[*Exit](c.failure); ok {

@@ -15,7 +15,7 @@ import (
 type sending struct {
 	done   chan error
 	cancel context.CancelFunc
-	// stops says that it is a cancel; any other write carries the attached images.
+	// stops says that it is a cancel; any other write carries the attachments.
 	// answers says that it answers a question.
 	stops, answers bool
 	// seq is the session's seq after the write. It is set before the result is sent on done.
@@ -34,7 +34,7 @@ func (c *chat) read(ctx context.Context, input editor.Input) error {
 	if command, args := c.findLocal(input.Text); command != nil {
 		return command.run(ctx, c, args)
 	}
-	d := draft{input.Text, c.images}
+	d := draft{input.Text, c.attached}
 	switch {
 	case len(d.parts()) == 0:
 	case isCommand(d.text):
@@ -53,7 +53,7 @@ func (c *chat) read(ctx context.Context, input editor.Input) error {
 }
 
 func (c *chat) sendMessage(ctx context.Context, mode messages.Mode, text string) {
-	d := draft{text, c.images}
+	d := draft{text, c.attached}
 	c.send(ctx, sending{}, func(ctx context.Context) error {
 		_, err := c.prompt(ctx, mode, d)
 		return err
@@ -85,7 +85,7 @@ func (c *chat) send(ctx context.Context, s sending, write func(context.Context) 
 	}()
 }
 
-// finishSending detaches the images only if the host accepted them.
+// finishSending detaches the files only if the host accepted them.
 func (c *chat) finishSending(refusal error) {
 	s := c.sending
 	c.sending, c.written = nil, s.seq
@@ -95,9 +95,9 @@ func (c *chat) finishSending(refusal error) {
 	case refusal != nil:
 		c.refusal = refusal
 	case s.answers:
-		c.answered[c.asked.QuestionID], c.asked, c.images = true, nil, nil
+		c.answered[c.asked.QuestionID], c.asked, c.attached = true, nil, nil
 	case !s.stops:
-		c.images = nil
+		c.attached = nil
 	}
 	c.showPending()
 }
@@ -142,17 +142,18 @@ func (c *chat) stop(ctx context.Context, clearInbox bool) {
 
 func (c *chat) attach(paths []string) {
 	var err error
-	if c.images, err = attach(c.images, paths, c.limits.Images); err != nil {
+	c.attached, err = Attachments{Files: paths, Charset: c.charset}.addTo(c.attached, c.limits)
+	if err != nil {
 		c.fail(err)
 		return
 	}
-	c.screen.note("· attached to your next message: %s", c.imageNames())
+	c.screen.note("· attached to your next message: %s", c.attachedNames())
 }
 
-func (c *chat) imageNames() string {
-	names := make([]string, len(c.images))
-	for i, image := range c.images {
-		if names[i] = excerpt(image.Name, excerptWidth); len(c.images) > 1 {
+func (c *chat) attachedNames() string {
+	names := make([]string, len(c.attached))
+	for i, image := range c.attached {
+		if names[i] = excerpt(image.Name, excerptWidth); len(c.attached) > 1 {
 			names[i] = fmt.Sprintf("%d %s", i+1, names[i])
 		}
 	}

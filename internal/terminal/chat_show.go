@@ -79,7 +79,7 @@ func (c *chat) showStatus() {
 	if goal := c.view.Goal; goal != nil {
 		add(goal.Phase != messages.GoalComplete, "goal %s", goal.Phase)
 	}
-	add(len(c.images) > 0, "attached: %s", c.imageNames())
+	add(len(c.attached) > 0, "attached: %s", c.attachedNames())
 	add(c.view.InboxSize > 0, "%d waiting", c.view.InboxSize)
 	add(c.sending != nil, "sending")
 	add(c.asked != nil, "your next line is the answer")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"troupe/client"
@@ -28,16 +29,13 @@ type conversation struct {
 
 // draft is what a person sends at once.
 type draft struct {
-	text   string
-	images []messages.Upload
+	text     string
+	attached []messages.Part
 }
 
-// parts puts the images first, where models read them best.
+// parts puts the attachments first, where models read them best.
 func (d draft) parts() []messages.Part {
-	var parts []messages.Part
-	for _, image := range d.images {
-		parts = append(parts, image.Part())
-	}
+	parts := slices.Clone(d.attached)
 	if !messages.Blank(d.text) {
 		parts = append(parts, messages.Part{Type: messages.BlockText, Text: d.text})
 	}
@@ -108,7 +106,7 @@ func (c *conversation) prompt(ctx context.Context, mode messages.Mode, d draft) 
 
 // command runs a command. Its error is a refusal by the command or by the host.
 func (c *conversation) command(ctx context.Context, d draft) (messages.CommandDone, error) {
-	request := messages.CommandRequest{RPCID: rand.Text(), Line: d.text, Images: d.images}
+	request := messages.CommandRequest{RPCID: rand.Text(), Line: d.text, Images: ofType(d.attached, messages.BlockImage), Files: ofType(d.attached, messages.BlockFile)}
 	done, err := call(ctx, c.link, func(host *client.Client) (messages.CommandDone, error) { return host.Command(ctx, c.id, request) })
 	switch {
 	case messages.CodeOf(err) == messages.CommandUnknown:

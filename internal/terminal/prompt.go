@@ -24,9 +24,9 @@ type PromptOptions struct {
 	Model   string
 	// Words are joined with spaces. The word "-" stands for standard input, which is
 	// also read if there are no words and it is not a terminal.
-	Words  []string
-	Images []string
-	Steer  bool
+	Words []string
+	Attachments
+	Steer bool
 	// WholeRun waits for the end of the run, and not only of the turn.
 	WholeRun bool
 	// JSON replaces the streamed answer with one object at the end.
@@ -126,19 +126,19 @@ func readDraft(ctx context.Context, options PromptOptions, stdin io.Reader, limi
 	var d draft
 	done := make(chan error, 1)
 	go func() {
-		var textErr, imagesErr error
-		d.images, imagesErr = attach(nil, options.Images, limits.Images)
-		if imagesErr == nil {
+		var textErr, attachErr error
+		d.attached, attachErr = options.addTo(nil, limits)
+		if attachErr == nil {
 			d.text, textErr = readText(options.Words, stdin, limits.MaxTextBytes)
 		}
-		done <- cmp.Or(imagesErr, textErr)
+		done <- cmp.Or(attachErr, textErr)
 	}()
 	select {
 	case <-ctx.Done():
 		return draft{}, context.Cause(ctx)
 	case err := <-done:
 		if err == nil && len(d.parts()) == 0 {
-			err = errors.New("there is nothing to send; give some text, as an argument or on standard input, or an --image")
+			err = errors.New("there is nothing to send; give some text, as an argument or on standard input, or a --file")
 		}
 		return d, err
 	}

@@ -54,7 +54,7 @@ func parseAnswer(question messages.Question, d draft) (messages.AnswerRequest, e
 	if question.Kind == messages.AskTool {
 		return messages.AnswerRequest{Content: d.parts()}, nil
 	}
-	if len(d.images) > 0 {
+	if len(d.attached) > 0 {
 		return messages.AnswerRequest{}, errors.New("this question takes no images; /detach them, or send them with /steer")
 	}
 	word := strings.TrimSpace(d.text)

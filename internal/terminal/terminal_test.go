@@ -49,19 +49,19 @@ func TestAttachTakesAllFilesOrNone(t *testing.T) {
 	for name, data := range map[string]string{"small": "1234", "large": "12345", "empty": ""} {
 		require.NoError(t, os.WriteFile(name, []byte(data), 0o600))
 	}
-	limits := &messages.ImageLimits{MaxImages: 3, MaxImageBytes: 4}
-	before, err := attach(nil, []string{"small"}, limits)
+	limits := messages.Limits{Images: &messages.ImageLimits{}, Files: &messages.FileLimits{MaxFiles: 3, MaxFileBytes: 4}}
+	before, err := Attachments{Files: []string{"small"}}.addTo(nil, limits)
 	require.NoError(t, err)
 	for want, paths := range map[string][]string{
 		"large is over the host's limit of 4 B": {"small", "large"},
 		"empty is empty":                        {"small", "empty"},
-		"3 images, not 4":                       {"small", "small", "small"},
+		"only 3 files":                          {"small", "small", "small"},
 	} {
-		after, err := attach(before, paths, limits)
+		after, err := Attachments{Files: paths}.addTo(before, limits)
 		require.ErrorContains(t, err, want)
 		require.Equal(t, before, after)
 	}
-	_, err = attach(nil, []string{"small"}, nil)
+	_, err = Attachments{Images: []string{"small"}}.addTo(nil, messages.Limits{})
 	require.ErrorContains(t, err, "stores no images")
 }
 
@@ -78,7 +78,7 @@ func TestParseAnswer(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, *answer.Approve, line)
 	}
-	_, err := parseAnswer(approval, draft{"y", []messages.Upload{{}}})
+	_, err := parseAnswer(approval, draft{"y", []messages.Part{{}}})
 	require.ErrorContains(t, err, "takes no images")
 }
 

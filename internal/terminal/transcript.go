@@ -108,11 +108,13 @@ func (t *transcript) waiting(retry *messages.RetryWait) {
 	}
 }
 
-// describe puts a message's images before its text.
+// describe puts a message's attachments before its text.
 func describe(content []messages.Block) string {
 	var pieces []string
-	for _, image := range messages.ImagesOf(content) {
-		pieces = append(pieces, "["+cmp.Or(image.Name, "image")+"]")
+	for _, block := range content {
+		if ref := block.Cites(); ref != nil {
+			pieces = append(pieces, "["+cmp.Or(ref.Name, string(block.Type))+"]")
+		}
 	}
 	return strings.TrimSpace(strings.Join(append(pieces, messages.TextOf(content)), " "))
 }

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"troupe/actors/session"
+	"troupe/attachment"
 	"troupe/internal/history"
 	"troupe/internal/panics"
 	"troupe/internal/store"
@@ -236,7 +238,7 @@ func (v *verification) check(ctx context.Context, c *claims) error {
 	damage := history.Walk(ctx, v.db, c.Key, 0, c.Seq, r.apply)
 	if damage == nil {
 		v.compare(&r)
-		return nil
+		return v.checkCited(ctx, c.Key, r.fold.Citations.List())
 	}
 	// The log is at fault only if the store still answers, and still has the session.
 	_, err := v.db.Head(ctx, c.Key)
@@ -284,15 +286,45 @@ func (v *verification) compare(r *replay) {
 			c.cited[citation.Ref.AttachmentID] = citation.Delta
 		}
 	}
-	for _, cited := range r.fold.Citations.List() {
-		err, stored := v.images[cited.Ref.AttachmentID]
-		if !stored {
-			err = Image(cited.Ref.AttachmentID, nil)
-		}
+}
+
+// checkCited finds the attachments that a session has lost, with what was made from its files.
+func (v *verification) checkCited(ctx context.Context, key messages.Key, citations []store.Citation) error {
+	for _, cited := range citations {
+		ids, err := v.objectsOf(ctx, cited.Ref)
 		if err != nil {
-			v.find(c.Key, "%v", err)
+			return err
+		}
+		for _, id := range ids {
+			problem, stored := v.images[id]
+			if !stored {
+				problem = Image(id, nil)
+			}
+			if problem != nil {
+				v.find(key, "%v", problem)
+			}
 		}
 	}
+	return nil
+}
+
+func (v *verification) objectsOf(ctx context.Context, ref messages.Ref) ([]string, error) {
+	if !ref.IsFile() {
+		return []string{ref.AttachmentID}, nil
+	}
+	index := store.DerivedID(ref.AttachmentID, ref.Derived.Index)
+	data, err := v.db.Object(ctx, index)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	var made []string
+	if Image(index, data) == nil {
+		made, err = attachment.MadeFrom(data)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return slices.Compact(append([]string{index, ref.AttachmentID}, made...)), nil
 }
 
 func headAgrees(c *claims, summary *messages.Session) bool {

@@ -6,6 +6,7 @@ import (
 	"image"
 	"image/png"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -65,6 +66,8 @@ type Image struct {
 	MediaType     string
 	Data          []byte
 	Width, Height int
+	// Label is the line that names the image, which is taken out of the message's text.
+	Label string
 }
 
 // ToolCall is a call in an assistant's message.
@@ -178,6 +181,7 @@ func (r *Request) Tokens() int {
 
 // add appends a message, or joins it to a last one of the same author.
 func (r *Request) add(m Message) {
+	defer func() { r.Messages[len(r.Messages)-1].takeLabels() }()
 	if n := len(r.Messages); n > 0 && m.Role != messages.RoleTool && r.Messages[n-1].Role == m.Role {
 		last := &r.Messages[n-1]
 		last.Parts, last.Calls = append(last.Parts, m.Parts...), append(last.Calls, m.Calls...)
@@ -185,6 +189,15 @@ func (r *Request) add(m Message) {
 		return
 	}
 	r.Messages = append(r.Messages, m)
+}
+
+func (m *Message) takeLabels() {
+	for i := len(m.Parts) - 1; i > 0; i-- {
+		image, before := m.Parts[i].Image, m.Parts[i-1].Text
+		if image != nil && image.Label == "" && strings.HasPrefix(before, "[Image ") {
+			image.Label, m.Parts = before, slices.Delete(m.Parts, i-1, i)
+		}
+	}
 }
 
 // result reads a tool's result in an API that has no flag for errors.

@@ -9,11 +9,12 @@ import (
 	"troupe/actors/session"
 	"troupe/internal/history"
 	"troupe/internal/refusal"
+	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/registry"
 )
 
-// RunTool runs a registered tool, and admits the images of its output.
+// RunTool runs a registered tool, and admits the attachments of its output.
 func (r *Runner) RunTool(ctx context.Context, run session.RunTool) session.Result {
 	var output registry.ToolOutput
 	err := r.addMetadata(ctx, &run.Call)
@@ -21,7 +22,7 @@ func (r *Runner) RunTool(ctx context.Context, run session.RunTool) session.Resul
 		output, err = r.toolChain(run)(ctx)
 	}
 	if err != nil {
-		return session.ToolFinished{Code: toolCode(err), Content: []messages.Block{messages.Text(err.Error())}}
+		return session.ToolFinished{Code: toolCode(err), Content: r.admitOutput(ctx, registry.TextOutput(err.Error()).Content)}
 	}
 	result := session.ToolFinished{Content: r.admitOutput(ctx, output.Content)}
 	if output.IsError {
@@ -64,40 +65,32 @@ func toolCode(err error) messages.ToolCode {
 	}
 }
 
-// admitOutput takes a tool's images one by one. The tool has run, so a bad image
-// can't refuse the result: it becomes a note, and the rest stands.
-func (r *Runner) admitOutput(ctx context.Context, parts []messages.Part) []messages.Block {
-	content := make([]messages.Block, 0, min(len(parts), messages.MaxParts))
-	images := 0
-	for i, part := range parts {
-		if i == messages.MaxParts {
-			return append(content, messages.Text(fmt.Sprintf("[cut: %d more parts are left out]", len(parts)-i)))
-		}
-		switch part.Type {
-		case messages.BlockText, messages.BlockReasoning, messages.BlockToolCall, "":
-			content = append(content, messages.Text(part.Text))
-			if part.Data != "" || len(part.Bytes) > 0 {
-				content = append(content, messages.Text(`[The data of a part is left out, because its type is not "image"]`))
-			}
-		case messages.BlockImage:
-			images++
-			blocks, err := r.admitToolImage(ctx, part, images)
-			if err != nil {
-				blocks = []messages.Block{messages.Text(fmt.Sprintf("[An image is left out (%s): %v]", messages.ReasonOf(err), err))}
-			}
-			content = append(content, blocks...)
-		default:
-			content = append(content, messages.Text(fmt.Sprintf("[A part of the unknown type %.40q is left out]", part.Type)))
-		}
+// ReadAttachment answers a query on an attachment that the session cites.
+func (r *Runner) ReadAttachment(ctx context.Context, key messages.Key, read session.ReadAttachment) session.Result {
+	var content []messages.Block
+	ref, err := r.cited(ctx, key, read)
+	if err == nil {
+		content, err = r.config.Attachments.Query(ctx, ref, read.Query)
 	}
-	return content
+	if err == nil {
+		return session.ToolFinished{Content: content}
+	}
+	why, code := refusal.For(err, key.ID, &r.config.Log), messages.ToolFailed
+	if why.Code == messages.RequestInvalid {
+		code = messages.ToolInvalidArguments
+	}
+	return session.ToolFinished{Code: code, Content: []messages.Block{messages.Text(why.Message)}}
 }
 
-func (r *Runner) admitToolImage(ctx context.Context, part messages.Part, number int) ([]messages.Block, error) {
-	if r.config.Attachments != nil && number > r.config.Attachments.Limits().MaxImages {
-		return nil, messages.Errorf(messages.SessionAttachmentInvalid, "the result has too many images").Because(messages.TooManyImages)
+func (r *Runner) cited(ctx context.Context, key messages.Key, read session.ReadAttachment) (messages.Ref, error) {
+	if read.Known != nil {
+		return *read.Known, nil
 	}
-	return r.config.Attachments.AdmitPromptContent(ctx, []messages.Part{part})
+	ref, err := r.config.Catalog.Store.Citation(ctx, key, read.Query.ID)
+	if errors.Is(err, store.ErrNotFound) {
+		return ref, messages.Invalid("This conversation has no attachment %s.", read.Query.ID)
+	}
+	return ref, err
 }
 
 // RunHandler runs the handler of a command that a program registered.

@@ -9,9 +9,7 @@ import (
 	"image/png"
 	"io"
 	"regexp"
-	"strings"
 
-	"github.com/gabriel-vasile/mimetype"
 	"golang.org/x/image/webp"
 )
 
@@ -30,8 +28,7 @@ var (
 // Kind is what a file's first bytes say that it is.
 type Kind struct {
 	// Name completes the sentence "The file is".
-	Name string
-	// MediaType is empty for a kind that can't be normalised.
+	Name      string
 	MediaType string
 }
 
@@ -104,17 +101,8 @@ func Kinds() []Kind {
 	return kinds
 }
 
-// Sniff tells what a file is.
-func Sniff(data []byte) Kind {
-	if f, ok := formatOf(data); ok {
-		return f.Kind
-	}
-	switch extension := mimetype.Detect(data).Extension(); extension {
-	case "":
-		return Kind{Name: "in no known format"}
-	case ".txt":
-		return Kind{Name: "text"}
-	default:
-		return Kind{Name: strings.ToUpper(extension[1:])}
-	}
+// KindOf tells what a file is, if it can be normalised.
+func KindOf(data []byte) (Kind, bool) {
+	f, ok := formatOf(data)
+	return f.Kind, ok
 }

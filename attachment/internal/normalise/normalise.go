@@ -29,15 +29,21 @@ func Normalise(ctx context.Context, data []byte) (_ []Image, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p := newPicture(decoded, f, c)
-	defer p.release()
+	if f.MediaType == typeWebP {
+		expandRange(decoded)
+	}
+	p := newPicture(decoded, c)
 	if p.fitAsStored() && (f.MediaType == typePNG || f.MediaType == typeJPEG) && stripped.Len() <= MaxBytes {
 		// A copy, since the buffer has room for all the metadata that was dropped.
 		return []Image{{bytes.Clone(stripped.Bytes()), f.MediaType, c.size.X, c.size.Y}}, nil
 	}
+	return p.renderViews(ctx)
+}
+
+func (p *picture) renderViews(ctx context.Context) ([]Image, error) {
 	r := renderer{picture: p}
 	var images []Image
-	for _, v := range c.header().views() {
+	for _, v := range p.header().views() {
 		result, err := r.fit(ctx, v)
 		if err != nil {
 			return nil, err

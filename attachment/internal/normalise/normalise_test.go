@@ -133,7 +133,7 @@ func TestEveryPrefixIsRefused(t *testing.T) {
 	for _, file := range [][]byte{imagetest.SmallPNG(1), imagetest.SmallJPEG(1), animatedGIF(t), animatedWebP(), lossyWebP} {
 		for length := range file {
 			_, err := Inspect(file[:length])
-			require.Error(t, err, "%d bytes of a %s", length, Sniff(file).Name)
+			require.Error(t, err, "%d bytes of %.4q", length, file)
 		}
 	}
 }

@@ -47,10 +47,7 @@ type channel struct {
 	palette *[256]byte
 }
 
-func newPicture(decoded image.Image, f format, c *container) *picture {
-	if f.MediaType == typeWebP {
-		expandRange(decoded)
-	}
+func newPicture(decoded image.Image, c *container) *picture {
 	if c.partial() {
 		canvas := image.NewNRGBA(image.Rectangle{Max: c.size})
 		draw.Draw(canvas, c.frame, decoded, decoded.Bounds().Min, draw.Src)
@@ -70,27 +67,13 @@ func newPicture(decoded image.Image, f format, c *container) *picture {
 	return p
 }
 
-// releaseBytes is the size from which a picture's memory is worth giving back at once.
-const releaseBytes = 64 << 20
-
-// release ends the use of the pixels. Go collects only when the heap has doubled,
-// so otherwise a large picture would still be resident while the next is decoded.
-func (p *picture) release() {
-	if p.decodedBytes < releaseBytes {
-		return
-	}
-	for _, c := range p.channels {
-		releasePages(c.pix)
-	}
-}
-
 // fitAsStored reports whether the pixels need no change.
 func (p *picture) fitAsStored() bool {
 	return p.toSRGB == nil && p.orientation.upright() && !p.over8Bits && max(p.size.X, p.size.Y) <= MaxSide
 }
 
-// channelsOf knows every type that the four decoders return. Their RGBA types
-// are opaque, so none is premultiplied. Of 16 bits it takes the upper 8.
+// channelsOf knows every type that the decoders return. The premultiplied types
+// must be opaque. Of 16 bits it takes the upper 8.
 func channelsOf(decoded image.Image) (model, []channel) {
 	switch m := decoded.(type) {
 	case *image.Gray:

@@ -85,12 +85,13 @@ func blocks(b *wire.Body, request *messages.ModelRequest, content []messages.Blo
 	for i := range content {
 		switch block := &content[i]; block.Type {
 		case messages.BlockImage:
+			b.Item(`{"type":"text","text":`).Quote(wire.ImageLabel(block.Attachment)).Raw("}")
 			b.Item(`{"type":"image","source":{"type":"base64","media_type":`).Quote(block.Attachment.MediaType)
 			b.Raw(`,"data":"`).Base64(request.Images[block.Attachment.AttachmentID]).Raw(`"}`)
 		case messages.BlockText:
 			b.Item(`{"type":"text","text":`).Quote(block.Text)
-		case messages.BlockReasoning, messages.BlockToolCall:
-			continue // Only a reply holds these.
+		case messages.BlockReasoning, messages.BlockToolCall, messages.BlockFile:
+			continue // Only a reply holds the first two, and no request holds a file.
 		}
 		closeObject(b, marked && i == len(content)-1)
 	}
@@ -113,7 +114,7 @@ func assistant(b *wire.Body, content []messages.Block) {
 			b.Raw(`,"input":`).Object(block.Arguments).Raw("}")
 		case messages.BlockReasoning:
 			thinking(b, block)
-		case messages.BlockImage:
+		case messages.BlockImage, messages.BlockFile:
 			// A reply holds no image.
 		}
 	}

@@ -120,11 +120,12 @@ func parts(b *wire.Body, request *messages.ModelRequest, content []messages.Bloc
 	for i := range content {
 		switch block := &content[i]; block.Type {
 		case messages.BlockImage:
+			b.Item(`{"type":"text","text":`).Quote(wire.ImageLabel(block.Attachment)).Raw("}")
 			b.Item(`{"type":"image_url","image_url":{"url":`).DataURL(request, block.Attachment).Raw("}}")
 		case messages.BlockText:
 			b.Item(`{"type":"text","text":`).Quote(block.Text).Raw("}")
-		case messages.BlockReasoning, messages.BlockToolCall:
-			// Only a reply holds these.
+		case messages.BlockReasoning, messages.BlockToolCall, messages.BlockFile:
+			// Only a reply holds the first two, and no request holds a file.
 		}
 	}
 }

@@ -95,11 +95,12 @@ func parts(b *wire.Body, request *messages.ModelRequest, content []messages.Bloc
 	for i := range content {
 		switch block := &content[i]; block.Type {
 		case messages.BlockImage:
+			b.Item(`{"type":"input_text","text":`).Quote(wire.ImageLabel(block.Attachment)).Raw("}")
 			b.Item(`{"type":"input_image","detail":"auto","image_url":`).DataURL(request, block.Attachment).Raw("}")
 		case messages.BlockText:
 			b.Item(`{"type":"input_text","text":`).Quote(block.Text).Raw("}")
-		case messages.BlockReasoning, messages.BlockToolCall:
-			// Only a reply holds these.
+		case messages.BlockReasoning, messages.BlockToolCall, messages.BlockFile:
+			// Only a reply holds the first two, and no request holds a file.
 		}
 	}
 }
@@ -134,7 +135,7 @@ func assistant(b *wire.Body, content []messages.Block) {
 			b.Raw(`,"arguments":`).Quote(block.Arguments)
 		case messages.BlockText:
 			text(b, block.Text, replay.Phase, paired && replay.ID != "")
-		case messages.BlockImage:
+		case messages.BlockImage, messages.BlockFile:
 			continue // A reply holds no image.
 		}
 		if paired && replay.ID != "" {

@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"troupe/messages"
 )
@@ -72,4 +74,16 @@ func withoutReasoning(request *messages.ModelRequest) (bare *messages.ModelReque
 		bare.Messages[i].Content = content
 	}
 	return bare, changed
+}
+
+// ImageLabel goes before an image, so that the model can name it to a tool.
+func ImageLabel(ref *messages.Ref) string {
+	if strings.Contains(ref.AttachmentID, "/") {
+		// The picture of a page belongs to the file before it, and is named by that.
+		return fmt.Sprintf("[Image of %s]", ref.Name)
+	}
+	if ref.Name == "" {
+		return fmt.Sprintf("[Image %s]", ref.AttachmentID)
+	}
+	return fmt.Sprintf("[Image %q, %s]", ref.Name, ref.AttachmentID)
 }

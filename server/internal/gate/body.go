@@ -48,7 +48,7 @@ func newBodyLimits(limits messages.Limits) BodyLimits {
 	l := BodyLimits{Text: text, Images: text, Value: PhotoBytes}
 	if limits.Images != nil {
 		l.Images += int64(base64.StdEncoding.EncodedLen(limits.Images.MaxMessageBytes))
-		l.Value = max(l.Value, int64(base64.StdEncoding.EncodedLen(limits.Images.MaxImageBytes))/8*9)
+		l.Value = max(l.Value, int64(base64.StdEncoding.EncodedLen(max(limits.Images.MaxImageBytes, limits.Files.MaxFileBytes)))/8*9)
 	}
 	// Even a host that takes few images or none reads a photo, to say why it refuses it.
 	l.Images = max(l.Images, PhotoBytes)

@@ -1,6 +1,8 @@
 package native
 
 import (
+	"cmp"
+	"mime"
 	"net/http"
 	"strings"
 
@@ -16,17 +18,17 @@ type attachmentParams struct {
 }
 
 func attachmentRoutes(g *gate.Gate) {
-	operation := gate.Handle(g, gate.Route{Pattern: "GET /v1/sessions/{id}/attachments/{attachmentId}", ID: "get-attachment", Summary: "Read an image that the session cites", Status: http.StatusOK},
+	operation := gate.Handle(g, gate.Route{Pattern: "GET /v1/sessions/{id}/attachments/{attachmentId}", ID: "get-attachment", Summary: "Read an image or a file that the session cites", Status: http.StatusOK},
 		func(c *gate.Call, p *attachmentParams) (*gate.None, error) { return nil, sendAttachment(c, p) })
 	binary := &huma.Schema{Type: huma.TypeString, Format: "binary"}
-	gate.DescribeAnswer(operation, http.StatusOK, "", map[string]*huma.Schema{"image/png": binary, "image/jpeg": binary})
+	gate.DescribeAnswer(operation, http.StatusOK, "", map[string]*huma.Schema{"image/png": binary, "image/jpeg": binary, "*/*": binary})
 	gate.DescribeAnswer(operation, http.StatusNotModified, "", nil)
 }
 
 func sendAttachment(c *gate.Call, p *attachmentParams) error {
 	etag := `"` + p.AttachmentID + `"`
 	if p.IfNoneMatch == "*" || strings.Contains(p.IfNoneMatch, etag) {
-		// The session's right to the image is checked, but its bytes are not read.
+		// The session's right to the attachment is checked, but its bytes are not read.
 		if _, err := c.Tenant.Cited(c.Context(), p.ID, p.AttachmentID); err != nil {
 			return err
 		}
@@ -40,6 +42,10 @@ func sendAttachment(c *gate.Call, p *attachmentParams) error {
 	}
 	cacheForever(c, etag)
 	c.Header().Set("Content-Security-Policy", "default-src 'none'; sandbox")
+	if ref.IsFile() {
+		// A file's bytes are whatever its sender chose, so a browser must save it and not show it.
+		c.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": cmp.Or(ref.Name, "file")}))
+	}
 	c.Send(http.StatusOK, ref.MediaType, data)
 	return nil
 }

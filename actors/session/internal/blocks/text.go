@@ -9,6 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"troupe/messages"
 )
 
@@ -37,7 +39,7 @@ func cutShort(text string, n, whole int) string {
 	return fmt.Sprintf("%s\n[cut: %d more bytes are left out]", kept, whole-len(kept))
 }
 
-// ShortenAll cuts the text of content to n bytes in all, and says so once. Its images stay.
+// ShortenAll cuts the text of content to n bytes in all, and says so once. Its attachments stay.
 func ShortenAll(content []messages.Block, n int) []messages.Block {
 	left := TextBytes(content)
 	if left <= n {
@@ -59,8 +61,22 @@ func ShortenAll(content []messages.Block, n int) []messages.Block {
 	return kept
 }
 
-// TextBytes counts the bytes of text in content.
-func TextBytes(content []messages.Block) int {
+// TextBytes counts the bytes of text in content, apart from that of its files.
+func TextBytes(content []messages.Block) int { return HeldBytes(content) - FileBytes(content) }
+
+// FileBytes counts the bytes of text that content holds of its files.
+func FileBytes(content []messages.Block) int {
+	n := 0
+	for _, block := range content {
+		if IsFile(block) {
+			n += len(block.Text)
+		}
+	}
+	return n
+}
+
+// HeldBytes counts all the bytes of text in content.
+func HeldBytes(content []messages.Block) int {
 	n := 0
 	for _, block := range content {
 		n += len(block.Text)
@@ -107,9 +123,22 @@ func HasImages(content []messages.Block) bool {
 	return slices.ContainsFunc(content, func(block messages.Block) bool { return block.Type == messages.BlockImage })
 }
 
-// Describe names an image for a model.
+// IsFile reports whether block is a file.
+func IsFile(block messages.Block) bool { return block.Type == messages.BlockFile }
+
+// HasFiles reports whether content has a file.
+func HasFiles(content []messages.Block) bool { return slices.ContainsFunc(content, IsFile) }
+
+// Describe names an attachment for a model.
 func Describe(ref messages.Ref) string {
-	return fmt.Sprintf("%q (%d×%d, %s)", cmp.Or(ref.Name, "untitled"), ref.Width, ref.Height, ref.AttachmentID)
+	size := fmt.Sprintf("%d×%d", ref.Width, ref.Height)
+	if ref.IsFile() {
+		size = english.Plural(ref.Characters, "character", "")
+	}
+	if ref.Pages > 0 {
+		size = english.Plural(ref.Pages, "page", "") + ", " + size
+	}
+	return fmt.Sprintf("%q (%s, %s)", cmp.Or(ref.Name, "untitled"), size, ref.AttachmentID)
 }
 
 // Verdict tells a model what a person decided, with their comment if they made one.

@@ -38,6 +38,8 @@ type Kernel interface {
 	Send(messages.Mail) uint64
 	// WaitingCall returns the id of the open call that sent the mail with a seq, or "".
 	WaitingCall(mail uint64) string
+	// Read has the host answer an open call with a part of an attachment that the session cites.
+	Read(callID string, query messages.ReadQuery)
 	// Finish gives an open call its result, which is an error if it has a code.
 	Finish(callID string, code messages.ToolCode, content []messages.Block)
 	// Cancel ends the turn, as a caller's cancel does.

@@ -3,6 +3,7 @@ package feature
 import (
 	"errors"
 
+	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -16,8 +17,8 @@ type Tool struct {
 	messages.ToolSpec
 	// Parallel lets a call that waits overlap others, as one of a read-only tool does.
 	Parallel bool
-	// Run returns the result, or [ErrUnderWay] once it has asked a question or sent
-	// mail. It emits nothing if it returns any other error.
+	// Run returns the result, or [ErrUnderWay] once it has asked a question, sent
+	// mail or begun to read. It emits nothing if it returns any other error.
 	Run func(f Feature, s *Session, callID string, arguments []byte) (string, error)
 	// CheckAnswer refuses an answer that does not suit the tool's question, and
 	// Answer turns one that does into the call's result.
@@ -65,15 +66,30 @@ type Command struct {
 
 // CommandCall is one use of a command.
 type CommandCall struct {
-	RPCID  string
-	Name   string
-	Args   string
-	Images []messages.Block
+	RPCID string
+	Name  string
+	Args  string
+	// Attachments are the images and files that came with it.
+	Attachments []messages.Block
 }
 
 // Message returns a message from the command, for the inbox.
 func (c CommandCall) Message(content []messages.Block) messages.InboxItem {
 	return messages.InboxItem{RPCID: c.RPCID, Source: messages.FromCommand, Sender: c.Name, Content: content}
+}
+
+// RefuseAttachments is for a form of a command that takes none, and came with some.
+func (c CommandCall) RefuseAttachments(form string) *messages.Error {
+	if blocks.HasImages(c.Attachments) {
+		return TakesNoImages(form)
+	}
+	return TakesNoFiles(form)
+}
+
+// TakesNoFiles refuses the files that came with a form of a command.
+func TakesNoFiles(form string) *messages.Error {
+	return messages.Errorf(messages.SessionAttachmentInvalid, "%s takes no files; remove them, or send them in a message", form).
+		Because(messages.CommandTakesNoFiles)
 }
 
 // TakesNoImages refuses the images that came with a form of a command.

@@ -6,6 +6,7 @@ import (
 	"troupe/actors/session/internal/feature"
 	"troupe/actors/session/internal/goal"
 	"troupe/actors/session/internal/plan"
+	"troupe/actors/session/internal/readfile"
 	"troupe/actors/session/internal/repetition"
 	"troupe/actors/session/internal/subagents"
 	"troupe/actors/session/internal/switchmodel"
@@ -19,10 +20,11 @@ type Set struct {
 	Plan        plan.Feature        `json:",omitzero"`
 	SwitchModel switchmodel.Feature `json:",omitzero"`
 	Repetition  repetition.Feature  `json:",omitzero"`
+	ReadFile    readfile.Feature    `json:",omitzero"`
 }
 
 // All lists the features in the order in which the kernel calls them, and in which
 // a request lists their tools.
 func (s *Set) All() []feature.Feature {
-	return []feature.Feature{&s.AskUser, &s.Goal, &s.Subagents, &s.Plan, &s.SwitchModel, &s.Repetition}
+	return []feature.Feature{&s.AskUser, &s.Goal, &s.Subagents, &s.Plan, &s.SwitchModel, &s.Repetition, &s.ReadFile}
 }

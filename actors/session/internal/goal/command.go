@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"troupe/actors/session/internal/blocks"
 	"troupe/actors/session/internal/feature"
 	"troupe/messages"
 )
@@ -16,7 +17,7 @@ const commandName = "goal"
 func (*Feature) Commands() []feature.Command {
 	return []feature.Command{{Run: runCommand, CommandInfo: messages.CommandInfo{
 		Name: commandName, Description: "Set an objective that the session works on until it is done",
-		Input: &messages.CommandInput{Hint: "[OBJECTIVE | edit OBJECTIVE | pause | resume | clear]", Images: true},
+		Input: &messages.CommandInput{Hint: "[OBJECTIVE | edit OBJECTIVE | pause | resume | clear]", Images: true, Files: true},
 	}}}
 }
 
@@ -24,8 +25,8 @@ func runCommand(own feature.Feature, s *feature.Session, call feature.CommandCal
 	f := own.(*Feature)
 	switch word := call.Args; word {
 	case "", "pause", "resume", "clear":
-		if len(call.Images) > 0 {
-			return "", feature.TakesNoImages("/goal " + cmp.Or(word, "without an objective"))
+		if len(call.Attachments) > 0 {
+			return "", call.RefuseAttachments("/goal " + cmp.Or(word, "without an objective"))
 		}
 		err = f.control(s, word)
 	default:
@@ -56,10 +57,14 @@ func (f *Feature) setByCommand(s *feature.Session, call feature.CommandCall) err
 		change, objective = f.edit, strings.TrimSpace(rest)
 	}
 	var references []messages.Block
-	if len(call.Images) > 0 {
+	if len(call.Attachments) > 0 {
 		// This message runs before the next round, so it must state the objective itself.
-		references = append(slices.Clip(call.Images),
-			messages.Text("Reference images for the goal objective."), messages.Text("The objective is:\n\n"+objective))
+		what := "images"
+		if blocks.HasFiles(call.Attachments) {
+			what = "files"
+		}
+		references = append(slices.Clip(call.Attachments),
+			messages.Text("Reference "+what+" for the goal objective."), messages.Text("The objective is:\n\n"+objective))
 		if refusal := s.CheckMessage(references); refusal != nil {
 			return refusal
 		}

@@ -43,13 +43,13 @@ func (w *Writer) CheckRoom(content []messages.Block) *messages.Error {
 	if w.Len() >= w.Limits.MaxInbox {
 		return Full(w.Len())
 	}
-	return w.checkGrowth(blocks.TextBytes(content))
+	return w.checkGrowth(blocks.HeldBytes(content))
 }
 
 func (w *Writer) checkGrowth(size int) *messages.Error {
 	for _, list := range [][]messages.InboxItem{w.Steers, w.FollowUps} {
 		for i := range list {
-			size += blocks.TextBytes(list[i].Content)
+			size += blocks.HeldBytes(list[i].Content)
 		}
 	}
 	if size > maxText {

@@ -86,19 +86,19 @@ func (f *Feature) change(s *feature.Session, plan messages.Plan) {
 func (*Feature) Commands() []feature.Command {
 	return []feature.Command{{Run: runCommand, CommandInfo: messages.CommandInfo{
 		Name: "plan", Description: "Have the model plan before it acts; /plan off ends that",
-		Input: &messages.CommandInput{Hint: "[MESSAGE | off]", Images: true},
+		Input: &messages.CommandInput{Hint: "[MESSAGE | off]", Images: true, Files: true},
 	}}}
 }
 
 func runCommand(own feature.Feature, s *feature.Session, call feature.CommandCall) (string, error) {
 	f := own.(*Feature)
 	if strings.EqualFold(call.Args, "off") {
-		if len(call.Images) > 0 {
-			return "", feature.TakesNoImages("/plan off")
+		if len(call.Attachments) > 0 {
+			return "", call.RefuseAttachments("/plan off")
 		}
 		return f.set(s, false), nil
 	}
-	content := call.Images
+	content := call.Attachments
 	if call.Args != "" {
 		content = append(slices.Clip(content), messages.Text(call.Args))
 	}

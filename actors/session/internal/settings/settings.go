@@ -170,7 +170,7 @@ func SetDefaultTitle(settings *messages.SessionCreated, content []messages.Block
 		return
 	}
 	settings.Title = blocks.Headline(messages.TextOf(content))
-	if images := messages.ImagesOf(content); settings.Title == "" && len(images) > 0 {
+	if images := messages.Citations(content); settings.Title == "" && len(images) > 0 {
 		settings.Title = cmp.Or(blocks.Headline(images[0].Name), "Image")
 	}
 }

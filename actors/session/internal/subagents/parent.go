@@ -16,7 +16,7 @@ func (f *Feature) Handle(s *feature.Session, request messages.Request) *messages
 	switch request := request.(type) {
 	case *messages.Reserve:
 		if request.For == messages.ForChild {
-			return &messages.Reply{Refusal: checkChild(s, request.Name, true)}
+			return &messages.Reply{Refusal: checkChild(s, request.Name, !request.OnlyFiles)}
 		}
 	case *messages.StartChild:
 		return f.startForCaller(s, request)

@@ -59,7 +59,7 @@ type startArguments struct {
 	Model           string   `json:"model,omitempty" jsonschema:"Omit to use your own"`
 	Fork            bool     `json:"fork,omitempty" jsonschema:"Give it this conversation's finished turns"`
 	RunInBackground *bool    `json:"run_in_background,omitempty" jsonschema:"Default true; false waits and returns its answer"`
-	AttachmentIDs   []string `json:"attachment_ids,omitempty" jsonschema:"Images to pass on: sha256 ids, or \"latest\" for those of the last message that had any"`
+	AttachmentIDs   []string `json:"attachment_ids,omitempty" jsonschema:"Images and files to pass on: sha256 ids, or \"latest\" for those of the last message that had any"`
 }
 
 func (f *Feature) startTool(s *feature.Session, callID string, arguments startArguments) (string, error) {
@@ -153,18 +153,18 @@ func (f *Feature) reportTool(s *feature.Session, _ string, arguments reportArgum
 	return "Reported.", nil
 }
 
-// compose makes a message of an agent's text and of images that its own log cites.
+// compose makes a message of an agent's text and of attachments that its own log cites.
 func compose(s *feature.Session, text string, attachmentIDs []string) ([]messages.Block, error) {
 	var content []messages.Block
 	for _, id := range attachmentIDs {
-		refs, err := resolve(s.Transcript, id)
+		found, err := resolve(s.Transcript, id)
 		if err != nil {
 			return nil, err
 		}
-		for _, ref := range refs {
-			passed := func(block messages.Block) bool { return block.Attachment.AttachmentID == ref.AttachmentID }
+		for _, block := range found {
+			passed := func(other messages.Block) bool { return other.Attachment.AttachmentID == block.Attachment.AttachmentID }
 			if !slices.ContainsFunc(content, passed) {
-				content = append(content, messages.Image(ref))
+				content = append(content, block)
 			}
 		}
 	}
@@ -177,26 +177,21 @@ func compose(s *feature.Session, text string, attachmentIDs []string) ([]message
 	return content, nil
 }
 
-// resolve finds the images that a model means. A model sees pictures but not
-// their ids, so it can say "latest", and a wrong id is answered with the right ones.
-func resolve(t *transcript.Transcript, id string) ([]messages.Ref, error) {
-	const listed = 20
-	if ref, found := t.Image(id); found {
-		return []messages.Ref{ref}, nil
+// resolve finds the attachments that a model means. A wrong id is answered with the right ones.
+func resolve(t *transcript.Transcript, id string) ([]messages.Block, error) {
+	if block := t.Attachment(id); block.Cites() != nil {
+		return []messages.Block{block}, nil
 	}
 	if id == "latest" {
 		for _, entry := range slices.Backward(t.Entries) {
-			if refs := entry.Images(); len(refs) > 0 {
-				return refs, nil
+			if found := entry.Attachments(); len(found) > 0 {
+				return found, nil
 			}
 		}
 	}
-	known := "It has none."
-	if len(t.Images) > 0 {
-		known = "Its last images are:"
-		for _, ref := range t.Images[max(len(t.Images)-listed, 0):] {
-			known += "\n" + blocks.Describe(ref)
-		}
+	hint := ""
+	if t.Forgot {
+		hint = " To pass on one from long ago, first call read_attachment with only its id."
 	}
-	return nil, messages.Invalid("This conversation has no image %.80q. %s", id, known).Because(messages.AttachmentNotReferenced)
+	return nil, messages.Invalid("This conversation has no attachment %.80q.%s %s", id, hint, t.ListAttachments()).Because(messages.AttachmentNotReferenced)
 }

@@ -29,7 +29,7 @@ func run(_ feature.Feature, s *feature.Session, call feature.CommandCall) (strin
 	}
 	model, _ := s.Offer.Model(call.Args)
 	s.Update(&messages.SessionUpdated{Model: &model.Name, FollowsParent: new(false)})
-	if model.TextOnly() && len(s.Transcript.Images) > 0 {
+	if model.TextOnly() && s.Transcript.HasImages() {
 		return fmt.Sprintf("Switched to %s. It takes no images, so it gets notes in place of the earlier ones.", model.Name), nil
 	}
 	return fmt.Sprintf("Switched to %s.", model.Name), nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
 )
 
@@ -96,8 +95,7 @@ func (p *Projection) Omissions(parts []Part) (events []messages.Payload) {
 	for _, part := range parts {
 		switch part.Kind {
 		case Image:
-			ref, _ := p.from.Image(part.Name)
-			images = append(images, ref)
+			images = append(images, p.image(part.Name))
 		case Tool:
 			if i := slices.IndexFunc(p.Request.Tools, func(tool messages.ToolSpec) bool { return tool.Name == part.Name }); i >= 0 {
 				events = append(events, &messages.ToolOmitted{
@@ -123,6 +121,18 @@ func (p *Projection) Omissions(parts []Part) (events []messages.Payload) {
 		events = append(events, OmitImages(model, messages.OmitRefused, images))
 	}
 	return events
+}
+
+// image finds an image of the conversation, or the picture of a file's page.
+func (p *Projection) image(id string) messages.Ref {
+	for _, block := range slices.Backward(p.from.attachments()) {
+		for _, ref := range append(slices.Clip(block.Pictures), *block.Attachment) {
+			if ref.AttachmentID == id {
+				return ref
+			}
+		}
+	}
+	return messages.Ref{AttachmentID: id}
 }
 
 // digest tells one version of a tool from another, so that a tool that is mended comes back.
@@ -186,6 +196,11 @@ func (p *Projection) addNote(entry *Entry) {
 	p.noted = len(p.Request.Messages)
 }
 
+// attachments returns those of content without the text of its files, which may be what is refused.
 func attachments(content []messages.Block) []messages.Block {
-	return blocks.Without(content, func(block messages.Block) bool { return block.Cites() == nil })
+	bare := slices.Clone(attached(content))
+	for i := range bare {
+		bare[i].Text = ""
+	}
+	return bare
 }

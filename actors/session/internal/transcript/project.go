@@ -86,6 +86,7 @@ func (t *Transcript) Project(request *messages.ModelRequest, model messages.Mode
 		if trial.Without[Part{Kind: Text}] || slices.Contains(t.SummaryFiltered, model.Name) {
 			summary = []messages.Block{refusedNote}
 		}
+		summary = append(summary, t.earlierFiles()...)
 		p.add(messages.ModelMessage{Role: messages.RoleUser, Content: summary})
 		p.summary = Tokens(summary)
 	}
@@ -93,10 +94,9 @@ func (t *Transcript) Project(request *messages.ModelRequest, model messages.Mode
 		p.spans[i].from = len(p.Request.Messages)
 		p.addInPart(&t.Entries[i], &trial)
 		p.spans[i].to = len(p.Request.Messages)
+		p.openFiles(i)
 	}
-	if len(t.Images) > 0 {
-		p.fitImages(&trial)
-	}
+	p.fitImages(&trial)
 	p.measure()
 	return p
 }

@@ -32,7 +32,7 @@ func (t *Transcript) Clean(content []messages.Block, seq uint64) []messages.Bloc
 				block.Replay = nil
 			}
 			kept = append(kept, block)
-		case messages.BlockImage:
+		case messages.BlockImage, messages.BlockFile:
 			// Only admission makes a reference, so a model's is dropped.
 		}
 	}

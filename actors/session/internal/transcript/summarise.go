@@ -56,7 +56,8 @@ func render(to *strings.Builder, message messages.ModelMessage) {
 			fmt.Fprintf(to, "[%s] the image %s\n", message.Role, blocks.Describe(*block.Attachment))
 		case messages.BlockToolCall:
 			fmt.Fprintf(to, "[%s] calls %s(%s)\n", message.Role, block.Name, block.Arguments)
-		case messages.BlockReasoning:
+		case messages.BlockReasoning, messages.BlockFile:
+			// A request has its files as text.
 		}
 	}
 }

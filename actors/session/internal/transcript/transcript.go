@@ -22,8 +22,10 @@ type Transcript struct {
 	// including the reply at the event ReportedAt.
 	Reported   int
 	ReportedAt uint64
-	// Images holds every image that the conversation has had, in order.
-	Images []messages.Ref `json:",omitempty"`
+	// Earlier holds the latest attachments that were compacted away, and Forgot says that
+	// there were more. HasFiles says that the conversation has ever had a file.
+	Earlier          []messages.Ref `json:",omitempty"`
+	Forgot, HasFiles bool           `json:",omitzero"`
 	// Omitted holds, by attachment id, the images that some model gets notes for.
 	Omitted map[string][]Omitted `json:",omitempty"`
 	// OmittedTools holds the tools that some model's provider refuses, and SummaryFiltered
@@ -85,7 +87,7 @@ func (t *Transcript) Apply(event messages.Event) {
 	case *messages.UserMessage:
 		content := blocks.Without(data.Content, blocks.IsBlankText)
 		t.Entries = append(t.Entries, Entry{Seq: event.Seq, Source: data.Source, Sender: data.Sender, Content: content})
-		t.noteImages(content)
+		t.HasFiles = t.HasFiles || blocks.HasFiles(content)
 	case *messages.AssistantMessage:
 		t.addReply(event.Seq, data)
 	case *messages.ToolResult:
@@ -153,7 +155,7 @@ func (t *Transcript) addResult(result *messages.ToolResult) {
 	case result.IsError && blocks.TextBytes(content) == 0:
 		content = append(blocks.Textf("(no message)"), content...)
 	}
-	t.noteImages(content)
+	t.HasFiles = t.HasFiles || blocks.HasFiles(content)
 	results := t.Entries[t.lastReply()].Results
 	i := slices.IndexFunc(results, func(r CallResult) bool { return r.CallID == result.CallID })
 	results[i].Content, results[i].IsError, results[i].Whole = content, result.IsError, t.PersonAnswered
@@ -182,42 +184,20 @@ func (t *Transcript) lastReply() int {
 	return i
 }
 
-func (t *Transcript) noteImages(content []messages.Block) {
-	for _, ref := range messages.ImagesOf(content) {
-		if _, known := t.Image(ref.AttachmentID); !known {
-			t.Images = append(t.Images, ref)
-		}
-	}
-}
-
-// Image finds an image that the conversation has had.
-func (t *Transcript) Image(id string) (messages.Ref, bool) {
-	if i := slices.IndexFunc(t.Images, func(ref messages.Ref) bool { return ref.AttachmentID == id }); i >= 0 {
-		return t.Images[i], true
-	}
-	return messages.Ref{}, false
-}
-
-// Images returns the references of an entry and of its results, in order.
-func (e *Entry) Images() []messages.Ref {
-	refs := messages.ImagesOf(e.Content)
-	for _, result := range e.Results {
-		refs = append(refs, messages.ImagesOf(result.Content)...)
-	}
-	return refs
-}
-
 func (t *Transcript) replace(compaction *messages.CompactionEnded) {
-	var kept []Entry
+	var kept, replaced []Entry
 	remaining := map[string]bool{}
 	for _, entry := range t.Entries {
 		if entry.Seq > compaction.Through || slices.Contains(compaction.Keep, entry.Seq) {
 			kept = append(kept, entry)
-			for _, ref := range entry.Images() {
-				remaining[ref.AttachmentID] = true
+			for _, id := range entry.imageIDs() {
+				remaining[id] = true
 			}
+		} else {
+			replaced = append(replaced, entry)
 		}
 	}
+	t.remember(replaced)
 	t.Summary, t.Entries, t.Reported, t.ReportedAt = compaction.Summary, kept, 0, 0
 	t.SummaryFiltered = nil
 	maps.DeleteFunc(t.Omitted, func(id string, _ []Omitted) bool { return !remaining[id] })

@@ -76,6 +76,7 @@ export const STRINGS = {
   'end.max-steps': ['The turn reached its limit of steps', '本轮已达到步数上限'],
   showAll: ['Show all', '显示全部'],
   copy: ['Copy', '复制'],
+  file: ['File', '文件'],
   image: ['Image', '图片'],
   imageFailed: ['{name} can’t be shown. Click to try again.', '无法显示 {name}，点击重试。'],
   previous: ['Previous', '上一张'],

@@ -17,7 +17,7 @@
 
 /**
  * @typedef {object} Block
- * @property {'text' | 'image' | 'reasoning' | 'tool-call'} type
+ * @property {'text' | 'image' | 'file' | 'reasoning' | 'tool-call'} type
  * @property {string} [text]
  * @property {Ref} [attachment]
  * @property {string} [callId]

@@ -52,11 +52,28 @@ export function thumbnail(app) {
   return { node, update };
 }
 
+/**
+ * A file that is no image, as a link that saves it.
+ * @param {App} app
+ */
+function fileLink(app) {
+  const name = h('span');
+  const node = h('a', { class: 'thumbnail', download: '' }, h('span', { class: 'placeholder' }, icon('file'), name));
+  return {
+    node,
+    /** @param {Ref | LocalImage} item */
+    update(item) {
+      node.title = name.textContent = item.name || t('file');
+      if ('attachmentId' in item) node.href = api.imageUrl(app.id, item.attachmentId);
+    },
+  };
+}
+
 /** @param {App} app */
 export function gallery(app) {
   const node = h('div', { class: 'gallery' });
   /** @type {(images: (Ref | LocalImage)[]) => void} */
-  const list = keyed(node, (_, index) => String(index), () => thumbnail(app));
+  const list = keyed(node, (item, index) => `${index} ${'derived' in item}`, (item) => ('derived' in item ? fileLink(app) : thumbnail(app)));
   return {
     node,
     /** @param {(Ref | LocalImage)[]} images */

@@ -12,6 +12,7 @@ const PATHS = {
   edit: 'M4 20l1-4L16.5 4.5l3 3L8 19zM14 7l3 3',
   fork: 'M12 21v-7L6 8V3M12 14l6-6V3M3.5 5.5L6 3l2.5 2.5M15.5 5.5L18 3l2.5 2.5',
   goal: `${RING}M12 8a4 4 0 1 0 0 8a4 4 0 0 0 0-8`,
+  file: 'M6 3h8l4 4v14H6zM14 3v4h4M9 12h6M9 16h6',
   image: 'M4 5h16v14H4zM4 16l5-5l4 4l2-2l5 5M15.5 9v.1',
   info: `${RING}M12 11v5M12 8v.1`,
   leave: 'M10 4H5v16h5M10 12h10M16 8l4 4l-4 4',
