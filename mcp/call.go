@@ -56,7 +56,7 @@ func (s *server) call(ctx context.Context, call link.Call) (registry.ToolOutput,
 	case ctx.Err() != nil:
 		return registry.ToolOutput{}, ctx.Err()
 	case errors.Is(err, link.ErrCutOff):
-		return registry.ToolOutput{}, fmt.Errorf("the MCP server %s went away during the call, which may or may not have taken effect: %s",
+		return registry.ToolOutput{}, fmt.Errorf("the call to the MCP server %s got no result, and may or may not have taken effect: %s",
 			s.name, s.secrets.Hide(err.Error()))
 	default:
 		return registry.ToolOutput{}, fmt.Errorf("the call to the MCP server %s failed: %s", s.name, s.secrets.Hide(err.Error()))

@@ -115,6 +115,8 @@ func TestAnAnswerThatIsBrokenFailsAlone(t *testing.T) {
 		{stream, `data: {"result":{"n":NaN},"jsonrpc":"2.0","id":ID}` + "\n\n", "not valid JSON-RPC"},
 		{stream, ": nothing\n\n", "may or may not have taken effect"},
 		{stream, "data: hello\n\nodd\n\ndata: " + good + "\r\n\r\n", ""},
+		{stream, "data: " + good, ""},
+		{stream, "data: " + good[:30], "may or may not have taken effect"},
 		{"text/plain", "[" + good + "]", ""},
 	} {
 		_, err := h.try("a", fmt.Sprintf(`{"type":%q,"body":%q}`, c.mediaType, c.body))

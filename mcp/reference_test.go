@@ -115,26 +115,16 @@ func TestEverythingOverStdio(t *testing.T) {
 
 func TestEverythingOverHTTP(t *testing.T) {
 	t.Parallel()
-	r := newEverything(t)
-	port := r.listen("streamableHttp", 0)
-	h := connected(t, Config{URL: fmt.Sprintf("http://127.0.0.1:%d/mcp", port)})
-	useEverything(t, h)
+	for transport, path := range map[string]string{"streamableHttp": "mcp", "sse": "sse"} {
+		r := newEverything(t)
+		port := r.listen(transport, 0)
+		h := connected(t, Config{URL: fmt.Sprintf("http://127.0.0.1:%d/%s", port, path)})
+		useEverything(t, h)
 
-	r.killMidCall(h)
-	r.listen("streamableHttp", port)
-	useEverything(t, h)
-}
-
-func TestEverythingOverTheOlderSSETransport(t *testing.T) {
-	t.Parallel()
-	r := newEverything(t)
-	port := r.listen("sse", 0)
-	h := connected(t, Config{URL: fmt.Sprintf("http://127.0.0.1:%d/sse", port)})
-	useEverything(t, h)
-
-	r.killMidCall(h)
-	r.listen("sse", port)
-	useEverything(t, h)
+		r.killMidCall(h)
+		r.listen(transport, port)
+		useEverything(t, h)
+	}
 }
 
 func TestFilesystem(t *testing.T) {

@@ -38,7 +38,7 @@ func (m *mender) merge(schema *object, at place) {
 		return part
 	}
 	for _, part := range m.takeParts(schema) {
-		absorb(schema, merged(part))
+		m.absorb(schema, merged(part))
 	}
 	for _, keyword := range []string{"anyOf", "oneOf"} {
 		var alternatives []*object
@@ -46,7 +46,7 @@ func (m *mender) merge(schema *object, at place) {
 			alternatives = append(alternatives, merged(alternative))
 		}
 		if len(alternatives) > 0 {
-			absorb(schema, unite(alternatives))
+			m.absorb(schema, unite(alternatives))
 			schema.describe(choices(alternatives))
 		}
 	}
@@ -64,7 +64,11 @@ func (m *mender) takeParts(schema *object) []json.RawMessage {
 
 // absorb adds a part's properties to a schema. Where both say something of a
 // property's keyword, the schema's word stands.
-func absorb(schema, part *object) {
+func (m *mender) absorb(schema, part *object) {
+	// Each part has the whole schema read again, and is charged for that.
+	if m.err != nil || !m.enter(schema.encode(), place{}) {
+		return
+	}
 	properties := objectOf(schema.get("properties"))
 	for name, value := range objectOf(part.get("properties")).all() {
 		if properties.has(name) {
@@ -95,6 +99,14 @@ func fillIn(schema, other *object) *object {
 
 func requiredOf(schema *object) []string { return decode[[]string](schema.get("required")) }
 
+func setOf(names []string) map[string]bool {
+	set := map[string]bool{}
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
 // unite returns an object that allows each alternative, and requires what all of them do.
 func unite(alternatives []*object) *object {
 	properties, forms, required := newObject(), map[string][]json.RawMessage{}, requiredOf(alternatives[0])
@@ -103,8 +115,8 @@ func unite(alternatives []*object) *object {
 			forms[name] = append(forms[name], value)
 			properties.set(name, value)
 		}
-		theirs := requiredOf(alternative)
-		required = slices.DeleteFunc(required, func(name string) bool { return !slices.Contains(theirs, name) })
+		theirs := setOf(requiredOf(alternative))
+		required = slices.DeleteFunc(required, func(name string) bool { return !theirs[name] })
 	}
 	for name := range properties.all() {
 		properties.set(name, either(distinct(forms[name])))
@@ -156,11 +168,12 @@ func choices(alternatives []*object) string {
 	for _, alternative := range alternatives {
 		var names []string
 		properties, required := objectOf(alternative.get("properties")), requiredOf(alternative)
+		isRequired := setOf(required)
 		for _, name := range distinct(slices.Concat(properties.names, required)) {
 			switch values := valuesOf(objectOf(properties.get(name))); {
 			case len(values) == 1:
 				name = fmt.Sprintf("%s = %s", name, values[0])
-			case !slices.Contains(required, name):
+			case !isRequired[name]:
 				name += " (optional)"
 			}
 			names = append(names, name)

@@ -25,7 +25,7 @@ func (m *mender) rename(top *object) (renamed, restored map[string]string) {
 		}
 		stem := cmp.Or(strings.Trim(oddInName.ReplaceAllString(name, "_"), "_"), "property")
 		plain := fmt.Sprintf("%.*s", maxNameBytes, stem)
-		for n := 2; ; n++ {
+		for n := len(renamed) + 2; ; n++ {
 			if _, taken := restored[plain]; !taken && !properties.has(plain) {
 				break
 			}

@@ -34,7 +34,7 @@ func (m *mender) subset(value json.RawMessage, at place, within []string) json.R
 			if !m.enter(part, at) {
 				return emptySchema
 			}
-			absorb(schema, objectOf(part))
+			m.absorb(schema, objectOf(part))
 			fillIn(schema, objectOf(part))
 		}
 	}

@@ -121,6 +121,10 @@ func (m *mender) mend(value json.RawMessage, at place) json.RawMessage {
 		return value
 	}
 	schema := objectOf(value)
+	if len(schema.names) > maxKeywords {
+		m.err = errTooLarge
+		return emptySchema
+	}
 	m.modernise(schema, at)
 	for keyword, value := range schema.all() {
 		if !shapes[keyword].fits(value) {

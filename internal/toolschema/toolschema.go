@@ -17,11 +17,15 @@ import (
 
 const (
 	maxDepth = 64
+	// maxKeywords is far more than JSON Schema has.
+	maxKeywords = 256
 	// maxWork bounds the bytes of all subschemas visited, which references can
 	// multiply. Each visit counts for visitBytes more.
 	maxWork    = 8 << 20
 	visitBytes = 256
 )
+
+var errTooLarge = errors.New("its schema is too deep or too large")
 
 // Rules say what a provider refuses beyond what all do. All of them get valid JSON
 // Schema 2020-12 whose arrays have items, and whose top is an object with
@@ -115,7 +119,7 @@ func (p place) in(name string) place {
 func (m *mender) enter(subschema json.RawMessage, at place) bool {
 	m.work += visitBytes + len(subschema)
 	if at.depth > maxDepth || m.work > maxWork {
-		m.err = errors.New("its schema is too deep or too large")
+		m.err = errTooLarge
 	}
 	return m.err == nil
 }

@@ -98,6 +98,37 @@ func TestSchemasWithoutEndAreLeftOut(t *testing.T) {
 	assert.ErrorContains(t, Adapt([]byte(`{"type":"object","$ref":"#"}`), Rules{}).Err, "too deep or too large")
 }
 
+// BenchmarkAdapt compares the first adaptation of a schema with each later one, and
+// shows that a schema made to be costly is not much more so than its size.
+func BenchmarkAdapt(b *testing.B) {
+	repeated := func(format string, n int) string {
+		parts := make([]string, n)
+		for i := range parts {
+			parts[i] = fmt.Sprintf(format, i)
+		}
+		return strings.Join(parts, ",")
+	}
+	usual := []byte(`{"type":"object","properties":{` + repeated(`"p%d":{"type":"string","description":"What it is for."}`, 5) + `}}`)
+	b.Run("again", func(b *testing.B) {
+		for b.Loop() {
+			Adapt(usual, Rules{PlainNames: true})
+		}
+	})
+	for name, schema := range map[string]string{
+		"first":    string(usual),
+		"parts":    `{"allOf":[` + repeated(`{"properties":{"p%d":{}}}`, 20_000) + `]}`,
+		"required": `{"oneOf":[{"required":[` + repeated(`"p%d"`, 100_000) + `]}]}`,
+		"names":    `{"properties":{` + repeated(`"[%d]":{}`, 10_000) + `}}`,
+		"doubling": doubling(),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				adapt([]byte(schema), Rules{PlainNames: true, OpenAPI: name == "doubling"})
+			}
+		})
+	}
+}
+
 func TestArgumentsAreChecked(t *testing.T) {
 	for _, c := range []struct{ schema, good, bad string }{
 		{withProperty(`{"type":"integer"}`), `{"a":1234567890123456789}`, `{"a":"high"}`},

@@ -3,6 +3,7 @@ package link
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"io"
 	"slices"
 	"strconv"
@@ -56,9 +57,6 @@ func (e *events) next() (name string, data []byte, err error) {
 	id := e.lastID
 	for {
 		line, err := readLine(e.lines)
-		if err != nil {
-			return "", nil, err
-		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
 		value = bytes.TrimPrefix(value, []byte(" "))
 		switch string(field) {
@@ -76,7 +74,11 @@ func (e *events) next() (name string, data []byte, err error) {
 			milliseconds, _ := strconv.ParseInt(string(value), 10, 32)
 			e.retry = time.Duration(milliseconds) * time.Millisecond
 		}
-		if len(line) > 0 {
+		// Some servers end a stream without the blank line that closes its last event.
+		if err != nil && !json.Valid(data) {
+			return "", nil, err
+		}
+		if err == nil && len(line) > 0 {
 			continue
 		}
 		// An id counts only once its event is whole, or resuming would skip that event.

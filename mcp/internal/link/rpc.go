@@ -193,7 +193,7 @@ var (
 	leadingID  = regexp.MustCompile(`^\{\s*(?:"jsonrpc":\s*"2\.0",\s*"id":\s*(\d+)|"id":\s*(\d+),\s*"jsonrpc":\s*"2\.0"),\s*"(?:result|error)"`)
 	trailingID = regexp.MustCompile(`(?s)^\{\s*(?:"jsonrpc":\s*"2\.0",\s*)?"(?:result|error)".*"id":\s*(\d+)(?:,\s*"jsonrpc":\s*"2\.0")?\s*\}\s*$`)
 
-	errUnreadable = errors.New("its answer is not valid JSON-RPC, or is over 64 MiB")
+	errUnreadable = fmt.Errorf("%w that could be read: it is not valid JSON-RPC, or is over 64 MiB", ErrCutOff)
 )
 
 // salvage looks in text that can't be decoded for an answer, whose request would

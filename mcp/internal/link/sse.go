@@ -37,7 +37,7 @@ func (l *Link) openSSE(target Target) error {
 	// A newer server's stream names no endpoint, and may stay silent.
 	silent := time.AfterFunc(discoverTimeout, func() { l.lose(errNoEndpoint) })
 	defer silent.Stop()
-	response, err := s.client.do(l.alive, http.MethodGet, target.URL, nil, nil) //nolint:bodyclose // It is closed when the link is lost.
+	response, err := s.client.do(l.alive, http.MethodGet, target.URL, nil, nil)
 	if err != nil {
 		return errNoEndpoint
 	}
