@@ -27,11 +27,11 @@ type Caller struct {
 	Metadata json.RawMessage `json:"metadata"`
 }
 
-func metaOf(call registry.ToolCall) map[string]any {
-	return map[string]any{CallerKey: Caller{
+func callerOf(call registry.ToolCall) *Caller {
+	return &Caller{
 		Tenant: call.Session.Tenant, User: call.User, Agent: call.Agent,
 		SessionID: call.Session.ID, RootID: call.RootID, CallID: call.CallID, Metadata: call.Metadata,
-	}}
+	}
 }
 
 func (s *server) call(ctx context.Context, call link.Call) (registry.ToolOutput, error) {

@@ -117,7 +117,7 @@ func (s *server) read(text json.RawMessage) Listed {
 		ToolSpec: spec, Ask: policy != Allow, UserMayApprove: policy == AskUser,
 		Parallel: s.config.Parallel, Idempotent: hints.flag("idempotentHint"), Timeout: s.config.Timeout,
 		Run: func(ctx context.Context, call registry.ToolCall) (registry.ToolOutput, error) {
-			return s.call(ctx, link.Call{Name: name, Arguments: call.Arguments, Meta: metaOf(call), Mirrored: mirrored})
+			return s.call(ctx, link.Call{Name: name, Arguments: call.Arguments, Caller: callerOf(call), Mirrored: mirrored})
 		},
 	}}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"troupe/internal/provider/wire"
 	"troupe/internal/toolschema"
@@ -38,7 +39,8 @@ func (a adapting) Stream(ctx context.Context, request *messages.ModelRequest, de
 	renaming.Restore(reply.Content)
 	if failure, ok := errors.AsType[*messages.Failure](err); ok && failure.Kind == messages.FailureRequest && a.tooMany(len(adapted.Tools)) {
 		failure = new(*failure)
-		failure.Final = true
+		// A server without a limit may refuse for another reason, which a diagnosis can find.
+		failure.Final = strings.Contains(strings.ToLower(failure.Message), "tool")
 		failure.Message += fmt.Sprintf(" (the request has %d tools, and this API takes %d; choose fewer with the session's allowedTools)", len(adapted.Tools), a.maxTools)
 		return reply, failure
 	}

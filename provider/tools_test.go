@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"troupe/messages"
+	"troupe/provider"
 	"troupe/registry"
 	"troupe/tests/mock"
 )
@@ -49,6 +50,17 @@ func TestTooManyToolsAreNamedAsTheCause(t *testing.T) {
 	}
 	_, err := server.Model("chat", mock.OpenAI).Provider.Stream(t.Context(), request, ignore)
 	require.ErrorContains(t, err, "has 140 tools, and this API takes 128; choose fewer with the session's allowedTools")
+	var failure *messages.Failure
+	require.ErrorAs(t, err, &failure)
+	assert.True(t, failure.Final)
+	unlimited := mock.New(t, mock.Options{Dialect: "llama.cpp", Handler: func(call *mock.Call) { call.Fail(400, "The image is broken.") }})
+	config := unlimited.Config("chat", mock.OpenAI)
+	config.Profile = "generic"
+	model, err := provider.New("chat", config)
+	require.NoError(t, err)
+	_, err = model.Provider.Stream(t.Context(), request, ignore)
+	require.ErrorAs(t, err, &failure)
+	assert.False(t, failure.Final)
 	_, err = server.Model("messages", mock.Anthropic).Provider.Stream(t.Context(), request, ignore)
 	require.NoError(t, err)
 }

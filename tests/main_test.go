@@ -5,13 +5,24 @@ package tests
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"testing"
 
 	"troupe/tests/harness"
 	"troupe/tests/mock"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+// TestMain also plays the other processes that tests start.
+func TestMain(m *testing.M) {
+	switch replica, tools := os.Getenv(replicaVariable), os.Getenv(stdioVariable); {
+	case replica != "":
+		serveAsReplica(replica)
+	case tools != "":
+		serveBenchTools(tools)
+	default:
+		harness.Main(m)
+	}
+}
 
 // serve starts a host whose default model, "main", is a mock. Further config follows that model's table.
 func serve(t *testing.T, options mock.Options, config ...string) (*harness.Host, *mock.Server) {

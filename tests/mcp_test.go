@@ -116,15 +116,20 @@ func TestEveryProviderTakesTheToolsOfFiveRealServers(t *testing.T) {
 	}
 }
 
-// serveTools runs an MCP server named "outside" with tools that answer with their arguments.
-func serveTools(t testing.TB, tools ...*mcp.Tool) string {
+// echoPeer returns an MCP server whose tools answer with their arguments.
+func echoPeer(tools ...*mcp.Tool) *mcp.Server {
 	peer := mcp.NewServer(&mcp.Implementation{Name: "outside"}, nil)
 	for _, tool := range tools {
 		peer.AddTool(tool, func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(request.Params.Arguments)}}}, nil
 		})
 	}
-	return servePeer(t, peer) + "\napprove = \"allow\"\n"
+	return peer
+}
+
+// serveTools runs an echoPeer named "outside", and returns its table of config.
+func serveTools(t testing.TB, tools ...*mcp.Tool) string {
+	return servePeer(t, echoPeer(tools...)) + "\napprove = \"allow\"\n"
 }
 
 func servePeer(t testing.TB, peer *mcp.Server) string {

@@ -86,10 +86,6 @@ var (
 	claiming    = move{"claim", func(h *host) bool { return len(h.Questions) > 0 }, func(h *host) {
 		h.request(&messages.Claim{QuestionID: h.Questions[0].QuestionID})
 	}}
-	outlasting = move{"lease ends", func(h *host) bool { return h.firstLeaseEnd().After(h.env.Now) }, func(h *host) {
-		h.env.Now = h.firstLeaseEnd()
-		h.request(&messages.Inspect{})
-	}}
 )
 
 // A log from before calls were ordered can have all of a reply's approvals open at once.

@@ -25,10 +25,11 @@ type fingerprinter struct {
 var (
 	fingerprintSeed = maphash.MakeSeed()
 	seqType         = reflect.TypeFor[uint64]()
+	timeType        = reflect.TypeFor[time.Time]()
 	rankedTypes     = []reflect.Type{seqType, reflect.TypeFor[Job](), reflect.TypeFor[messages.Ticket]()}
 	// No decision reads these, or they are the same in every state.
 	ignoredTypes = []reflect.Type{
-		reflect.TypeFor[time.Time](), reflect.TypeFor[messages.Usage](), reflect.TypeFor[*messages.ModelRequest](),
+		reflect.TypeFor[messages.Usage](), reflect.TypeFor[*messages.ModelRequest](),
 		reflect.TypeFor[*messages.AssistantDelta](), reflect.TypeFor[registry.Provider](), reflect.TypeFor[[]messages.ToolSpec](),
 	}
 )
@@ -53,6 +54,11 @@ func (f *fingerprinter) of(tr *tree) uint64 {
 func (f *fingerprinter) addInt(n int64) { f.shape = binary.AppendVarint(f.shape, n) }
 
 func (f *fingerprinter) add(v reflect.Value) {
+	if v.Type() == timeType {
+		// Whether a question is claimed matters, and until when does not.
+		f.shape = strconv.AppendBool(f.shape, v.IsZero())
+		return
+	}
 	if slices.Contains(ignoredTypes, v.Type()) {
 		return
 	}

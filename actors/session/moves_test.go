@@ -129,9 +129,9 @@ var (
 	modelRefuses = ending("model refuses", isStep, fails(messages.FailureRequest, 400))
 	modelFails   = ending("model fails", isStep, fails(messages.FailureOverloaded, 529))
 	overflows    = ending("overflow", isStep, fails(messages.FailureOverflow, 400))
-	callsTools   = ending("three calls", isStep, replies(calls("look", "{}"), calls("write", "{}"), calls("look", "{}")))
+	callsTools   = ending("four calls", isStep, replies(calls("look", "{}"), calls("look", "{}"), calls("look", "{}"), calls("write", "{}")))
 	asksAll      = ending("four questions", isStep, replies(
-		calls("deploy", "{}"), calls("exit_plan_mode", `{"plan":"p"}`), calls("ask_user_question", `{"question":"q"}`), calls("pick", "{}")))
+		calls("exit_plan_mode", `{"plan":"p"}`), calls("ask_user_question", `{"question":"q"}`), calls("deploy", "{}"), calls("pick", "{}")))
 	summaryDone   = ending("summary done", isSummary, replies(text("summary")))
 	summaryFails  = ending("summary blank", isSummary, replies(text(" ")))
 	firstToolDone = ending[RunTool]("first tool done", nil, ToolFinished{Content: blocks.Textf("r")})

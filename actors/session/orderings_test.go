@@ -27,7 +27,7 @@ func TestOrderings(t *testing.T) {
 			answering(true), answering(false), firstToolDone, lastToolDone, cancelling, crashing, draining, commitLost, commitUnheard,
 		}},
 		{name: "claims", depth: 8, setup: []move{inTurn, callsClient}, moves: []move{
-			claiming, outlasting, answering(true), answering(false), firstToolDone, cancelling, crashing, draining, commitLost, commitUnheard,
+			claiming, ticking, answering(true), answering(false), firstToolDone, cancelling, crashing, draining, commitLost, commitUnheard,
 		}},
 		{name: "commands", depth: 4, setup: []move{inTurn}, moves: []move{
 			running("/goal build it", picture("a")), running("/plan think"), running("/model text"), running("/show", picture("b")),

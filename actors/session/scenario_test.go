@@ -335,8 +335,6 @@ func (s *scenario) direct(h *host, d directive) {
 		h.tick()
 	case "drain":
 		h.env.Draining = true
-	case "outlast":
-		outlasting.play(h)
 	case "retire":
 		h.env.Offer = newOffer(slices.DeleteFunc(h.env.Offer.Models(), func(m messages.ModelInfo) bool { return m.Name == d.text() })...)
 	case "mail":

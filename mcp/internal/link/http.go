@@ -33,7 +33,7 @@ type httpClient struct {
 
 func newHTTPClient(target Target) *httpClient {
 	return &httpClient{target: target, Client: http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: idleTimeout},
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleTimeout},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			if !sameOrigin(next.URL, via[0].URL) || len(via) > 3 {
 				return errors.New("it redirects elsewhere; set url to the final address")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -33,7 +32,12 @@ const (
 // sessionVersions are the versions that begin with initialize, newest first.
 var sessionVersions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
-var clientInfo = object{"name": "troupe", "version": "1"}
+type clientInfo struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+var thisClient = &clientInfo{Name: "troupe", Version: "1"}
 
 // greeting is what a server says of itself.
 type greeting struct {
@@ -51,30 +55,40 @@ func (l *Link) protocolVersion() string {
 	return l.version
 }
 
-// withMeta adds what the protocol wants in a request's _meta.
-func withMeta(request *outgoing, params object) object {
-	meta := object{}
-	if own, ok := params["_meta"].(object); ok {
-		maps.Copy(meta, own)
-	}
+// params are those of every request that is sent. Each method sets its own few.
+type params struct {
+	Name            string          `json:"name,omitzero"`
+	Arguments       json.RawMessage `json:"arguments,omitzero"`
+	Cursor          string          `json:"cursor,omitzero"`
+	Notifications   object          `json:"notifications,omitzero"`
+	ProtocolVersion string          `json:"protocolVersion,omitzero"`
+	ClientInfo      *clientInfo     `json:"clientInfo,omitzero"`
+	Capabilities    *struct{}       `json:"capabilities,omitzero"`
+	Meta            meta            `json:"_meta,omitzero"`
+}
+
+type meta struct {
+	Caller          any         `json:"troupe/caller,omitzero"`
+	ProgressToken   int64       `json:"progressToken,omitzero"`
+	ProtocolVersion string      `json:"io.modelcontextprotocol/protocolVersion,omitzero"`
+	ClientInfo      *clientInfo `json:"io.modelcontextprotocol/clientInfo,omitzero"`
+	Capabilities    *struct{}   `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
+}
+
+// complete adds what the protocol wants in a request's _meta.
+func (m *meta) complete(request *outgoing) {
 	if request.method == methodCall {
 		// Reports of progress keep a proxy from ending a long call as idle.
-		meta["progressToken"] = request.id
+		m.ProgressToken = request.id
 	}
 	if request.version == statelessVersion {
-		meta["io.modelcontextprotocol/protocolVersion"] = statelessVersion
-		meta["io.modelcontextprotocol/clientInfo"] = clientInfo
-		meta["io.modelcontextprotocol/clientCapabilities"] = object{}
+		m.ProtocolVersion, m.ClientInfo, m.Capabilities = statelessVersion, thisClient, &struct{}{}
 	}
-	if len(meta) > 0 {
-		params["_meta"] = meta
-	}
-	return params
 }
 
 // greet sends initialize or server/discover, and keeps what the server says.
-func (l *Link) greet(ctx context.Context, request outgoing, params object, versions []string) error {
-	result, err := l.request(ctx, request, params)
+func (l *Link) greet(ctx context.Context, request outgoing, p params, versions []string) error {
+	result, err := l.request(ctx, request, p)
 	if err != nil {
 		return err
 	}
@@ -103,8 +117,8 @@ func (l *Link) greet(ctx context.Context, request outgoing, params object, versi
 
 // initialize begins a session in one of the sessionVersions.
 func (l *Link) initialize() error {
-	params := object{"protocolVersion": sessionVersions[0], "clientInfo": clientInfo, "capabilities": object{}}
-	if err := l.greet(l.alive, outgoing{method: methodInitialize}, params, sessionVersions); err != nil {
+	hello := params{ProtocolVersion: sessionVersions[0], ClientInfo: thisClient, Capabilities: &struct{}{}}
+	if err := l.greet(l.alive, outgoing{method: methodInitialize}, hello, sessionVersions); err != nil {
 		return err
 	}
 	return l.notify(l.alive, l.version, methodInitialized, object{})
@@ -112,7 +126,7 @@ func (l *Link) initialize() error {
 
 // discover begins to speak the statelessVersion.
 func (l *Link) discover(ctx context.Context) error {
-	if err := l.greet(ctx, outgoing{method: methodDiscover, version: statelessVersion}, object{}, []string{statelessVersion}); err != nil {
+	if err := l.greet(ctx, outgoing{method: methodDiscover, version: statelessVersion}, params{}, []string{statelessVersion}); err != nil {
 		return err
 	}
 	if l.announces {
@@ -122,7 +136,7 @@ func (l *Link) discover(ctx context.Context) error {
 }
 
 func (l *Link) listenForChanges() (again bool) {
-	_, err := l.request(l.alive, outgoing{method: methodListen, version: l.version}, object{"notifications": object{"toolsListChanged": true}})
+	_, err := l.request(l.alive, outgoing{method: methodListen, version: l.version}, params{Notifications: object{"toolsListChanged": true}})
 	return !isUnknownMethod(err)
 }
 
@@ -134,14 +148,14 @@ func (l *Link) Tools() (tools []json.RawMessage, ttl time.Duration, err error) {
 	}
 	ctx, cancel := context.WithTimeout(l.alive, connectTimeout)
 	defer cancel()
-	params := object{}
+	cursor := ""
 	for range maxPages {
 		var page struct {
 			Tools      []json.RawMessage `json:"tools"`
 			NextCursor string            `json:"nextCursor"`
 			TTLMs      any               `json:"ttlMs"`
 		}
-		result, err := l.request(ctx, outgoing{method: methodList, version: l.version}, params)
+		result, err := l.request(ctx, outgoing{method: methodList, version: l.version}, params{Cursor: cursor})
 		if err == nil {
 			err = messages.Unmarshal(result, &page)
 		}
@@ -156,7 +170,7 @@ func (l *Link) Tools() (tools []json.RawMessage, ttl time.Duration, err error) {
 		if page.NextCursor == "" {
 			return tools, ttl, nil
 		}
-		params = object{"cursor": page.NextCursor}
+		cursor = page.NextCursor
 	}
 	return nil, 0, fmt.Errorf("its list of tools has over %d pages", maxPages)
 }
@@ -165,7 +179,8 @@ func (l *Link) Tools() (tools []json.RawMessage, ttl time.Duration, err error) {
 type Call struct {
 	Name      string
 	Arguments json.RawMessage
-	Meta      map[string]any
+	// Caller goes into _meta["troupe/caller"].
+	Caller any
 	// Mirrored comes from the tool's schema, by [MirroredIn].
 	Mirrored []Mirrored
 }
@@ -176,5 +191,5 @@ func (l *Link) Call(ctx context.Context, call Call) (json.RawMessage, error) {
 	if l.version == statelessVersion {
 		request.header = call.header()
 	}
-	return l.request(ctx, request, object{"name": call.Name, "arguments": call.Arguments, "_meta": call.Meta})
+	return l.request(ctx, request, params{Name: call.Name, Arguments: call.Arguments, Meta: meta{Caller: call.Caller}})
 }

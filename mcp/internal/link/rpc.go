@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -66,20 +67,21 @@ func isUnknownMethod(err error) bool {
 	return refused && refusal.Code == codeMethodNotFound
 }
 
-// request sends a request and returns its result. It adds to params. If ctx ends
-// first, the server is told.
-func (l *Link) request(ctx context.Context, message outgoing, params object) (json.RawMessage, error) {
-	if err := l.Err(); err != nil {
+// request sends a request and returns its result. If ctx ends first, the server is told.
+func (l *Link) request(ctx context.Context, message outgoing, p params) (json.RawMessage, error) {
+	if err := cmp.Or(ctx.Err(), l.Err()); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
 	}
 	l.expect(&message)
 	defer l.forget(message.id)
-	var err error
-	message.text, err = messages.Marshal(object{"jsonrpc": "2.0", "id": message.id, "method": message.method, "params": withMeta(&message, params)})
+	p.Meta.complete(&message)
+	encoded, err := messages.Marshal(&p)
 	if err != nil {
 		return nil, err
 	}
-	if err = l.transport.send(ctx, &message); err == nil && !message.answered() {
+	message.text = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, message.id, message.method, encoded)
+	err = l.transport.send(ctx, &message)
+	if err == nil && !message.answered() {
 		select {
 		case answer := <-message.answer:
 			return answer.result, answer.err

@@ -20,7 +20,7 @@ const (
 	farewellTimeout = time.Second
 	// lingerTimeout bounds the wait for the end of a stream whose answer has come.
 	// Only a body that was read to its end leaves its connection reusable.
-	lingerTimeout = 50 * time.Millisecond
+	lingerTimeout = time.Second
 	// maxResumeFailures is how many tries in a row may fail to open a call's stream again.
 	maxResumeFailures = 4
 
@@ -63,39 +63,47 @@ func (s *streamable) header(version string) http.Header {
 	return header
 }
 
-func (s *streamable) send(ctx context.Context, message *outgoing) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.host, cancel)()
+func (s *streamable) send(caller context.Context, message *outgoing) error {
+	// The request ends with the caller's context only until it has its answer.
+	ctx, cancel := context.WithCancel(s.host)
+	defer context.AfterFunc(caller, cancel)()
+	response, err := s.post(ctx, message)
+	if err != nil {
+		cancel()
+		return err
+	}
+	switch {
+	case message.answer == nil:
+	case isEventStream(response):
+		err = s.follow(ctx, response.Body, message)
+	default:
+		err = s.readBody(response.Body, message)
+	}
+	go func() {
+		defer cancel()
+		defer response.Body.Close()
+		defer time.AfterFunc(lingerTimeout, cancel).Stop()
+		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
+	}()
+	return err
+}
+
+func (s *streamable) post(ctx context.Context, message *outgoing) (*http.Response, error) {
 	header := s.header(message.version)
 	maps.Copy(header, message.header)
 	if message.version == statelessVersion && message.method != "" {
 		header.Set("Mcp-Method", message.method)
 	}
 	response, err := s.client.do(ctx, http.MethodPost, s.client.target.URL, header, message.text)
-	if err != nil {
-		if (message.method == methodCall || message.method == methodList) && s.forgotten(ctx, err) {
-			return fmt.Errorf("%w: %w", ErrNotRun, err)
-		}
-		return err
-	}
-	defer response.Body.Close()
-	if session := response.Header.Get(sessionHeader); message.method == methodInitialize && session != "" {
-		s.session.Store(&session)
-	}
 	switch {
-	case message.answer == nil:
-		return nil
-	case isEventStream(response):
-		err := s.follow(ctx, response.Body, message)
-		if err == nil {
-			defer time.AfterFunc(lingerTimeout, cancel).Stop()
-			_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
+	case err == nil:
+		if session := response.Header.Get(sessionHeader); message.method == methodInitialize && session != "" {
+			s.session.Store(&session)
 		}
-		return err
-	default:
-		return s.readBody(response.Body, message)
+	case (message.method == methodCall || message.method == methodList) && s.forgotten(ctx, err):
+		err = fmt.Errorf("%w: %w", ErrNotRun, err)
 	}
+	return response, err
 }
 
 // forgotten reports whether a refusal means that the server no longer knows this
@@ -109,7 +117,7 @@ func (s *streamable) forgotten(ctx context.Context, refusal error) bool {
 	if probe.version == statelessVersion {
 		probe.method = methodDiscover
 	}
-	_, err := s.link.request(ctx, probe, object{})
+	_, err := s.link.request(ctx, probe, params{})
 	if hasStatus(err, http.StatusNotFound, http.StatusBadRequest) && !isUnknownMethod(err) {
 		s.session.Store(nil)
 		s.link.lose(fmt.Errorf("it has forgotten the session: %w", err))
