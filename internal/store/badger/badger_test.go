@@ -19,6 +19,9 @@ func TestMain(m *testing.M) {
 	if dir := os.Getenv(victimEnv); dir != "" {
 		victim(dir)
 	}
+	if dir := os.Getenv(migrantEnv); dir != "" {
+		migrant(dir)
+	}
 	goleak.VerifyTestMain(m)
 }
 

@@ -3,7 +3,9 @@ package postgres
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -62,15 +64,21 @@ func TestStore(t *testing.T) {
 	server := pgtest.New(t)
 	t.Run("Contract", func(t *testing.T) { storetest.Run(t, on(server)) })
 	for name, test := range map[string]func(t *testing.T, url string){
-		"NodesStartAtOnce":                nodesStartAtOnce,
-		"ANewerSchemaIsRefused":           aNewerSchemaIsRefused,
-		"CommitsAreAlwaysSynced":          commitsAreAlwaysSynced,
-		"KeysUseThePrimaryKey":            keysUseThePrimaryKey,
-		"NodesCompete":                    nodesCompete,
-		"NodesLockInOneOrder":             nodesLockInOneOrder,
-		"OnlyAnAbandonedForkGoes":         onlyAnAbandonedForkGoes,
-		"ServerErrorsStayWithTheirMember": serverErrorsStayWithTheirMember,
-		"ArchivesMoveBothWays":            archivesMoveBothWays,
+		"NodesStartAtOnce":                   nodesStartAtOnce,
+		"ANewerSchemaIsRefused":              aNewerSchemaIsRefused,
+		"CommitsAreAlwaysSynced":             commitsAreAlwaysSynced,
+		"EachQueryHasItsIndex":               eachQueryHasItsIndex,
+		"Format1IsMigratedInPlace":           format1IsMigratedInPlace,
+		"AnInterruptedMigrationLosesNothing": anInterruptedMigrationLosesNothing,
+		"AnEarlierVersionCanNoLongerWrite":   anEarlierVersionCanNoLongerWrite,
+		"APoolOnAStandbyIsReset":             aPoolOnAStandbyIsReset,
+		"LastingFailuresAreNamed":            lastingFailuresAreNamed,
+		"NodesShareTheAccounts":              nodesShareTheAccounts,
+		"NodesCompete":                       nodesCompete,
+		"NodesLockInOneOrder":                nodesLockInOneOrder,
+		"OnlyAnAbandonedForkGoes":            onlyAnAbandonedForkGoes,
+		"ServerErrorsStayWithTheirMember":    serverErrorsStayWithTheirMember,
+		"ArchivesMoveBothWays":               archivesMoveBothWays,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server.Database(t)) })
 	}
@@ -99,8 +107,9 @@ func nodesStartAtOnce(t *testing.T, url string) {
 }
 
 func aNewerSchemaIsRefused(t *testing.T, url string) {
-	storetest.New(t, at(url))
+	running := storetest.New(t, at(url)).Store.(*Store)
 	execute(t, url, `insert into troupe.migrations (version) values (99)`)
+	require.ErrorIs(t, running.probe(t.Context()), store.ErrBroken)
 	_, err := Open(t.Context(), Config{URL: url})
 	require.ErrorIs(t, err, ErrFormat)
 	require.ErrorContains(t, err, "version 99")
@@ -124,11 +133,57 @@ func commitsAreAlwaysSynced(t *testing.T, url string) {
 }
 
 // A connection keeps its plans while the table grows, and an import is one connection.
-func keysUseThePrimaryKey(t *testing.T, url string) {
+func eachQueryHasItsIndex(t *testing.T, url string) {
 	s := storetest.New(t, at(url)).Store.(*Store)
-	plan, err := row(t.Context(), s, pgx.RowTo[string], `explain `+selectHeads+`where tenant = 'a' and id = 'b'`)
-	require.NoError(t, err)
-	require.Contains(t, plan, "sessions_pkey")
+	for query, index := range map[string]string{
+		selectHeads + `where tenant = $1 and id = $2`:     "sessions_pkey",
+		listQuery(store.Query{}):                          "sessions_listed",
+		listQuery(store.Query{ByUpdate: true}):            "sessions_updated",
+		listQuery(store.Query{UserID: 1}):                 "sessions_user_listed",
+		listQuery(store.Query{UserID: 1, ByUpdate: true}): "sessions_user_updated",
+		selectActive:     "sessions_parked",
+		selectUnfinished: "sessions_unfinished",
+		selectDue:        "sessions_due",
+		selectNextWake:   "sessions_due",
+		selectWaiting:    "sessions_waiting",
+	} {
+		var plan []string
+		err := s.call(t.Context(), s.pool, once, func(ctx context.Context, conn *pgx.Conn) error {
+			prepared, err := conn.PgConn().Prepare(ctx, "planned", query, nil)
+			if err != nil {
+				return err
+			}
+			arguments := strings.Repeat(",null", len(prepared.ParamOIDs))[1:]
+			result, _ := conn.Query(ctx, `explain execute planned (`+arguments+`)`, pgx.QueryExecModeSimpleProtocol)
+			plan, err = pgx.CollectRows(result, pgx.RowTo[string])
+			return errors.Join(err, conn.PgConn().Deallocate(ctx, "planned"))
+		})
+		require.NoError(t, err)
+		require.Contains(t, strings.Join(plan, "\n"), index)
+		require.NotRegexp(t, `Sort  \(`, strings.Join(plan, "\n"))
+	}
+}
+
+func nodesShareTheAccounts(t *testing.T, url string) {
+	f, nodes := threeNodes(t, url)
+	const each = 30
+	var writers errgroup.Group
+	for i := range each * len(nodes) {
+		writers.Go(func() error {
+			c := storetest.Root(fmt.Sprint(i))
+			c.WaitsFor, c.Usage = "key", []store.Usage{storetest.Used(7, "main", 1)}
+			return nodes[i%len(nodes)].Create(t.Context(), c)
+		})
+	}
+	require.NoError(t, writers.Wait())
+	f.Equal([]store.Entry{{Usage: storetest.Used(7, "main", 3*each)}}, f.Ledger())
+	for _, node := range nodes {
+		f.NoError(node.(*Store).probe(t.Context()))
+		f.Equal(3*each*f.HeadOf("0").Bytes, node.Stored(storetest.Tenant))
+		waits, err := node.Waits(t.Context())
+		f.NoError(err)
+		f.Equal(map[string]int{"key": 3 * each}, waits)
+	}
 }
 
 func threeNodes(t *testing.T, url string) (*storetest.Fixture, []store.Store) {

@@ -2,17 +2,59 @@ package storetest
 
 import (
 	"fmt"
+	"iter"
 	"time"
 
 	"troupe/internal/store"
 	"troupe/messages"
 )
 
-// OldSession returns what format 1 exported of a session with one turn, at At(n).
-// The turn used 10 tokens of input and 1 of output.
-func OldSession(id string, n int) (store.Session, store.Events) {
-	return oldSession(id, n, created(n), oldEvent("user/message", n, `{"content":[{"type":"text","text":"What is the time?"}]}`),
-		oldEvent("turn/start", n, `{"turn":1}`), replied(n), oldEvent("turn/end", n, `{"turn":1,"reason":"completed"}`))
+// OldCrowd yields what format 1 exported of sessions with one turn each. Every tenth is parked.
+func OldCrowd(sessions int) iter.Seq2[store.Item, error] {
+	return func(yield func(store.Item, error) bool) {
+		for n := range sessions {
+			session, log := oldSession(crowdID(n), n,
+				created(n), oldEvent("user/message", n, `{"content":[{"type":"text","text":"What is the time?"}]}`),
+				oldEvent("turn/start", n, `{"turn":1}`), replied(n), oldEvent("turn/end", n, `{"turn":1,"reason":"completed"}`))
+			if n%10 == 0 {
+				session.Activity = store.Parked
+			}
+			if !yield(session, nil) || !yield(log, nil) {
+				return
+			}
+		}
+	}
+}
+
+// HoldsOldCrowd checks that a store has migrated each session of [OldCrowd] exactly once.
+func (f *Fixture) HoldsOldCrowd(sessions int) {
+	ctx := f.T.Context()
+	var (
+		size int64
+		used store.Amounts
+	)
+	for item := range OldCrowd(sessions) {
+		if log, ok := item.(store.Events); ok {
+			size += store.EventBytes(log.Records)
+		}
+	}
+	f.Equal(size, f.Stored(Tenant))
+	for _, entry := range f.Ledger() {
+		used = used.Plus(entry.Amounts)
+	}
+	f.Equal(store.Amounts{Input: 10 * int64(sessions), Output: int64(sessions)}, used)
+	f.Len(drain(f, f.Active(ctx, Tenant)), sessions/10)
+	for q := (store.Query{Tenant: Tenant, ByUpdate: true, Limit: 1000}); sessions > 0; {
+		heads, next, err := f.List(ctx, q)
+		f.NoError(err)
+		f.NotEmpty(heads)
+		for _, head := range heads {
+			sessions--
+			f.Equal(crowdID(sessions), head.Key.ID)
+		}
+		f.Equal(heads[0].Bytes, store.EventBytes(f.LogOf(heads[0].Key.ID)))
+		q.Cursor = next
+	}
 }
 
 func oldSession(id string, n int, log ...messages.Record) (store.Session, store.Events) {
