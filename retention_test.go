@@ -49,7 +49,8 @@ func TestRetentionKeepsWorkAndTakesAnOldQuestion(t *testing.T) {
 	call.Tool("ask_user_question", `{"question":"Which?"}`)
 	call.Finish()
 	require.Len(t, r.Wait(accepted).Questions, 1)
-	for head := range r.Store.Unfinished(r.Ctx) {
+	for head, err := range r.Store.Unfinished(r.Ctx) {
+		require.NoError(t, err)
 		t.Errorf("every node would keep reading %s", head.Key.ID)
 	}
 	require.NoError(t, troupe.TreeOf(r.Host).Expire(r.Ctx, r.View().UpdatedAt))

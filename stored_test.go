@@ -89,7 +89,7 @@ func TestTheStoreKnowsActivityUsageAndBytes(t *testing.T) {
 	for entry, err := range r.Store.Usage(r.Ctx, messages.Operator, store.DayOf(heads[0].CreatedAt), math.MaxUint32) {
 		require.NoError(t, err)
 		require.Equal(t, "main", entry.Model)
-		sum = sum.Plus(messages.Usage{InputTokens: entry.Input, CachedTokens: entry.Cached, OutputTokens: entry.Output})
+		sum = sum.Plus(messages.Usage{InputTokens: entry.Input, CachedTokens: entry.Cached, CacheWriteTokens: entry.CacheWrite, OutputTokens: entry.Output})
 	}
 	require.Equal(t, want, sum)
 }

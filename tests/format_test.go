@@ -188,7 +188,7 @@ func checkAccounts(t *testing.T, h *harness.Host, deleted messages.Usage) {
 	for entry, err := range db.Usage(t.Context(), messages.Operator, 0, math.MaxUint32) {
 		require.NoError(t, err)
 		require.Equal(t, "main", entry.Model)
-		got = got.Plus(messages.Usage{InputTokens: entry.Input, CachedTokens: entry.Cached, OutputTokens: entry.Output})
+		got = got.Plus(messages.Usage{InputTokens: entry.Input, CachedTokens: entry.Cached, CacheWriteTokens: entry.CacheWrite, OutputTokens: entry.Output})
 	}
 	require.Equal(t, want, got)
 	require.Equal(t, size, db.Stored(messages.Operator))

@@ -27,7 +27,7 @@ func Page(ctx context.Context, db store.Store, key messages.Key, after, through 
 	if _, err := db.Head(ctx, key); err != nil {
 		return nil, err
 	}
-	return nil, fmt.Errorf("the log of %s has a gap after event %d", key.ID, after)
+	return nil, fmt.Errorf("%w: the log of %s has a gap after event %d", store.ErrDamaged, key.ID, after)
 }
 
 // Pages yields the events with after < seq <= through, a page at a time. It ends at the first error.

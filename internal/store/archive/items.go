@@ -50,7 +50,7 @@ func encode(w codec.Writer, item store.Item) []byte {
 		w = w.Uint(agentKind).Text(it.Tenant).Text(it.Name).Uint(uint64(it.Version)).Time(it.CreatedAt).Bytes(it.Definition)
 	case store.Charged:
 		w = w.Uint(chargedKind).Text(it.Tenant).Int(int64(it.UserID)).Uint(uint64(it.Day)).Text(it.Agent).Text(it.Model)
-		w = it.Amounts.Append(w)
+		w = it.Append(w)
 	}
 	return w
 }

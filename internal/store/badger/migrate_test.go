@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,7 +24,7 @@ import (
 )
 
 // writeFormat1 makes a folder with the records that format 1 had for items.
-func writeFormat1(t *testing.T, items iter.Seq2[store.Item, error]) (dir string) {
+func writeFormat1(t *testing.T, items iter.Seq[store.Item]) (dir string) {
 	dir = t.TempDir()
 	s, err := Open(Config{Dir: dir})
 	require.NoError(t, err)
@@ -58,7 +59,7 @@ func putFormat1Head(tx *kv.Tx, h store.Head) error {
 }
 
 func TestFormat1IsMigratedInPlace(t *testing.T) {
-	dir := writeFormat1(t, storetest.Items(storetest.OldItems(), nil))
+	dir := writeFormat1(t, slices.Values(storetest.OldItems()))
 	f := storetest.New(t, in(dir))
 	format, err := os.ReadFile(filepath.Join(dir, formatFile))
 	f.NoError(err)
@@ -122,10 +123,12 @@ func TestMigratingAMillionSessionsShowsProgress(t *testing.T) {
 	const sessions = 1_000_000
 	dir := writeFormat1(t, storetest.OldCrowd(sessions))
 	var log strings.Builder
-	s, err := Open(Config{Dir: dir, Log: zerolog.New(zerolog.SyncWriter(&log))})
+	start := time.Now()
+	s, err := Open(Config{Dir: dir, Log: zerolog.New(zerolog.SyncWriter(&log)).Level(zerolog.InfoLevel)})
 	require.NoError(t, err)
+	took := time.Since(start)
 	require.NoError(t, s.Close())
-	t.Log(log.String())
+	t.Log(log.String(), "opening took", took)
 	require.Contains(t, log.String(), `"done":`)
 	storetest.New(t, in(dir)).HoldsOldCrowd(sessions)
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"iter"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func connect(t *testing.T, url string) *pgx.Conn {
 }
 
 // writeFormat1 makes the tables of format 1, with the rows that it had for items.
-func writeFormat1(t *testing.T, url string, items iter.Seq2[store.Item, error]) {
+func writeFormat1(t *testing.T, url string, items iter.Seq[store.Item]) {
 	tables, err := scripts.ReadFile(migrations[0].script)
 	require.NoError(t, err)
 	pgtest.Execute(t, url, beginMigration+`; insert into troupe.migrations (version) values (1), (2), (3);`+string(tables))
@@ -58,7 +59,7 @@ func writeFormat1(t *testing.T, url string, items iter.Seq2[store.Item, error]) 
 }
 
 func format1IsMigratedInPlace(t *testing.T, url string) {
-	writeFormat1(t, url, storetest.Items(storetest.OldItems(), nil))
+	writeFormat1(t, url, slices.Values(storetest.OldItems()))
 	_, err := Open(t.Context(), Config{URL: url, NoMigration: true})
 	require.ErrorIs(t, err, ErrNotMigrated)
 	storetest.New(t, at(url)).HoldsOldItems()
@@ -92,7 +93,7 @@ func anInterruptedMigrationLosesNothing(t *testing.T, url string) {
 }
 
 func anEarlierVersionCanNoLongerWrite(t *testing.T, url string) {
-	writeFormat1(t, url, storetest.Items(storetest.OldItems(), nil))
+	writeFormat1(t, url, slices.Values(storetest.OldItems()))
 	writes := []string{`update troupe.sessions set seq = seq + 1`, `delete from troupe.objects`, `delete from troupe.forks`}
 	outcomes, watcher := make(chan error, len(writes)), connect(t, url)
 	// These writes are already waiting for the migration's locks when it commits.

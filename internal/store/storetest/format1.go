@@ -10,8 +10,8 @@ import (
 )
 
 // OldCrowd yields what format 1 exported of sessions with one turn each. Every tenth is parked.
-func OldCrowd(sessions int) iter.Seq2[store.Item, error] {
-	return func(yield func(store.Item, error) bool) {
+func OldCrowd(sessions int) iter.Seq[store.Item] {
+	return func(yield func(store.Item) bool) {
 		for n := range sessions {
 			session, log := oldSession(crowdID(n), n,
 				created(n), oldEvent("user/message", n, `{"content":[{"type":"text","text":"What is the time?"}]}`),
@@ -19,7 +19,7 @@ func OldCrowd(sessions int) iter.Seq2[store.Item, error] {
 			if n%10 == 0 {
 				session.Activity = store.Parked
 			}
-			if !yield(session, nil) || !yield(log, nil) {
+			if !yield(session) || !yield(log) {
 				return
 			}
 		}

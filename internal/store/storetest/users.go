@@ -137,8 +137,8 @@ func (f *Fixture) Define(name, definition string) store.Agent {
 
 func agentsHaveVersions(f *Fixture) {
 	ctx := f.T.Context()
-	version := func(name string, version int) store.Agent {
-		agent, err := f.Agent(ctx, Tenant, name, version)
+	version := func(version int) store.Agent {
+		agent, err := f.Agent(ctx, Tenant, "support", version)
 		if err != nil {
 			f.ErrorIs(err, store.ErrNotFound)
 		}
@@ -156,21 +156,21 @@ func agentsHaveVersions(f *Fixture) {
 	f.Equal([]int{1, 2, 1}, []int{first.Version, second.Version, other.Version})
 	f.Equal(second, f.Define("support", "two"))
 	f.Reopen()
-	f.Equal(first, version("support", 1))
-	f.Equal(second, version("support", 0))
-	f.Zero(version("support", 3))
+	f.Equal(first, version(1))
+	f.Equal(second, version(0))
+	f.Zero(version(3))
 	f.Equal([]store.Agent{second, other}, listed(Tenant))
 	f.Empty(listed("other"))
 	f.EqualValues(len(large)+8, f.Stored(Tenant))
 
 	f.NoError(f.DeleteAgent(ctx, Tenant, "support"))
 	f.ErrorIs(f.DeleteAgent(ctx, Tenant, "support"), store.ErrNotFound)
-	f.Zero(version("support", 0))
+	f.Zero(version(0))
 	f.Equal([]store.Agent{other}, listed(Tenant))
 	f.EqualValues(5, f.Stored(Tenant))
 	f.Equal(3, f.Define("support", "two").Version)
-	f.Zero(version("support", 1))
-	f.Zero(version("support", 2))
+	f.Zero(version(1))
+	f.Zero(version(2))
 }
 
 func rivalPutsGetOneVersionEach(f *Fixture) {
