@@ -115,7 +115,7 @@ func (o *outcome) settle(data messages.Payload) bool {
 // openQuestions returns those of a session and its descendants, unless an event of the
 // type end has come after seq, and how much of the log that takes into account.
 func (t *Tenant) openQuestions(ctx context.Context, id string, seq uint64, end string) (_ []messages.Question, looked uint64, _ error) {
-	view, err := t.Get(ctx, id)
+	view, err := t.get(ctx, id)
 	if err != nil || len(view.Questions) == 0 {
 		return nil, view.Seq, err
 	}

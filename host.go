@@ -15,6 +15,7 @@ import (
 	"troupe/actors"
 	"troupe/actors/session"
 	"troupe/attachment"
+	"troupe/internal/agents"
 	"troupe/internal/backend"
 	"troupe/internal/refusal"
 	"troupe/internal/store"
@@ -45,6 +46,9 @@ type Options struct {
 	DefaultModel string
 	Tools        []registry.Tool
 	Commands     []registry.Command
+	// Agents are the operator's, and those of the tenants whose [registry.Grant] names them.
+	// One that differs from its latest stored version becomes the next.
+	Agents []messages.Agent
 	// Setup may add to the registry before any session resumes, and keep it to change it later.
 	Setup func(*registry.Registry) error
 	// Hooks wrap every model and tool call, the first outermost.
@@ -85,6 +89,7 @@ type Host struct {
 	*Tenant
 	store    store.Store
 	registry *registry.Registry
+	agents   *agents.Directory
 	limits   session.Limits
 	metrics  *metrics.Metrics
 	log      zerolog.Logger
@@ -152,8 +157,12 @@ func (h *Host) start(options *Options) (err error) {
 		return err
 	}
 	h.registry.WatchToolNotes(h.logToolNote)
+	h.agents = agents.New(h.store, h.registry)
+	if err := h.SetAgents(context.Background(), options.Agents); err != nil {
+		return err
+	}
 	config := actors.Config{
-		Store: h.store, Registry: h.registry, Hooks: options.Hooks, Metrics: h.metrics, Log: h.log, Limits: h.limits,
+		Store: h.store, Registry: h.registry, Agents: h.agents, Hooks: options.Hooks, Metrics: h.metrics, Log: h.log, Limits: h.limits,
 		PassivateAfter: cmp.Or(options.PassivateAfter, DefaultPassivateAfter),
 		MaxLive:        cmp.Or(options.MaxLive, DefaultMaxLive),
 		MaxModelCalls:  cmp.Or(options.MaxModelCalls, DefaultMaxModelCalls),

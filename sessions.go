@@ -37,8 +37,23 @@ func (t *Tenant) Fork(ctx context.Context, id string, request messages.ForkReque
 	})
 }
 
-// Get returns a session, with the questions and usage of its descendants.
+// Get returns a session, with the questions and usage of its descendants and, if it has
+// an agent, the settings in force.
 func (t *Tenant) Get(ctx context.Context, id string) (messages.Session, error) {
+	view, err := t.get(ctx, id)
+	if err != nil || view.Agent == nil {
+		return view, err
+	}
+	loaded, _, err := history.Load(ctx, t.host.store, messages.Key{Tenant: t.name, ID: view.ID})
+	if err != nil {
+		return messages.Session{}, t.refuse(id, err)
+	}
+	view.Settings = loaded.State.SettingsInForce(t.host.registry.Offer(t.name), &t.host.limits)
+	return view, nil
+}
+
+// get is Get without the settings, for which the log must be read.
+func (t *Tenant) get(ctx context.Context, id string) (messages.Session, error) {
 	head, err := t.resolve(ctx, id, withHead)
 	if err != nil {
 		return messages.Session{}, err

@@ -14,9 +14,9 @@ func (t *Tenant) StartSubagent(ctx context.Context, id string, request messages.
 	posted, err := submit[messages.Posted](ctx, t, submission{
 		call:    call{id, "subagent", request.RPCID, &request},
 		parts:   request.Content,
-		reserve: messages.Reserve{For: messages.ForChild, Name: request.Model},
+		reserve: messages.Reserve{For: messages.ForChild, Name: request.Model, Agent: request.Agent},
 		request: func(content []messages.Block) messages.Request {
-			return &messages.StartChild{RPCID: request.RPCID, Label: request.Label, Model: request.Model, Content: content}
+			return &messages.StartChild{RPCID: request.RPCID, Label: request.Label, Agent: request.Agent, Model: request.Model, Content: content}
 		},
 	})
 	if err == nil {

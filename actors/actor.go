@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime/debug"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -191,6 +192,7 @@ func (a *sessionActor) unload(refused *messages.Error) {
 
 func (a *sessionActor) env() session.Env {
 	return session.Env{
+		Agents:   a.findAgent,
 		Now:      history.Now(),
 		Offer:    a.node.config.Registry.Offer(a.key().Tenant),
 		Limits:   &a.node.config.Limits,
@@ -198,4 +200,11 @@ func (a *sessionActor) env() session.Env {
 		Draining: a.draining,
 		Draft:    a.draft,
 	}
+}
+
+// findAgent gives up on a store that is slow, and the session goes on with the definition that it has.
+func (a *sessionActor) findAgent(id messages.AgentID) (*messages.Agent, *messages.Error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	return a.node.Catalog.AgentsOf(ctx, a.key().Tenant)(id)
 }

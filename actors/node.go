@@ -13,6 +13,7 @@ import (
 	"troupe/actors/internal/runner"
 	"troupe/actors/session"
 	"troupe/attachment"
+	"troupe/internal/agents"
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
@@ -30,6 +31,7 @@ type Config struct {
 	Supervisor  Supervisor
 	Store       store.Store
 	Registry    *registry.Registry
+	Agents      *agents.Directory
 	Attachments *attachment.Service
 	Hooks       []registry.Hook
 	Metrics     *metrics.Metrics
@@ -81,7 +83,7 @@ func New(config Config) *Node {
 	n.Local = local{n}
 	n.Router = cmp.Or[routing.Router](config.Cluster, n.Local)
 	n.Catalog = &history.Catalog{
-		Store: config.Store, Registry: config.Registry, MaxChildren: config.Limits.MaxChildren, Log: config.Log,
+		Store: config.Store, Registry: config.Registry, Agents: config.Agents, MaxChildren: config.Limits.MaxChildren, Log: config.Log,
 		OnCreated: n.announce, OnDeleted: n.deleted,
 	}
 	n.runner = runner.New(runner.Config{

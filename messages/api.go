@@ -11,7 +11,11 @@ import (
 
 // CreateRequest makes a session.
 type CreateRequest struct {
-	RPCID  string `json:"rpcId,omitempty"`
+	RPCID string `json:"rpcId,omitempty"`
+	// Agent is "support", which takes up the latest version at each turn's start, or
+	// "support@3", which stays. Model then overrides the agent's, System and Tools are
+	// added to its own, and AllowedTools can only take tools away.
+	Agent  string `json:"agent,omitempty"`
 	Model  string `json:"model,omitempty"`
 	Title  string `json:"title,omitempty"`
 	System string `json:"system,omitempty"`
@@ -128,8 +132,10 @@ type CommandRequest struct {
 
 // SubagentRequest starts a child.
 type SubagentRequest struct {
-	RPCID   string `json:"rpcId,omitempty"`
-	Label   string `json:"label,omitempty"`
+	RPCID string `json:"rpcId,omitempty"`
+	Label string `json:"label,omitempty"`
+	// Agent is the name of one of the subagents that the parent's agent lists.
+	Agent   string `json:"agent,omitempty"`
 	Model   string `json:"model,omitempty"`
 	Content []Part `json:"content"`
 }

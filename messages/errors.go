@@ -14,6 +14,7 @@ const (
 	SubagentAttachmentInvalid Code = "subagent/attachment-invalid"
 	SessionNotFound           Code = "session/not-found"
 	SubagentNotFound          Code = "subagent/not-found"
+	AgentNotFound             Code = "agent/not-found"
 	MessageNotFound           Code = "message/not-found"
 	QuestionNotFound          Code = "question/not-found"
 	CommandUnknown            Code = "command/unknown"

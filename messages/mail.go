@@ -51,6 +51,8 @@ type Mail struct {
 	Child   *SessionCreated `json:"child,omitempty"`
 	ForkSeq uint64          `json:"forkSeq,omitzero"`
 	Inherit *SessionUpdated `json:"inherit,omitempty"`
+	// Agent is the child's, if its parent named one. Its definition is read when the child is made.
+	Agent AgentID `json:"agent,omitzero"`
 
 	// Reason is how a notice's sender ended. Quiet mail starts no turn.
 	Reason TurnEndReason `json:"reason,omitempty"`

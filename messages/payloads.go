@@ -10,10 +10,13 @@ import (
 type SessionCreated struct {
 	SessionID string `json:"sessionId"`
 	// Ancestors runs from the root down to the parent.
-	Ancestors  []string `json:"ancestors,omitempty"`
-	ForkedFrom string   `json:"forkedFrom,omitempty"`
-	Title      string   `json:"title,omitempty"`
-	Model      string   `json:"model"`
+	Ancestors  []string      `json:"ancestors,omitempty"`
+	ForkedFrom string        `json:"forkedFrom,omitempty"`
+	Title      string        `json:"title,omitempty"`
+	Agent      *SessionAgent `json:"agent,omitempty"`
+	Model      string        `json:"model"`
+	// ModelChosen says that a caller's choice of Model overrides the agent's.
+	ModelChosen bool `json:"modelChosen,omitzero"`
 	// FollowsParent says that Model is the parent's, and changes with it.
 	FollowsParent bool       `json:"followsParent,omitzero"`
 	System        string     `json:"system,omitempty"`
@@ -34,6 +37,8 @@ func (s *SessionCreated) ParentID() string {
 
 // SessionUpdated changes the settings that are not nil.
 type SessionUpdated struct {
+	// Agent is the definition that the turns from here on use.
+	Agent         *SessionAgent   `json:"agent,omitempty"`
 	Title         *string         `json:"title,omitzero"`
 	Model         *string         `json:"model,omitzero"`
 	FollowsParent *bool           `json:"followsParent,omitzero"`

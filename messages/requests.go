@@ -67,6 +67,8 @@ type Reserve struct {
 	Name string `json:"name,omitempty"`
 	// OnlyFiles says that nothing was sent as an image. Admission may yet find that a file is one.
 	OnlyFiles bool `json:"onlyFiles,omitzero"`
+	// Agent is the child's agent.
+	Agent string `json:"agent,omitempty"`
 }
 
 // Withdraw says that the caller with this ticket has gone away. It gets no reply.
@@ -134,6 +136,7 @@ type Claim struct {
 type StartChild struct {
 	RPCID   string  `json:"rpcId,omitempty"`
 	Label   string  `json:"label,omitempty"`
+	Agent   string  `json:"agent,omitempty"`
 	Model   string  `json:"model,omitempty"`
 	Content []Block `json:"content"`
 }

@@ -23,6 +23,10 @@ type Session struct {
 	RootID string `json:"rootId,omitempty"`
 	Title  string `json:"title"`
 	Model  string `json:"model"`
+	// Agent is the version that the session goes by, if it has an agent. Settings
+	// are then present too, in the answer to a request for this one session.
+	Agent    *AgentID  `json:"agent,omitempty"`
+	Settings *Settings `json:"settings,omitempty"`
 	// FollowsParent is set for a child, and says whether it takes its parent's model.
 	FollowsParent *bool       `json:"followsParent,omitzero"`
 	Status        Status      `json:"status" enum:"idle,running,waiting"`

@@ -18,6 +18,7 @@ type Offer struct {
 	// down names the groups that the tenant has, and whose tools can't be listed now.
 	down     []string
 	commands map[string]Command
+	agents   []string
 	maxTurns int
 	// builtins holds the names of the built-in tools.
 	builtins map[string]bool
@@ -32,6 +33,11 @@ func (r *Registry) newOffer(tenant string) *Offer {
 			if offer.defaultModel == "" || model.Name == r.defaultModel {
 				offer.defaultModel = model.Name
 			}
+		}
+	}
+	for _, name := range r.agents {
+		if all || slices.Contains(grant.Agents, name) {
+			offer.agents = append(offer.agents, name)
 		}
 	}
 	granted := func(group string) bool { return all || group == "" || slices.Contains(grant.ToolGroups, group) }
@@ -51,6 +57,9 @@ func (r *Registry) newOffer(tenant string) *Offer {
 
 // MaxTurns is that of the tenant's [Grant].
 func (o *Offer) MaxTurns() int { return o.maxTurns }
+
+// Agents names the host's agents that the tenant is granted. The slice is shared, and must not be changed.
+func (o *Offer) Agents() []string { return o.agents }
 
 // DefaultModel names the model of sessions that name none.
 func (o *Offer) DefaultModel() string { return o.defaultModel }

@@ -13,12 +13,14 @@ import (
 )
 
 // Grant is a tenant's share of a host. A tenant without one has every model and
-// no tool group; the operator has everything.
+// no tool group or agent; the operator has everything.
 type Grant struct {
 	// Models are names; nil means all.
 	Models []string
 	// ToolGroups are names given to [Registry.SetToolGroup].
 	ToolGroups []string
+	// Agents are names of the host's agents. A tenant always has those that it defines itself.
+	Agents []string
 	// MaxTurns is how many of the tenant's sessions may be running before callers
 	// are refused a further turn. 0 means no limit.
 	MaxTurns int
@@ -33,6 +35,7 @@ type Registry struct {
 	// groups holds tools by group. The group "" is everyone's.
 	groups   map[string][]Tool
 	commands map[string]Command
+	agents   []string
 	grants   map[string]Grant
 	offers   map[string]*Offer
 	// down holds the groups whose tools can't be listed now.
@@ -195,6 +198,14 @@ func copyInfo(info messages.CommandInfo) messages.CommandInfo {
 		info.Input = new(*info.Input)
 	}
 	return info
+}
+
+// SetAgentNames says which agents the host has. The host calls it once their definitions are stored.
+func (r *Registry) SetAgentNames(names []string) {
+	_ = r.change(func() error {
+		r.agents = slices.Clone(names)
+		return nil
+	})
 }
 
 // SetGrants replaces all tenants' shares.

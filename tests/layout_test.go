@@ -37,6 +37,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/internal/export", "writes a tree of sessions as an archive"},
 	{"troupe/internal/verify", "checks a store against its logs"},
 	{"troupe/internal/history", "loads, creates, forks and deletes stored sessions"},
+	{"troupe/internal/agents", "keeps the definitions of agents"},
 	{"troupe/internal/backend", "says what a host runs on"},
 	{"troupe/internal/routing", "is the contract by which requests reach sessions"},
 	{"troupe/internal/refusal", "words errors for callers"},

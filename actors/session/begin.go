@@ -9,8 +9,8 @@ import (
 )
 
 // Configure checks a caller's request and returns the settings of a new session.
-func Configure(id string, request messages.CreateRequest, offer *registry.Offer) (*messages.SessionCreated, *messages.Error) {
-	return settings.New(id, request, offer)
+func Configure(id string, request messages.CreateRequest, offer *registry.Offer, agents Agents) (*messages.SessionCreated, *messages.Error) {
+	return settings.New(id, request, offer, agents)
 }
 
 // Begin returns the first events of a session's own life, and applies them. The

@@ -101,6 +101,9 @@ func (t *toolRuns) start(d *decision, call openCall, tool registry.Tool, argumen
 	run := RunTool{Job: d.newJob(), Tool: tool, Call: registry.ToolCall{
 		Session: d.key(), RootID: d.ID(), Metadata: d.Settings.Metadata, CallID: call.ID, Arguments: json.RawMessage(arguments),
 	}}
+	if d.Settings.Agent != nil {
+		run.Call.Agent = d.Settings.Agent.Name
+	}
 	if len(d.Settings.Ancestors) > 0 {
 		run.Call.RootID, run.Call.Metadata = d.Settings.Ancestors[0], nil
 	}

@@ -26,6 +26,10 @@ func (l *line) index(ticket messages.Ticket) int {
 // reserve refuses attachments that could not be delivered now, before any is decoded.
 // The deciding checks are made again at delivery.
 func (l *line) reserve(d *decision, ticket messages.Ticket, request *messages.Reserve) *messages.Error {
+	if request.For == messages.ForPrompt && d.Status() == messages.Idle {
+		// The attachments are for the model of the turn that they will begin.
+		d.beforeTurn()
+	}
 	var refusal, noImages *messages.Error
 	if !request.OnlyFiles {
 		noImages = settings.CheckTakesImages(&d.Settings, d.Offer)

@@ -16,6 +16,8 @@ type Env struct {
 	Now    time.Time
 	Offer  *registry.Offer
 	Limits *Limits
+	// Agents is asked when a turn or a child begins, and only by a session that has an agent.
+	Agents Agents
 	// Jitter, in [0, 1), spreads retries.
 	Jitter float64
 	// Draining starts no model call and no tool: the next machine will.

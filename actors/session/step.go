@@ -6,6 +6,7 @@ import (
 
 	"troupe/actors/session/internal/blocks"
 	"troupe/actors/session/internal/diagnosis"
+	"troupe/actors/session/internal/settings"
 	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 	"troupe/registry"
@@ -75,11 +76,7 @@ func (d *decision) model(name string) (registry.Model, *messages.Failure) {
 
 // project makes the request for the next step.
 func (d *decision) project(model registry.Model, trial transcript.Trial) *transcript.Projection {
-	var system []string
-	if !messages.Blank(d.Settings.System) {
-		system = append(system, d.Settings.System)
-	}
-	system = append(system, toolInstructions(d)...)
+	system := append(settings.System(&d.Settings), toolInstructions(d)...)
 	for _, f := range d.Features.All() {
 		if text := f.SystemPrompt(&d.session); text != "" {
 			system = append(system, text)

@@ -71,7 +71,8 @@ func (t *builtinTool) feature(d *decision) feature.Feature { return d.Features.A
 // access reports whether the session can call the tool, and whether its model is told of it.
 func (t *builtinTool) access(d *decision) (callable, listed bool) {
 	access := t.feature(d).Access(&d.session, t.Tool)
-	callable = access == feature.Always || settings.Allows(&d.Settings, t.Name)
+	callable = access == feature.Always || settings.Allows(&d.Settings, t.Name) ||
+		access == feature.Implied && settings.CallerAllows(&d.Settings, t.Name)
 	return callable, callable && access != feature.Unlisted
 }
 
@@ -95,7 +96,7 @@ func (t *sessionTool) repeatable() bool {
 }
 
 func findTool(d *decision, name string) (sessionTool, bool) {
-	if spec := settings.FindTool(d.Settings.Tools, name); spec != nil {
+	if spec := settings.FindTool(settings.ClientTools(&d.Settings), name); spec != nil {
 		return sessionTool{spec: *spec}, true
 	}
 	if tool := findBuiltin(name); tool != nil {
@@ -108,7 +109,7 @@ func findTool(d *decision, name string) (sessionTool, bool) {
 
 // hasOutside reports whether the session has a tool that is on offer. A client's tool of the same name hides it.
 func hasOutside(d *decision, name string) bool {
-	return settings.Allows(&d.Settings, name) && settings.FindTool(d.Settings.Tools, name) == nil
+	return settings.Allows(&d.Settings, name) && settings.FindTool(settings.ClientTools(&d.Settings), name) == nil
 }
 
 // toolInstructions lists, once each, the instructions of the outside tools that the session has.
@@ -124,8 +125,8 @@ func toolInstructions(d *decision) (instructions []string) {
 
 // toolSpecs lists the tools that the model is told of, always in the same order.
 func toolSpecs(d *decision) []messages.ToolSpec {
-	specs := make([]messages.ToolSpec, 0, len(builtinTools)+len(d.Offer.Tools())+len(d.Settings.Tools))
-	specs = append(specs, d.Settings.Tools...)
+	clients := settings.ClientTools(&d.Settings)
+	specs := append(make([]messages.ToolSpec, 0, len(builtinTools)+len(d.Offer.Tools())+len(clients)), clients...)
 	for _, tool := range d.Offer.Tools() {
 		if hasOutside(d, tool.Name) {
 			specs = append(specs, tool.ToolSpec)
@@ -133,7 +134,7 @@ func toolSpecs(d *decision) []messages.ToolSpec {
 	}
 	for _, tool := range builtinTools {
 		if _, listed := tool.access(d); listed {
-			specs = append(specs, tool.ToolSpec)
+			specs = append(specs, tool.SpecFor(&d.session))
 		}
 	}
 	return specs

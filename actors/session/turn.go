@@ -1,6 +1,7 @@
 package session
 
 import (
+	"troupe/actors/session/internal/settings"
 	"troupe/messages"
 )
 
@@ -20,7 +21,7 @@ func (d *decision) progress() bool {
 		return d.endWaitIfDue()
 	case turn.Answered && len(d.Inbox.Steers) == 0:
 		d.endTurn(messages.EndCompleted, nil)
-	case turn.Steps >= d.Limits.MaxSteps:
+	case turn.Steps >= settings.MaxSteps(&d.Settings, d.Limits.MaxSteps):
 		d.endTurn(messages.EndMaxSteps, nil)
 	case d.Compaction != nil || d.Draining:
 		return false
@@ -47,9 +48,16 @@ func (d *decision) leaveIdle() bool {
 	if d.Inbox.Len() == 0 {
 		return false
 	}
+	d.beforeTurn()
 	d.Emit(&messages.TurnStarted{Turn: d.Last.Number + 1})
 	d.beginStep(true)
 	return true
+}
+
+func (d *decision) beforeTurn() {
+	for _, f := range d.Features.All() {
+		f.BeforeTurn(&d.session)
+	}
 }
 
 func (d *decision) betweenSteps() {

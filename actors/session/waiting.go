@@ -190,6 +190,7 @@ func (d *decision) retry(request *messages.Retry) *messages.Error {
 			d.step.admitted, d.step.failure = d.step.model.Name, nil
 		}
 	case d.Status() == messages.Idle && failed && d.Transcript.AwaitsReply():
+		d.beforeTurn()
 		d.Emit(&messages.TurnStarted{Turn: d.Last.Number + 1, Retry: true})
 	default:
 		return messages.Errorf(messages.RequestConflict, "there is nothing to retry: no turn is waiting, and the last did not fail")

@@ -16,6 +16,7 @@ type clientCommands struct {
 	Prompt   promptCommand   `cmd:"" help:"Send one message or command, and stream the answer."`
 	Chat     chatCommand     `cmd:"" help:"Talk to a session."`
 	Sessions sessionsCommand `cmd:"" help:"List sessions."`
+	Agents   agentsCommand   `cmd:"" help:"List agents, or print the definition of one."`
 	Events   eventsCommand   `cmd:"" help:"Print a session's log."`
 }
 
@@ -30,6 +31,7 @@ func (f hostFlags) target() terminal.Target {
 
 type sessionFlags struct {
 	Session string `short:"s" help:"Continue this session instead of starting one." placeholder:"ID"`
+	Agent   string `short:"a" help:"The new session's agent; NAME@3 stays with version 3." placeholder:"NAME"`
 	Model   string `short:"m" help:"The session's model, from now on." placeholder:"NAME"`
 }
 
@@ -68,7 +70,7 @@ func (promptCommand) Help() string {
 }
 
 func (c *promptCommand) Run(ctx context.Context) error {
-	options := terminal.PromptOptions{Session: c.Session, Model: c.Model, Words: c.Text, Attachments: c.attachments(), Steer: c.Steer, WholeRun: c.Wait == "run", JSON: c.JSON, Timeout: c.Timeout}
+	options := terminal.PromptOptions{Session: c.Session, Agent: c.Agent, Model: c.Model, Words: c.Text, Attachments: c.attachments(), Steer: c.Steer, WholeRun: c.Wait == "run", JSON: c.JSON, Timeout: c.Timeout}
 	return terminal.AsExit(terminal.Prompt(ctx, c.target(), options, stdio, interrupts()))
 }
 
@@ -82,7 +84,7 @@ func (c *chatCommand) Run(ctx context.Context) error {
 	// Without a handler, these signals would leave the terminal in raw mode.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return terminal.AsExit(terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Model: c.Model, Attachments: c.attachments()}, stdio, interrupts()))
+	return terminal.AsExit(terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Agent: c.Agent, Model: c.Model, Attachments: c.attachments()}, stdio, interrupts()))
 }
 
 type sessionsCommand struct {
@@ -94,6 +96,16 @@ type sessionsCommand struct {
 
 func (c *sessionsCommand) Run(ctx context.Context) error {
 	return terminal.AsExit(terminal.Sessions(ctx, c.target(), terminal.SessionsOptions{Limit: c.Limit, Tree: c.Tree, JSON: c.JSON}, stdio))
+}
+
+type agentsCommand struct {
+	Agent string `arg:"" optional:"" help:"An agent to print as JSON: NAME, or NAME@3 for version 3."`
+	JSON  bool   `help:"Print one JSON object to a line."`
+	hostFlags
+}
+
+func (c *agentsCommand) Run(ctx context.Context) error {
+	return terminal.AsExit(terminal.Agents(ctx, c.target(), terminal.AgentsOptions{Agent: c.Agent, JSON: c.JSON}, stdio))
 }
 
 type eventsCommand struct {

@@ -103,7 +103,7 @@ func (s *service) serve(ctx context.Context, signals <-chan os.Signal) error {
 		return errors.Join(err, s.host.Close(ctx))
 	}
 	defer s.listeners.shutDown(ctx)
-	err = s.wait(signals)
+	err = s.wait(ctx, signals)
 	// The address is removed before the folder is released, or it might be the next host's.
 	removeAddress()
 	return errors.Join(err, s.drain(ctx, signals))
@@ -151,7 +151,7 @@ func (s *service) start() (removeAddress func(), err error) {
 }
 
 // wait reloads at each SIGHUP, and returns when it is time to stop.
-func (s *service) wait(signals <-chan os.Signal) error {
+func (s *service) wait(ctx context.Context, signals <-chan os.Signal) error {
 	hadTerminal := isTerminal(s.stderr)
 	for {
 		select {
@@ -167,25 +167,25 @@ func (s *service) wait(signals <-chan os.Signal) error {
 			if received != syscall.SIGHUP || hadTerminal && !isTerminal(s.stderr) {
 				return nil
 			}
-			s.reload()
+			s.reload(ctx)
 		}
 	}
 }
 
-func (s *service) reload() {
+func (s *service) reload(ctx context.Context) {
 	settings, err := s.load()
 	if err == nil {
-		err = s.apply(settings)
+		err = s.apply(ctx, settings)
 	}
 	if err != nil {
 		s.log.Error().Err(err).Msg("reloading failed; nothing has changed")
 		return
 	}
-	s.log.Info().Int("tenants", len(settings.Accounts)).Msg("reloaded tokens, tenants and certificate")
+	s.log.Info().Int("tenants", len(settings.Accounts)).Msg("reloaded tokens, tenants, agents and certificate")
 }
 
 // apply puts into effect the settings that can change while the host runs: all of them, or none.
-func (s *service) apply(settings *config.Config) error {
+func (s *service) apply(ctx context.Context, settings *config.Config) error {
 	if (settings.Certificate == nil) != (s.settings.Certificate == nil) {
 		return errors.New("turning TLS on or off needs a restart")
 	}
@@ -193,11 +193,18 @@ func (s *service) apply(settings *config.Config) error {
 	if err != nil {
 		return err
 	}
+	// A stored version can't be taken back, so the agents are checked first and stored last.
+	if err := s.host.CheckAgents(settings.Host.Agents); err != nil {
+		return err
+	}
 	if err := s.api.SetTokens(token, settings.Accounts); err != nil {
 		return err
 	}
 	s.host.Registry().SetGrants(settings.Grants)
 	s.certificate.Store(settings.Certificate)
+	if err := s.host.SetAgents(ctx, settings.Host.Agents); err != nil {
+		s.log.Error().Err(err).Msg("the agents could not be stored; send SIGHUP again once the store takes writes")
+	}
 	return nil
 }
 

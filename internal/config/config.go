@@ -82,6 +82,7 @@ func (s Source) Load() (*Config, error) {
 		return nil, err
 	}
 	l.mcpServers()
+	l.agents()
 	l.sessions()
 	l.attachments()
 	l.limits()

@@ -5,6 +5,7 @@ type file struct {
 	DefaultModel string                 `toml:"default_model"`
 	Models       map[string]modelTable  `toml:"models"`
 	MCP          map[string]mcpTable    `toml:"mcp"`
+	Agents       map[string]agentTable  `toml:"agents"`
 	Tenants      map[string]tenantTable `toml:"tenants"`
 	Sessions     sessionsTable          `toml:"sessions"`
 	Attachments  attachmentsTable       `toml:"attachments"`
@@ -48,11 +49,34 @@ type mcpTable struct {
 	Timeout    duration          `toml:"timeout"`
 }
 
+type agentTable struct {
+	Description            string            `toml:"description"`
+	System                 string            `toml:"system"`
+	SystemFile             string            `toml:"system_file"`
+	Model                  string            `toml:"model"`
+	Tools                  []clientToolTable `toml:"tools"`
+	AllowedTools           []string          `toml:"allowed_tools"`
+	VisibleTools           []string          `toml:"visible_tools"`
+	Subagents              []string          `toml:"subagents"`
+	OutputSchema           schema            `toml:"output_schema"`
+	MaxSteps               count             `toml:"max_steps"`
+	QuestionTimeoutSeconds count             `toml:"question_timeout_seconds"`
+}
+
+type clientToolTable struct {
+	Name        string `toml:"name"`
+	Description string `toml:"description"`
+	InputSchema schema `toml:"input_schema"`
+	ReadOnly    bool   `toml:"read_only"`
+	Ask         bool   `toml:"ask"`
+}
+
 type tenantTable struct {
 	TokenEnv          string    `toml:"token_env"`
 	TokenFile         string    `toml:"token_file"`
 	Models            *[]string `toml:"models"`
 	MCP               []string  `toml:"mcp"`
+	Agents            []string  `toml:"agents"`
 	MaxTurns          count     `toml:"max_turns"`
 	MaxRequests       count     `toml:"max_requests"`
 	RequestsPerSecond count     `toml:"requests_per_second"`

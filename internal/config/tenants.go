@@ -53,6 +53,7 @@ func (l *loader) grant(k key, table tenantTable) registry.Grant {
 			l.fail(k.at("models"), "is empty; name a model, or leave the key out for all")
 		}
 	}
+	grant.Agents = l.grantAgents(k.at("agents"), table.Agents, grant)
 	return grant
 }
 

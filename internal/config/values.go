@@ -21,6 +21,9 @@ type (
 // policies is one text for all of a server's tools, or a table of texts by tool.
 type policies any
 
+// schema is a JSON Schema, as a table or as JSON in a text.
+type schema any
+
 func (s *size) UnmarshalText(text []byte) error {
 	// The parser drops commas, which would make 15 MB of "1,5 MB".
 	n, err := humanize.ParseBytes(strings.ReplaceAll(strings.TrimSpace(string(text)), ",", "?"))
@@ -49,6 +52,7 @@ var shapes = map[reflect.Type]shape{
 	reflect.TypeFor[string]():   {"text in quotes", is[string]},
 	reflect.TypeFor[[]string](): {`a list of texts, such as ["a", "b"]`, isTexts},
 	reflect.TypeFor[policies](): {`"ask", "ask-user", "allow", or a table such as { read_file = "allow" }`, isPolicies},
+	reflect.TypeFor[schema]():   {"a table, or JSON in quotes", func(value any) bool { return is[string](value) || is[map[string]any](value) }},
 	reflect.TypeFor[any]():      {"anything", is[any]},
 }
 
@@ -98,6 +102,16 @@ func (d *document) check(k key, t reflect.Type, value any) {
 	if shape, plain := shapes[t]; plain {
 		if !shape.takes(value) {
 			d.fail(k, "must be %s", shape.description)
+		}
+		return
+	}
+	if t.Kind() == reflect.Slice {
+		list, ok := value.([]any)
+		if !ok {
+			d.fail(k, "must be a list of tables, each under a header in double brackets")
+		}
+		for _, item := range list {
+			d.check(k, t.Elem(), item)
 		}
 		return
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/singleflight"
 
+	"troupe/actors/session"
+	"troupe/internal/agents"
 	"troupe/internal/refusal"
 	"troupe/internal/store"
 	"troupe/messages"
@@ -18,6 +20,7 @@ import (
 type Catalog struct {
 	Store    store.Store
 	Registry *registry.Registry
+	Agents   *agents.Directory
 	// MaxChildren bounds the descendants of one root that work at once.
 	MaxChildren int
 	Log         zerolog.Logger
@@ -88,6 +91,17 @@ func (c *Catalog) receipt(ctx context.Context, key store.ReceiptKey, rpc *messag
 		err = messages.Errorf(messages.RequestConflict, "the rpcId %q was already used for a different request; use a new one", rpc.ID)
 	}
 	return receipt, err
+}
+
+// AgentsOf returns the way in which a session finds a tenant's agents.
+func (c *Catalog) AgentsOf(ctx context.Context, tenant string) session.Agents {
+	return func(id messages.AgentID) (*messages.Agent, *messages.Error) {
+		agent, err := c.Agents.Find(ctx, tenant, id)
+		if err != nil {
+			return nil, refusal.For(err, "", &c.Log)
+		}
+		return agent, nil
+	}
 }
 
 // Delete removes a session and its descendants. It does nothing if one of the

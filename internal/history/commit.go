@@ -53,6 +53,9 @@ func (b *Builder) Finish(state *session.State, snapshots *Snapshots) (summary me
 	b.Commit.UpdatedAt = summary.UpdatedAt
 	for i, usage := range b.Commit.Usage {
 		b.Commit.Usage[i].Model = cmp.Or(usage.Model, summary.Model)
+		if summary.Agent != nil {
+			b.Commit.Usage[i].Agent = summary.Agent.Name
+		}
 	}
 	b.Commit.Summary, err = messages.Marshal(new(ForHead(summary)))
 	if err == nil {

@@ -34,7 +34,7 @@ func (c *Catalog) Create(ctx context.Context, tenant string, request messages.Cr
 	if reply, known := c.recallCreation(ctx, scope, rpc); known {
 		return reply
 	}
-	settings, refused := session.Configure(messages.NewSessionID(), request, c.Registry.Offer(tenant))
+	settings, refused := session.Configure(messages.NewSessionID(), request, c.Registry.Offer(tenant), c.AgentsOf(ctx, tenant))
 	if refused != nil {
 		return messages.Reply{Refusal: refused}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"troupe/actors/session"
 	"troupe/internal/store"
 	"troupe/messages"
 )
@@ -21,6 +22,17 @@ func (c *Catalog) CreateChild(ctx context.Context, tenant string, start *message
 	settings := *start.Child
 	if start.ForkSeq > 0 {
 		settings.ForkedFrom = start.From
+	}
+	if start.Agent.Name != "" {
+		agent, refused := session.ResolveAgent(start.Agent, c.AgentsOf(ctx, tenant))
+		if refused != nil {
+			// An earlier delivery may have made the child before its agent was deleted.
+			if _, err := c.Store.Head(ctx, messages.Key{Tenant: tenant, ID: start.To}); !errors.Is(err, store.ErrNotFound) {
+				return err
+			}
+			return refused
+		}
+		settings.Agent = agent
 	}
 	plan := blueprint{tenant: tenant, settings: &settings, through: start.ForkSeq, treeSize: c.MaxChildren}
 	_, err := c.create(ctx, plan)

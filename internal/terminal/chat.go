@@ -19,6 +19,7 @@ const replayedEvents = 60
 type ChatOptions struct {
 	// Session is empty for a new one.
 	Session string
+	Agent   string
 	Model   string
 	// Attachments go with the first message.
 	Attachments
@@ -93,7 +94,7 @@ func (c *chat) join(ctx context.Context, target Target, options ChatOptions) (er
 	}
 	c.commands, err = call(ctx, c.link, func(host *client.Client) ([]messages.CommandInfo, error) { return host.Commands(ctx) })
 	if err == nil {
-		err = c.open(ctx, options.Session, options.Model)
+		err = c.open(ctx, options.Session, options.Agent, options.Model)
 	}
 	c.written = c.opened.Seq
 	return err

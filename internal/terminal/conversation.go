@@ -55,9 +55,12 @@ func connect(ctx context.Context, target Target, screen *screen) (*conversation,
 }
 
 // open finds the session, or without an id makes one. A model, if named, becomes the session's.
-func (c *conversation) open(ctx context.Context, id, model string) (err error) {
+func (c *conversation) open(ctx context.Context, id, agent, model string) (err error) {
+	if id != "" && agent != "" {
+		return errors.New("--agent is for a new session; one that exists keeps its agent")
+	}
 	if c.id, c.made = id, id == ""; c.made {
-		request := messages.CreateRequest{RPCID: rand.Text(), Model: model}
+		request := messages.CreateRequest{RPCID: rand.Text(), Agent: agent, Model: model}
 		c.opened, err = call(ctx, c.link, func(host *client.Client) (messages.Session, error) { return host.Create(ctx, request) })
 		c.id = c.opened.ID
 		return err

@@ -21,6 +21,7 @@ import (
 type PromptOptions struct {
 	// Session is empty for a new one.
 	Session string
+	Agent   string
 	Model   string
 	// Words are joined with spaces. The word "-" stands for standard input, which is
 	// also read if there are no words and it is not a terminal.
@@ -93,7 +94,7 @@ func (p *prompter) run(ctx context.Context, target Target, options PromptOptions
 	if err != nil {
 		return err
 	}
-	if err := p.open(ctx, options.Session, options.Model); err != nil {
+	if err := p.open(ctx, options.Session, options.Agent, options.Model); err != nil {
 		return err
 	}
 	after, err := p.submit(ctx, d, options.Steer)

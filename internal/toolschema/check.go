@@ -11,7 +11,11 @@ import (
 )
 
 // Checker checks a tool's arguments. It is safe for concurrent use.
-type Checker struct{ resolved *jsonschema.Resolved }
+type Checker struct {
+	resolved *jsonschema.Resolved
+	// flaw is empty if the checker enforces the whole schema.
+	flaw string
+}
 
 var checkers = cache[string, Checker]{}
 
@@ -39,8 +43,8 @@ func NewChecker(schema json.RawMessage) (Checker, error) {
 		return Checker{}, err
 	}
 	// A parsed schema is many times the size of its text.
-	checkers.put(string(schema), Checker{resolved}, len(schema)+20*len(text))
-	return Checker{resolved}, nil
+	checkers.put(string(schema), Checker{resolved, m.flaw}, len(schema)+20*len(text))
+	return Checker{resolved, m.flaw}, nil
 }
 
 // checkable returns a schema without references, since the validator would follow a
@@ -51,15 +55,15 @@ func (m *mender) checkable(value json.RawMessage, at place, within []string) jso
 		return value
 	}
 	if !m.enter(value, at) {
-		m.loosened++
+		m.loosen(at, "the schema is too deep or too large")
 		return emptySchema
 	}
 	schema, before := objectOf(value), m.loosened
 	reference := decode[string](schema.take("$ref"))
-	m.keepCheckable(schema)
+	m.keepCheckable(schema, at)
 	eachSubschema(schema, at, func(value json.RawMessage, at place) json.RawMessage { return m.checkable(value, at, within) })
 	if slices.Contains(within, reference) {
-		m.loosened++
+		m.loosen(at, "the schema refers to itself; write out as many levels as are needed")
 	} else if reference != "" {
 		target := m.checkable(m.lookUp(reference), at.in(""), append(slices.Clip(within), reference))
 		schema.set("allOf", encode(append(listOf(schema.get("allOf")), target)))
@@ -78,24 +82,34 @@ func (m *mender) checkable(value json.RawMessage, at place, within []string) jso
 
 // keepCheckable drops the keywords that mending has not looked at or that constrain
 // nothing, and the patterns that Go can't compile, such as those with a look-ahead.
-func (m *mender) keepCheckable(schema *object) {
+func (m *mender) keepCheckable(schema *object, at place) {
 	if decode[bool](schema.get("nullable")) && schema.has("type") {
 		schema.set("type", encode(distinct(append(typesOf(schema.get("type")), "null"))))
 	}
 	for keyword := range schema.all() {
+		if slices.Contains(unchecked, keyword) {
+			m.flawed(at, "%s can't be checked", keyword)
+		}
 		if shapes[keyword] == anything && keyword != "const" || strings.HasPrefix(keyword, "$") || keyword == "definitions" {
 			schema.take(keyword)
 		}
 	}
 	if oddPattern(decode[string](schema.get("pattern"))) {
-		schema.take("pattern")
-		m.loosened++
+		m.loosen(at, "the pattern %.80s is not one that Go's regexp reads", schema.take("pattern"))
 	}
 	if slices.ContainsFunc(objectOf(schema.get("patternProperties")).names, oddPattern) {
 		schema.take("patternProperties")
 		schema.take("additionalProperties")
-		m.loosened++
+		m.loosen(at, "patternProperties has a pattern that Go's regexp does not read")
 	}
+}
+
+// unchecked are the keywords that constrain a value, and that a checker goes without.
+var unchecked = []string{"dependentRequired", "dependencies", "$dynamicRef", "$recursiveRef"}
+
+func (m *mender) loosen(at place, format string, args ...any) {
+	m.loosened++
+	m.flawed(at, format, args...)
 }
 
 func oddPattern(pattern string) bool {

@@ -115,7 +115,7 @@ func (m *mender) mend(value json.RawMessage, at place) json.RawMessage {
 	case !m.enter(value, at):
 		return emptySchema
 	case !oneSchema.fits(value):
-		m.note(at, "%.40s is not a schema, so any value is allowed", value)
+		m.mended(at, fmt.Sprintf("%.40s is not a schema", value), "any value is allowed")
 		return emptySchema
 	case kindOf(value) != '{':
 		return value
@@ -128,7 +128,7 @@ func (m *mender) mend(value json.RawMessage, at place) json.RawMessage {
 	m.modernise(schema, at)
 	for keyword, value := range schema.all() {
 		if !shapes[keyword].fits(value) {
-			m.note(at, "%s can't be %.40s, so it is dropped", keyword, schema.take(keyword))
+			m.mended(at, fmt.Sprintf("%s can't be %.40s", keyword, schema.take(keyword)), "it is dropped")
 		}
 	}
 	eachSubschema(schema, at, m.mend)
@@ -190,7 +190,7 @@ func (m *mender) mendReference(schema *object, at place) {
 	switch {
 	case !schema.has("$ref"):
 	case m.lookUp(reference) == nil:
-		m.note(at, "the reference %.80q leads nowhere, so it is dropped", reference)
+		m.mended(at, fmt.Sprintf("the reference %.80q leads nowhere", reference), "it is dropped")
 		schema.take("$ref")
 	case !definition.MatchString(reference):
 		if !slices.Contains(m.moved, reference) {

@@ -98,8 +98,10 @@ type mender struct {
 	notes []string
 	// loosened counts the constraints that a checker has gone without.
 	loosened int
-	work     int
-	err      error
+	// flaw says what the first of them is, or what else is wrong with the schema.
+	flaw string
+	work int
+	err  error
 }
 
 // place is where a subschema is: the names that lead to it, and how deep it is.
@@ -127,11 +129,21 @@ func (m *mender) enter(subschema json.RawMessage, at place) bool {
 // maxNotes keeps a schema with a fault in every property from flooding a log.
 const maxNotes = 20
 
-func (m *mender) note(at place, format string, args ...any) {
-	note := fmt.Sprintf(format, args...)
-	if at.path != "" {
-		note = fmt.Sprintf("in %q, %s", at.path, note)
+func (p place) describe(format string, args ...any) string {
+	if p.path == "" {
+		return fmt.Sprintf(format, args...)
 	}
+	return fmt.Sprintf("in %q, %s", p.path, fmt.Sprintf(format, args...))
+}
+
+// mended notes a fault of the schema, and what is done about it.
+func (m *mender) mended(at place, fault, remedy string) {
+	m.flawed(at, "%s", fault)
+	m.note(at, "%s, so %s", fault, remedy)
+}
+
+func (m *mender) note(at place, format string, args ...any) {
+	note := at.describe(format, args...)
 	if len(m.notes) < maxNotes && !slices.Contains(m.notes, note) {
 		m.notes = append(m.notes, note)
 	}

@@ -21,6 +21,7 @@ var statuses = map[messages.Code]int{
 	messages.SessionNotFound:           http.StatusNotFound,
 	messages.SubagentNotFound:          http.StatusNotFound,
 	messages.MessageNotFound:           http.StatusNotFound,
+	messages.AgentNotFound:             http.StatusNotFound,
 	messages.QuestionNotFound:          http.StatusNotFound,
 	messages.CommandUnknown:            http.StatusNotFound,
 	messages.AttachmentNotFound:        http.StatusNotFound,

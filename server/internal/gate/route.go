@@ -97,7 +97,7 @@ func Handle[P, O any](g *Gate, r Route, handler func(*Call, *P) (*O, error)) *hu
 	})
 	item := g.API.OpenAPI().Paths[path]
 	registered := map[string]*huma.Operation{
-		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
+		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
 	}[method]
 	registered.Responses["default"] = &huma.Response{
 		Description: "Error", Content: map[string]*huma.MediaType{ProblemType: {Schema: g.SchemaOf(reflect.TypeFor[Problem]())}},

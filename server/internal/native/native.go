@@ -13,6 +13,7 @@ func Register(g *gate.Gate, profiles http.Handler) {
 	messageRoutes(g)
 	eventRoutes(g)
 	attachmentRoutes(g)
+	agentRoutes(g)
 	offerRoutes(g)
 	operatorRoutes(g)
 	adminRoutes(g)

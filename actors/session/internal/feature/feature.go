@@ -39,6 +39,8 @@ type Feature interface {
 	// Handle carries out a request that the kernel does not know. It returns nil
 	// for a request that is not the feature's.
 	Handle(s *Session, request messages.Request) *messages.Reply
+	// BeforeTurn is called before each turn, and may be called again before the turn begins.
+	BeforeTurn(s *Session)
 	// BetweenSteps is called before each step, after each turn and on a fork.
 	BetweenSteps(s *Session)
 	// OnTurnEnd is called after each turn. failure is nil unless the turn failed.
@@ -81,6 +83,7 @@ func (Base) Pins(*Session, *transcript.Entry) bool             { return false }
 func (Base) WorksElsewhere() bool                              { return false }
 func (Base) CheckStep() *messages.Failure                      { return nil }
 func (Base) Handle(*Session, messages.Request) *messages.Reply { return nil }
+func (Base) BeforeTurn(*Session)                               {}
 func (Base) BetweenSteps(*Session)                             {}
 func (Base) OnTurnEnd(*Session, *messages.Failure)             {}
 func (Base) OnIdle(*Session)                                   {}

@@ -23,6 +23,7 @@ type Session struct {
 	Transcript *transcript.Transcript
 	Limits     *limits.Limits
 	Offer      *registry.Offer
+	Agents     settings.Agents
 }
 
 // Kernel is what a feature can have the session do.

@@ -17,6 +17,8 @@ type Tool struct {
 	messages.ToolSpec
 	// Parallel lets a call that waits overlap others, as one of a read-only tool does.
 	Parallel bool
+	// Tailor, unless nil, changes the spec for one session.
+	Tailor func(s *Session, spec messages.ToolSpec) messages.ToolSpec
 	// Run returns the result, or [ErrUnderWay] once it has asked a question, sent
 	// mail or begun to read. It emits nothing if it returns any other error.
 	Run func(f Feature, s *Session, callID string, arguments []byte) (string, error)
@@ -28,12 +30,26 @@ type Tool struct {
 	Delivered func(mail *messages.Mail) []messages.Block
 }
 
-// NewTool completes a tool with run, and with the schema of run's arguments.
-func NewTool[F Feature, Arguments any](tool Tool, run func(f F, s *Session, callID string, arguments Arguments) (string, error)) *Tool {
+// SpecFor returns the tool as a session's model is told of it.
+func (t *Tool) SpecFor(s *Session) messages.ToolSpec {
+	if t.Tailor == nil {
+		return t.ToolSpec
+	}
+	return t.Tailor(s, t.ToolSpec)
+}
+
+// SchemaOf returns the schema of a tool whose arguments are the given struct.
+func SchemaOf[Arguments any]() registry.Arguments[Arguments] {
 	schema, err := registry.ArgumentsFor[Arguments]()
 	if err != nil {
 		panic(err)
 	}
+	return schema
+}
+
+// NewTool completes a tool with run, and with the schema of run's arguments.
+func NewTool[F Feature, Arguments any](tool Tool, run func(f F, s *Session, callID string, arguments Arguments) (string, error)) *Tool {
+	schema := SchemaOf[Arguments]()
 	tool.InputSchema = schema.Schema
 	tool.Run = func(f Feature, s *Session, callID string, text []byte) (string, error) {
 		arguments, err := schema.Decode(text)
@@ -51,6 +67,8 @@ type Access int
 const (
 	// IfAllowed leaves it to the session's allowedTools.
 	IfAllowed Access = iota
+	// Implied is IfAllowed for a tool that the session's agent need not list.
+	Implied
 	// Unlisted keeps the tool out of requests. A call of it still runs, and so can explain itself.
 	Unlisted
 	// Always overrides allowedTools, for a tool that is the only way out of a mode.

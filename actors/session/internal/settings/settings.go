@@ -22,8 +22,18 @@ const (
 )
 
 // New checks a caller's request and returns the settings of a new session.
-func New(id string, request messages.CreateRequest, offer *registry.Offer) (*messages.SessionCreated, *messages.Error) {
+func New(id string, request messages.CreateRequest, offer *registry.Offer, agents Agents) (*messages.SessionCreated, *messages.Error) {
 	settings := &messages.SessionCreated{SessionID: id, Model: cmp.Or(request.Model, offer.DefaultModel()), ExternalID: request.ExternalID}
+	if request.Agent != "" {
+		ref, refusal := messages.ParseAgentRef(request.Agent)
+		if refusal == nil {
+			settings.Agent, refusal = ResolveAgent(ref, agents)
+		}
+		if refusal != nil {
+			return nil, refusal
+		}
+		settings.Model, settings.ModelChosen = cmp.Or(request.Model, settings.Agent.Model, settings.Model), request.Model != ""
+	}
 	if _, refusal := offer.Model(settings.Model); refusal != nil {
 		return nil, refusal
 	}
@@ -49,8 +59,8 @@ func CheckUpdate(settings *messages.SessionCreated, request *messages.Update, of
 		return nil, messages.Invalid("a child has its parent's allowedTools; change them on the root")
 	case request.Title != nil && len(*request.Title) > maxTitle:
 		return nil, messages.Invalid("title has %d bytes; the limit is %d", len(*request.Title), maxTitle)
-	case request.System != nil && len(*request.System) > maxSystem:
-		return nil, messages.Errorf(messages.RequestTooLarge, "system has %d bytes; the limit is %d", len(*request.System), maxSystem)
+	case request.System != nil && checkSystem(*request.System) != nil:
+		return nil, checkSystem(*request.System)
 	}
 	metadata, refusal := checkMetadata(request.Metadata)
 	if refusal != nil {
@@ -63,23 +73,30 @@ func CheckUpdate(settings *messages.SessionCreated, request *messages.Update, of
 		tools = *request.Tools
 	}
 	if refusal == nil && request.AllowedTools != nil {
-		refusal = checkAllowed(*request.AllowedTools, settings.AllowedTools, tools, offer)
+		refusal = checkPatterns("allowedTools", *request.AllowedTools, settings.AllowedTools, tools, offer)
 		update.AllowedTools = new(append([]string{}, *request.AllowedTools...))
 	}
 	return update, refusal
 }
 
-// checkAllowed refuses a name that matches no tool, since a typo would leave the model
+func checkSystem(system string) *messages.Error {
+	if len(system) > maxSystem {
+		return messages.Errorf(messages.RequestTooLarge, "system has %d bytes; the limit is %d", len(system), maxSystem)
+	}
+	return nil
+}
+
+// checkPatterns refuses a name that matches no tool, since a typo would leave the model
 // without one in silence. A name that the session already has may outlast its tool.
-func checkAllowed(patterns []string, before *[]string, own []messages.ToolSpec, offer *registry.Offer) *messages.Error {
+func checkPatterns(field string, patterns []string, before *[]string, own []messages.ToolSpec, offer *registry.Offer) *messages.Error {
 	if len(patterns) > maxAllowed {
-		return messages.Invalid("allowedTools takes up to %d names of tools", maxAllowed)
+		return messages.Invalid("%s takes up to %d names of tools", field, maxAllowed)
 	}
 	for _, pattern := range patterns {
 		known := before != nil && slices.Contains(*before, pattern) || offer.MayHaveTool(pattern) ||
 			slices.ContainsFunc(own, func(tool messages.ToolSpec) bool { return registry.MatchTool(pattern, tool.Name) })
 		if !known {
-			return messages.Invalid("allowedTools has %.80q, which matches no tool; GET /v1/tools lists them", pattern)
+			return messages.Invalid("%s has %.80q, which matches no tool; GET /v1/tools lists them", field, pattern)
 		}
 	}
 	return nil
@@ -130,6 +147,13 @@ func checkTools(specs []messages.ToolSpec, offer *registry.Offer) (*[]messages.T
 
 // Apply folds an update.
 func Apply(settings *messages.SessionCreated, update *messages.SessionUpdated) {
+	switch {
+	case update.Agent != nil:
+		settings.Agent = update.Agent
+	case settings.Agent != nil && update.FollowsParent != nil:
+		// A model that is only inherited leaves FollowsParent as it is.
+		settings.ModelChosen = true
+	}
 	set(&settings.Title, update.Title)
 	set(&settings.Model, update.Model)
 	set(&settings.FollowsParent, update.FollowsParent)
@@ -151,9 +175,16 @@ func set[T any](field, value *T) {
 
 // Allows reports whether the session may have one of the host's tools.
 func Allows(settings *messages.SessionCreated, tool string) bool {
-	return settings.AllowedTools == nil || slices.ContainsFunc(*settings.AllowedTools, func(pattern string) bool {
-		return registry.MatchTool(pattern, tool)
-	})
+	return CallerAllows(settings, tool) && (settings.Agent == nil || matchesAny(settings.Agent.AllowedTools, tool))
+}
+
+// CallerAllows is [Allows] for the session's own allowedTools, whatever its agent lists.
+func CallerAllows(settings *messages.SessionCreated, tool string) bool {
+	return settings.AllowedTools == nil || matchesAny(*settings.AllowedTools, tool)
+}
+
+func matchesAny(patterns []string, tool string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return registry.MatchTool(pattern, tool) })
 }
 
 // FindTool returns the tool with a name, or nil.
@@ -200,6 +231,9 @@ func View(settings *messages.SessionCreated) messages.Session {
 	}
 	if view.ParentID != "" {
 		view.RootID, view.FollowsParent = settings.Ancestors[0], new(settings.FollowsParent)
+	}
+	if settings.Agent != nil {
+		view.Agent = &messages.AgentID{Name: settings.Agent.Name, Version: settings.Agent.Version}
 	}
 	if len(view.Metadata) == 0 {
 		view.Metadata = noMetadata

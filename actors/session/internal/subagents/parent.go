@@ -1,13 +1,10 @@
 package subagents
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"troupe/actors/session/internal/blocks"
 	"troupe/actors/session/internal/feature"
-	"troupe/actors/session/internal/settings"
 	"troupe/messages"
 )
 
@@ -16,7 +13,8 @@ func (f *Feature) Handle(s *feature.Session, request messages.Request) *messages
 	switch request := request.(type) {
 	case *messages.Reserve:
 		if request.For == messages.ForChild {
-			return &messages.Reply{Refusal: checkChild(s, request.Name, !request.OnlyFiles)}
+			_, refusal := choose(s, request.Agent, request.Name, !request.OnlyFiles)
+			return &messages.Reply{Refusal: refusal}
 		}
 	case *messages.StartChild:
 		return f.startForCaller(s, request)
@@ -26,59 +24,6 @@ func (f *Feature) Handle(s *feature.Session, request messages.Request) *messages
 		return &messages.Reply{Refusal: f.receive(s, request)}
 	}
 	return nil
-}
-
-// checkChild refuses a child that could not start. An empty model is the parent's.
-// The tree's size is checked where it is known, when the mail arrives.
-func checkChild(s *feature.Session, model string, withImages bool) *messages.Error {
-	if len(s.Settings.Ancestors) >= s.Limits.MaxDepth {
-		return messages.Errorf(messages.SubagentLimit, "subagents go at most %d levels deep, so this one can start none", s.Limits.MaxDepth)
-	}
-	if model == "" {
-		return nil
-	}
-	if _, refusal := s.Offer.Model(model); refusal != nil || !withImages {
-		return refusal
-	}
-	return settings.CheckTakesImages(&messages.SessionCreated{Model: model, Ancestors: []string{s.Settings.SessionID}}, s.Offer)
-}
-
-// start sends mail, which holds the child's first message, and returns the child's settings.
-func (f *Feature) start(s *feature.Session, label, model string, mail messages.Mail) (*messages.SessionCreated, *messages.Error) {
-	if refusal := cmp.Or(s.Inbox.CheckContent(mail.Content), checkChild(s, model, blocks.HasImages(mail.Content))); refusal != nil {
-		return nil, refusal
-	}
-	mail.Kind, mail.To = messages.MailStart, messages.ChildID(s.Settings.SessionID, s.NextSeq())
-	mail.Child = &messages.SessionCreated{
-		SessionID:     mail.To,
-		Ancestors:     append(slices.Clone(s.Settings.Ancestors), s.Settings.SessionID),
-		Title:         cmp.Or(blocks.Headline(label), blocks.Headline(messages.TextOf(mail.Content))),
-		Model:         cmp.Or(model, s.Settings.Model),
-		FollowsParent: model == "",
-		AllowedTools:  s.Settings.AllowedTools,
-	}
-	f.send(s, mail)
-	return mail.Child, nil
-}
-
-// OnPost gives a new child its parent's system prompt and tools. They can be large,
-// and one commit can start a thousand children, so the log leaves them out.
-func (*Feature) OnPost(s *feature.Session, mail *messages.Mail) {
-	if mail.Kind == messages.MailStart {
-		mail.Child = new(*mail.Child)
-		mail.Child.System, mail.Child.Tools = s.Settings.System, s.Settings.Tools
-	}
-}
-
-func (f *Feature) startForCaller(s *feature.Session, request *messages.StartChild) *messages.Reply {
-	seq := s.NextSeq()
-	child, refusal := f.start(s, request.Label, request.Model, messages.Mail{Source: messages.FromUser, RPCID: request.RPCID, Content: request.Content})
-	if refusal != nil {
-		return &messages.Reply{Refusal: refusal}
-	}
-	view := settings.View(child)
-	view.Status, view.Seq, view.CreatedAt, view.UpdatedAt = messages.Running, 1, s.Inbox.Now, s.Inbox.Now
-	return &messages.Reply{Value: messages.Posted{Seq: seq, Child: view}}
 }
 
 // awaitingCall returns the id of the call that waits for a child's answer, or "".

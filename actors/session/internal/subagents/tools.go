@@ -20,9 +20,11 @@ func (*Feature) Tools() []*feature.Tool {
 	tool := func(name string, readOnly bool, description string) feature.Tool {
 		return feature.Tool{ToolSpec: messages.ToolSpec{Name: name, Description: description, ReadOnly: readOnly}, Parallel: true, Delivered: delivered}
 	}
+	start := tool("subagent", false, "Start a subagent on a separate task, and get its id. It sees only your prompt, unless you fork. "+
+		"Start several at once for parallel work. Each sends you a message when it finishes: end your turn to wait, don't poll.")
+	start.Tailor = tailorStartTool
 	return []*feature.Tool{
-		feature.NewTool(tool("subagent", false, "Start a subagent on a separate task, and get its id. It sees only your prompt, unless you fork. "+
-			"Start several at once for parallel work. Each sends you a message when it finishes: end your turn to wait, don't poll."), (*Feature).startTool),
+		feature.NewTool(start, (*Feature).startTool),
 		feature.NewTool(tool("send_message", false, "Send a message to one of your subagents, running or finished. It keeps its history."), (*Feature).sendTool),
 		feature.NewTool(tool("interrupt_agent", true, "Cancel the current turn of a subagent, or of one below it."), (*Feature).interruptTool),
 		feature.NewTool(tool("list_agents", true, "List your subagents and their status."), (*Feature).listTool),
@@ -36,6 +38,9 @@ func (*Feature) Access(s *feature.Session, tool *feature.Tool) feature.Access {
 	depth := len(s.Settings.Ancestors)
 	if tool.Name == reportToolName && depth == 0 || tool.Name != reportToolName && depth >= s.Limits.MaxDepth {
 		return feature.Unlisted
+	}
+	if tool.Name != reportToolName && hasTeam(s) {
+		return feature.Implied
 	}
 	return feature.IfAllowed
 }
@@ -53,16 +58,29 @@ func delivered(mail *messages.Mail) []messages.Block {
 	}
 }
 
+// startArguments are all that the subagent tool takes in any session.
 type startArguments struct {
-	Description     string   `json:"description" jsonschema:"A label of a few words"`
-	Prompt          string   `json:"prompt" jsonschema:"The whole task"`
-	Model           string   `json:"model,omitempty" jsonschema:"Omit to use your own"`
+	Agent string `json:"agent,omitempty" jsonschema:"One of the subagents that the session's agent lists"`
+	taskArguments
+	Model string `json:"model,omitempty" jsonschema:"Omit to use your own"`
+	optionalArguments
+}
+
+type taskArguments struct {
+	Description string `json:"description" jsonschema:"A label of a few words"`
+	Prompt      string `json:"prompt" jsonschema:"The whole task"`
+}
+
+type optionalArguments struct {
 	Fork            bool     `json:"fork,omitempty" jsonschema:"Give it this conversation's finished turns"`
 	RunInBackground *bool    `json:"run_in_background,omitempty" jsonschema:"Default true; false waits and returns its answer"`
 	AttachmentIDs   []string `json:"attachment_ids,omitempty" jsonschema:"Images and files to pass on: sha256 ids, or \"latest\" for those of the last message that had any"`
 }
 
 func (f *Feature) startTool(s *feature.Session, callID string, arguments startArguments) (string, error) {
+	if hasTeam(s) && (arguments.Agent == "" || arguments.Model != "") {
+		return "", fmt.Errorf("%w: name one of the agents as agent, and no model", registry.ErrArguments)
+	}
 	content, err := compose(s, arguments.Prompt, arguments.AttachmentIDs)
 	if err != nil {
 		return "", err
@@ -71,7 +89,7 @@ func (f *Feature) startTool(s *feature.Session, callID string, arguments startAr
 	if arguments.Fork {
 		mail.ForkSeq = s.Turn.End
 	}
-	if _, refusal := f.start(s, arguments.Description, arguments.Model, mail); refusal != nil {
+	if _, refusal := f.start(s, arguments.Description, arguments.Agent, arguments.Model, mail); refusal != nil {
 		return "", refusal
 	}
 	return "", feature.ErrUnderWay

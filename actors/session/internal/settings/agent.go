@@ -1,0 +1,133 @@
+package settings
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"troupe/messages"
+	"troupe/registry"
+)
+
+const (
+	maxDescription = 4 << 10
+	maxSubagents   = 64
+	maxQuestionAge = 366 * 24 * 60 * 60
+)
+
+// Agents finds one of a tenant's agents. The result is shared, and must not be changed.
+type Agents func(messages.AgentID) (*messages.Agent, *messages.Error)
+
+// ResolveAgent returns the definition that a session with a reference goes by.
+// A subagent that has been deleted has no description, and is refused when it is started.
+func ResolveAgent(ref messages.AgentID, find Agents) (*messages.SessionAgent, *messages.Error) {
+	agent, refusal := find(ref)
+	if refusal != nil {
+		return nil, refusal
+	}
+	resolved := &messages.SessionAgent{Agent: *agent, Pinned: ref.Version != 0}
+	for _, member := range agent.Subagents {
+		id, _ := messages.ParseAgentRef(member)
+		switch subagent, refusal := find(id); {
+		case refusal == nil:
+			resolved.Descriptions = append(resolved.Descriptions, subagent.Description)
+		case refusal.Code == messages.AgentNotFound:
+			resolved.Descriptions = append(resolved.Descriptions, "")
+		default:
+			return nil, refusal
+		}
+	}
+	return resolved, nil
+}
+
+// CheckAgent checks all of a definition but that its subagents exist, and returns it as it is stored.
+func CheckAgent(agent messages.Agent, offer *registry.Offer) (messages.Agent, *messages.Error) {
+	if refusal := cmp.Or(messages.CheckAgentName(agent.Name), checkBounds(&agent), checkSubagents(agent.Subagents)); refusal != nil {
+		return agent, refusal
+	}
+	if agent.Model != "" {
+		if _, refusal := offer.Model(agent.Model); refusal != nil {
+			return agent, refusal
+		}
+	}
+	tools, refusal := checkTools(agent.Tools, offer)
+	if refusal != nil {
+		return agent, refusal
+	}
+	agent.Tools = *tools
+	agent.OutputSchema, refusal = CheckOutputSchema(agent.OutputSchema)
+	return agent, cmp.Or(refusal,
+		checkPatterns("allowedTools", agent.AllowedTools, nil, agent.Tools, offer),
+		checkPatterns("visibleTools", agent.VisibleTools, nil, agent.Tools, offer))
+}
+
+func checkBounds(agent *messages.Agent) *messages.Error {
+	switch {
+	case len(agent.Description) > maxDescription:
+		return messages.Invalid("description has %d bytes; the limit is %d", len(agent.Description), maxDescription)
+	case agent.MaxSteps < 0:
+		return messages.Invalid("maxSteps is %d; leave it out for the host's limit", agent.MaxSteps)
+	case agent.QuestionTimeoutSeconds < 0 || agent.QuestionTimeoutSeconds > maxQuestionAge:
+		return messages.Invalid("questionTimeoutSeconds must be from 1 to %d; leave it out for no limit", maxQuestionAge)
+	default:
+		return checkSystem(agent.System)
+	}
+}
+
+func checkSubagents(refs []string) *messages.Error {
+	if len(refs) > maxSubagents {
+		return messages.Invalid("there are %d subagents; the limit is %d", len(refs), maxSubagents)
+	}
+	seen := map[string]bool{}
+	for _, ref := range refs {
+		id, refusal := messages.ParseAgentRef(ref)
+		if refusal != nil {
+			return refusal
+		}
+		if seen[id.Name] {
+			return messages.Invalid("subagents has %q twice", id.Name)
+		}
+		seen[id.Name] = true
+	}
+	return nil
+}
+
+// System returns the session's own system prompt, after its agent's.
+func System(settings *messages.SessionCreated) []string {
+	var prompts []string
+	if settings.Agent != nil {
+		prompts = append(prompts, settings.Agent.System)
+	}
+	return slices.DeleteFunc(append(prompts, settings.System), messages.Blank)
+}
+
+// ClientTools lists the tools that the client runs. One of the session's hides its agent's of the same name.
+func ClientTools(settings *messages.SessionCreated) []messages.ToolSpec {
+	if settings.Agent == nil || len(settings.Agent.Tools) == 0 {
+		return settings.Tools
+	}
+	if len(settings.Tools) == 0 {
+		return settings.Agent.Tools
+	}
+	hidden := func(tool messages.ToolSpec) bool { return FindTool(settings.Tools, tool.Name) != nil }
+	return append(slices.DeleteFunc(slices.Clone(settings.Agent.Tools), hidden), settings.Tools...)
+}
+
+// MaxSteps returns the bound on a turn, given the host's.
+func MaxSteps(settings *messages.SessionCreated, limit int) int {
+	if settings.Agent == nil || settings.Agent.MaxSteps == 0 {
+		return limit
+	}
+	return min(settings.Agent.MaxSteps, limit)
+}
+
+// InForce describes the settings of a session that has an agent. allowed are the host's tools that it may have.
+func InForce(settings *messages.SessionCreated, allowed []string, maxSteps int) *messages.Settings {
+	agent := settings.Agent
+	return &messages.Settings{
+		Pinned: agent.Pinned, System: strings.Join(System(settings), "\n\n"),
+		Tools: append([]messages.ToolSpec{}, ClientTools(settings)...), AllowedTools: append([]string{}, allowed...),
+		VisibleTools: append([]string{}, agent.VisibleTools...), Subagents: append([]string{}, agent.Subagents...),
+		OutputSchema: agent.OutputSchema, MaxSteps: MaxSteps(settings, maxSteps), QuestionTimeoutSeconds: agent.QuestionTimeoutSeconds,
+	}
+}

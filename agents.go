@@ -1,0 +1,49 @@
+package troupe
+
+import (
+	"context"
+
+	"troupe/messages"
+)
+
+// PutAgent stores a definition as the next version of its name, unless it is the same as
+// the latest. Sessions of the agent take it up at their next turn, unless they are pinned.
+func (t *Tenant) PutAgent(ctx context.Context, agent messages.Agent) (messages.Agent, error) {
+	stored, err := t.host.agents.Put(ctx, t.name, agent)
+	if err != nil {
+		return messages.Agent{}, t.refuse("", err)
+	}
+	return *stored, nil
+}
+
+// Agent returns the latest version of an agent or, for a reference such as "support@3", that one.
+func (t *Tenant) Agent(ctx context.Context, ref string) (messages.Agent, error) {
+	id, refused := messages.ParseAgentRef(ref)
+	if refused != nil {
+		return messages.Agent{}, refused
+	}
+	agent, err := t.host.agents.Get(ctx, t.name, id)
+	if err != nil {
+		return messages.Agent{}, t.refuse("", err)
+	}
+	return *agent, nil
+}
+
+// Agents lists the latest version of the tenant's own agents and of those that it is granted, by name.
+func (t *Tenant) Agents(ctx context.Context) ([]messages.Agent, error) {
+	agents, err := t.host.agents.List(ctx, t.name)
+	return agents, t.refuse("", err)
+}
+
+// DeleteAgent removes every version of an agent. Its sessions keep the version that they have.
+func (t *Tenant) DeleteAgent(ctx context.Context, name string) error {
+	return t.refuse("", t.host.agents.Delete(ctx, t.name, name))
+}
+
+// SetAgents replaces [Options.Agents]. If one of them is invalid, nothing changes.
+func (h *Host) SetAgents(ctx context.Context, agents []messages.Agent) error {
+	return h.agents.Configure(ctx, agents)
+}
+
+// CheckAgents returns the error for which [Host.SetAgents] would refuse agents, and changes nothing.
+func (h *Host) CheckAgents(agents []messages.Agent) error { return h.agents.Check(agents) }
