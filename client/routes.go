@@ -123,6 +123,13 @@ func (c *Client) Events(ctx context.Context, id string, request messages.EventsR
 	return page.Events, page.More, err
 }
 
+// Messages returns a page of a session's conversation.
+func (c *Client) Messages(ctx context.Context, id string, request messages.MessagesRequest) (messages.MessagePage, error) {
+	return Call[messages.MessagePage](ctx, c, http.MethodGet, Path(id, "messages")+query(map[string]string{
+		"before": request.Before, "limit": number(request.Limit),
+	}), nil)
+}
+
 // Attachment returns an image that the session cites.
 func (c *Client) Attachment(ctx context.Context, id, attachmentID string) ([]byte, error) {
 	return c.Bytes(ctx, http.MethodGet, Path(id, "attachments", attachmentID), nil)

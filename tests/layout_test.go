@@ -36,6 +36,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/actors/internal/hub", "passes events to those who watch"},
 	{"troupe/internal/export", "writes a tree of sessions as an archive"},
 	{"troupe/internal/verify", "checks a store against its logs"},
+	{"troupe/internal/conversation", "folds a log into messages"},
 	{"troupe/internal/history", "loads, creates, forks and deletes stored sessions"},
 	{"troupe/internal/agents", "keeps the definitions of agents"},
 	{"troupe/internal/backend", "says what a host runs on"},

@@ -1,0 +1,56 @@
+package messages
+
+import "time"
+
+// MessagesRequest asks for the last Limit messages of a conversation or, with
+// Before, for those that precede the message with that id.
+type MessagesRequest struct {
+	Before string
+	Limit  int
+}
+
+// MessagePage is a part of a conversation, oldest first. More says that earlier messages exist.
+type MessagePage struct {
+	Messages []Message `json:"messages"`
+	More     bool      `json:"more"`
+}
+
+// Message is a message that the model was given, or one of its replies.
+type Message struct {
+	// ID is, for a user's message, the one under which it was accepted.
+	ID   string `json:"id"`
+	Role Role   `json:"role" enum:"user,assistant"`
+	Turn int    `json:"turn"`
+	// Seq and Time are those of the event that put the message in the conversation.
+	Seq     uint64         `json:"seq"`
+	Time    time.Time      `json:"time"`
+	Content []MessageBlock `json:"content"`
+
+	// Source, Sender and RPCID belong to the role user, and are as in [InboxItem].
+	Source Source `json:"source,omitempty"`
+	Sender string `json:"sender,omitempty"`
+	RPCID  string `json:"rpcId,omitempty"`
+
+	// These belong to a reply, and are as in [AssistantMessage].
+	Step        int    `json:"step,omitzero"`
+	Model       string `json:"model,omitempty"`
+	Usage       *Usage `json:"usage,omitempty"`
+	Truncated   bool   `json:"truncated,omitzero"`
+	Interrupted bool   `json:"interrupted,omitzero"`
+
+	// End is present on the last message of a turn that has ended.
+	End *TurnEnded `json:"end,omitempty"`
+}
+
+// MessageBlock is a block of a [Message]. A tool call has its Result once it has finished.
+type MessageBlock struct {
+	Block
+	Result *CallResult `json:"result,omitempty"`
+}
+
+// CallResult is what a tool call gave.
+type CallResult struct {
+	Content []Block  `json:"content"`
+	IsError bool     `json:"isError"`
+	Code    ToolCode `json:"code,omitempty"`
+}
