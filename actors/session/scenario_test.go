@@ -147,7 +147,7 @@ func (s *scenario) begin(d directive) {
 	for _, name := range d.list("client") {
 		request.Tools = append(request.Tools, clientTool(name))
 	}
-	settings, refusal := Configure(rootID, request, s.env.Offer)
+	settings, refusal := Configure(rootID, request, s.env.Offer, s.env.Agents)
 	if refusal != nil {
 		s.output = []string{showRefusal(refusal)}
 		return

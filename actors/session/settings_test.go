@@ -32,7 +32,7 @@ func TestConfigureRefusals(t *testing.T) {
 		`with "type": "object"`:          {Tools: tool(`{"type":"string"}`)},
 		"nested more than 100 deep":      {Tools: tool(deep)},
 	} {
-		_, refusal := Configure(rootID, request, standardOffer)
+		_, refusal := Configure(rootID, request, standardOffer, nil)
 		require.NotNil(t, refusal, want)
 		assert.Contains(t, refusal.Message, want)
 	}
