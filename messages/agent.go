@@ -28,7 +28,7 @@ type Agent struct {
 	// Subagents are the agents that it can start, each as "name" or "name@3".
 	Subagents []string `json:"subagents,omitempty"`
 	// OutputSchema is a JSON Schema that the last text of each run must fit.
-	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
 	// MaxSteps bounds a turn, within the host's own limit.
 	MaxSteps int `json:"maxSteps,omitzero"`
 	// QuestionTimeoutSeconds is how long a question stays open, and 0 for no limit.
@@ -97,7 +97,7 @@ type Settings struct {
 	AllowedTools           []string        `json:"allowedTools"`
 	VisibleTools           []string        `json:"visibleTools"`
 	Subagents              []string        `json:"subagents"`
-	OutputSchema           json.RawMessage `json:"outputSchema,omitempty"`
+	OutputSchema           json.RawMessage `json:"outputSchema,omitzero"`
 	MaxSteps               int             `json:"maxSteps"`
 	QuestionTimeoutSeconds int             `json:"questionTimeoutSeconds,omitzero"`
 }

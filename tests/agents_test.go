@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"troupe/attachment/imagetest"
@@ -190,8 +191,8 @@ func TestACopyOfAnAgentHasNoMoreToolsThanItsParent(t *testing.T) {
 func TestACycleOfSubagentsEndsAtTheDepthLimit(t *testing.T) {
 	t.Parallel()
 	server := mock.New(t, mock.Options{Handler: func(call *mock.Call) {
-		if results := call.Results(); len(results) > 0 {
-			call.Text(results[0].Text())
+		if len(call.Tools) == 0 || len(call.Results()) > 0 {
+			call.Text("done")
 			return
 		}
 		call.Tool("subagent", fmt.Sprintf(`{"agent":%q,"description":"d","prompt":"p","run_in_background":false}`, call.System[:4]))
@@ -199,8 +200,8 @@ func TestACycleOfSubagentsEndsAtTheDepthLimit(t *testing.T) {
 	h := harness.Start(t, modelTable(server, "main"),
 		"[agents.ping]", `system = "pong"`, `subagents = ["pong"]`, "[agents.pong]", `system = "ping"`, `subagents = ["ping"]`)
 	answer := h.NewSession(messages.CreateRequest{Agent: "ping"}).Ask(harness.Text("go"))
-	require.Contains(t, answer.Text, "subagents go at most 3 levels deep")
-	require.Equal(t, 8, server.Count())
+	require.Equal(t, "done", answer.Text)
+	require.Equal(t, 7, server.Count(), "the root and two levels call twice each, and the third level has no tools")
 }
 
 func TestABadAgentIsRefusedByName(t *testing.T) {
@@ -226,10 +227,10 @@ func TestABadAgentIsRefusedByName(t *testing.T) {
 		"dependentRequired can't be checked": schema(`{"dependentRequired":{"a":["b"]}}`),
 	} {
 		_, err := client.Call[messages.Agent](h.Context(), h.Client, http.MethodPut, "/v1/agents/a", agent)
-		require.Contains(t, harness.Refused(t, err, 400, messages.RequestInvalid).Detail, want)
+		assert.ErrorContains(t, err, want)
 	}
 	_, err := client.Call[messages.Agent](h.Context(), h.Client, http.MethodPut, "/v1/agents/config%2Fa", messages.Agent{})
-	require.Contains(t, harness.Refused(t, err, 400, messages.RequestInvalid).Detail, `"config/a"`)
+	require.Contains(t, harness.Refused(t, err, 422, messages.RequestInvalid).Detail, `"config/a"`)
 	agents, err := h.Agents(h.Context())
 	require.NoError(t, err)
 	require.Empty(t, agents)

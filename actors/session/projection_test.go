@@ -27,7 +27,7 @@ func TestAnyLogProjectsToAValidRequest(t *testing.T) {
 		}
 		settings, _ := Configure(rootID, messages.CreateRequest{
 			System: anyText.Draw(t, "system"), Tools: []messages.ToolSpec{{Name: "pick", InputSchema: []byte(`{"type":"object"}`)}},
-		}, newOffer(models...))
+		}, newOffer(models...), nil)
 		h := newHost(t, newEnv(newOffer(models...), Limits{MaxRetries: 1, MaxParallelTools: 2, MaxGoalRounds: 3}), settings, nil)
 		h.watch = func(h *host, out Outcome) {
 			for _, effect := range out.Effects {

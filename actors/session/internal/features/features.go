@@ -2,7 +2,7 @@
 package features
 
 import (
-	"troupe/actors/session/internal/agent"
+	"troupe/actors/session/internal/agentversion"
 	"troupe/actors/session/internal/askuser"
 	"troupe/actors/session/internal/feature"
 	"troupe/actors/session/internal/goal"
@@ -15,18 +15,18 @@ import (
 
 // Set is the state of one session's features.
 type Set struct {
-	Agent       agent.Feature       `json:",omitzero"`
-	AskUser     askuser.Feature     `json:",omitzero"`
-	Goal        goal.Feature        `json:",omitzero"`
-	Subagents   subagents.Feature   `json:",omitzero"`
-	Plan        plan.Feature        `json:",omitzero"`
-	SwitchModel switchmodel.Feature `json:",omitzero"`
-	Repetition  repetition.Feature  `json:",omitzero"`
-	ReadFile    readfile.Feature    `json:",omitzero"`
+	AgentVersion agentversion.Feature `json:",omitzero"`
+	AskUser      askuser.Feature      `json:",omitzero"`
+	Goal         goal.Feature         `json:",omitzero"`
+	Subagents    subagents.Feature    `json:",omitzero"`
+	Plan         plan.Feature         `json:",omitzero"`
+	SwitchModel  switchmodel.Feature  `json:",omitzero"`
+	Repetition   repetition.Feature   `json:",omitzero"`
+	ReadFile     readfile.Feature     `json:",omitzero"`
 }
 
 // All lists the features in the order in which the kernel calls them, and in which
 // a request lists their tools.
 func (s *Set) All() []feature.Feature {
-	return []feature.Feature{&s.Agent, &s.AskUser, &s.Goal, &s.Subagents, &s.Plan, &s.SwitchModel, &s.Repetition, &s.ReadFile}
+	return []feature.Feature{&s.AgentVersion, &s.AskUser, &s.Goal, &s.Subagents, &s.Plan, &s.SwitchModel, &s.Repetition, &s.ReadFile}
 }

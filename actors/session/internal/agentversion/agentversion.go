@@ -1,6 +1,6 @@
-// Package agent keeps a session's agent up to date. The definition in force is one
+// Package agentversion keeps a session's agent up to date. The definition in force is one
 // of the session's settings, so the log has it once for each change.
-package agent
+package agentversion
 
 import (
 	"reflect"
