@@ -53,6 +53,7 @@ func TestEveryRouteHasAMethod(t *testing.T) {
 
 	useSessions(t, api)
 	useInbox(t, api)
+	useAgents(t, api)
 	useOperatorRoutes(t, api)
 
 	var described struct {
@@ -118,6 +119,17 @@ func useSessions(t *testing.T, api *client.Client) {
 	require.NoError(t, api.Delete(ctx, fork))
 	_, err = api.Get(ctx, fork)
 	assert.Equal(t, messages.SessionNotFound, messages.CodeOf(err))
+}
+
+func useAgents(t *testing.T, api *client.Client) {
+	ctx := t.Context()
+	agent := must(api.PutAgent(ctx, messages.Agent{Name: "support"}))
+	assert.Equal(t, agent, must(api.Agent(ctx, "support@1")))
+	assert.Equal(t, []messages.Agent{agent}, must(api.Agents(ctx)))
+	id := must(api.Create(ctx, messages.CreateRequest{Agent: "support"})).ID
+	require.NoError(t, api.DeleteAgent(ctx, "support"))
+	must(api.Ask(ctx, id, "Hello."))
+	assert.True(t, must(api.Messages(ctx, id, messages.MessagesRequest{Limit: 1})).More)
 }
 
 func useInbox(t *testing.T, api *client.Client) {
