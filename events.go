@@ -7,13 +7,14 @@ import (
 	"iter"
 	"slices"
 
+	"troupe/internal/fair"
 	"troupe/internal/history"
 	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
 )
 
-// How many events a page has. It ends early once it holds maxPageBytes.
+// How many events a page has. It ends early once it holds maxPageBytes, as a page of sessions does.
 const (
 	DefaultEventsLimit = 1000
 	MaxEventsLimit     = 10_000
@@ -36,6 +37,9 @@ func (t *Tenant) Events(ctx context.Context, id string, request messages.EventsR
 	}
 	if request.After >= last {
 		return nil, false, nil
+	}
+	if err := fair.Expect(ctx, min(head.Bytes, maxPageBytes+history.UsualPageBytes)); err != nil {
+		return nil, false, err
 	}
 	count := min(uint64(cmp.Or(request.Limit, DefaultEventsLimit)), last-request.After)
 	after, backwards := request.After, request.Before > 0 && request.After == 0
@@ -175,6 +179,9 @@ func (t *Tenant) Cited(ctx context.Context, id, attachmentID string) (messages.R
 // Attachment returns an image or a file that a session's own log cites, checked against its reference.
 func (t *Tenant) Attachment(ctx context.Context, id, attachmentID string) (messages.Ref, []byte, error) {
 	ref, err := t.Cited(ctx, id, attachmentID)
+	if err == nil {
+		err = fair.Expect(ctx, int64(ref.Bytes))
+	}
 	if err != nil {
 		return ref, nil, err
 	}

@@ -109,6 +109,12 @@ func Open(options Options) (*Host, error) {
 	if min(options.MaxLive, options.MaxModelCalls, options.MaxSubscribers) < 0 {
 		return nil, errors.New("troupe: Options.MaxLive, MaxModelCalls and MaxSubscribers must not be negative; 0 is the default")
 	}
+	if min(options.CollectAfter, options.PassivateAfter, options.Retention) < 0 {
+		return nil, errors.New("troupe: Options.CollectAfter, PassivateAfter and Retention must not be negative; 0 is the default")
+	}
+	if err := options.Limits.Check(); err != nil {
+		return nil, fmt.Errorf("troupe: Options.%w", err)
+	}
 	h := &Host{limits: options.Limits.WithDefaults(), metrics: metrics.New(), log: options.Log}
 	h.Tenant = h.As(messages.Operator)
 	var err error

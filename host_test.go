@@ -1,6 +1,7 @@
 package troupe_test
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"troupe"
+	"troupe/actors/session"
 	"troupe/registry"
 	"troupe/tests/rig"
 )
@@ -18,10 +20,24 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestOptionsBelowZeroAreRefused(t *testing.T) {
-	for _, options := range []troupe.Options{{MaxLive: -1}, {MaxModelCalls: -1}, {MaxSubscribers: -1}} {
+	for _, options := range []troupe.Options{{MaxLive: -1}, {MaxModelCalls: -1}, {MaxSubscribers: -1}, {PassivateAfter: -1}, {CollectAfter: -1}, {Retention: -1}} {
 		options.Dir, options.Models = t.TempDir(), []registry.Model{rig.InstantModel(0)}
 		_, err := troupe.Open(options)
 		require.ErrorContains(t, err, "negative")
+	}
+}
+
+func TestEachNegativeLimitButMaxRetriesIsRefused(t *testing.T) {
+	for field := range reflect.TypeFor[session.Limits]().Fields() {
+		options := troupe.Options{Dir: t.TempDir(), Models: []registry.Model{rig.InstantModel(0)}}
+		reflect.ValueOf(&options.Limits).Elem().FieldByIndex(field.Index).SetInt(-1)
+		host, err := troupe.Open(options)
+		if field.Name == "MaxRetries" {
+			require.NoError(t, err)
+			require.NoError(t, host.Close(t.Context()))
+		} else {
+			require.ErrorContains(t, err, "Limits."+field.Name+" must not be negative")
+		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"troupe/internal/history"
-	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
 )
@@ -58,6 +57,9 @@ func (t *Tenant) get(ctx context.Context, id string) (messages.Session, error) {
 	if err != nil {
 		return messages.Session{}, err
 	}
+	if err := expectViews(ctx, head); err != nil {
+		return messages.Session{}, err
+	}
 	view, err := t.view(ctx, head)
 	if err == nil {
 		err = t.addDescendants(ctx, &view)
@@ -66,13 +68,14 @@ func (t *Tenant) get(ctx context.Context, id string) (messages.Session, error) {
 }
 
 // List returns top-level sessions, last created first. Their questions and usage are their own.
+// A page ends early rather than pass 16 MiB, but has at least one session.
 func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page messages.SessionPage, err error) {
 	if request.Limit < 0 || request.Limit > MaxListLimit {
 		return page, messages.Invalid("limit must be from 1 to %d", MaxListLimit)
 	}
 	var heads []store.Head
+	query := store.Query{Tenant: t.name, Cursor: request.Cursor, Limit: cmp.Or(request.Limit, DefaultListLimit)}
 	if request.ExternalID == "" {
-		query := store.Query{Tenant: t.name, Cursor: request.Cursor, Limit: cmp.Or(request.Limit, DefaultListLimit)}
 		heads, page.NextCursor, err = t.host.store.List(ctx, query)
 	} else {
 		heads, err = t.external(ctx, request.ExternalID)
@@ -81,7 +84,10 @@ func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page m
 		return page, messages.Invalid("cursor must be the nextCursor of an earlier page")
 	}
 	if err == nil {
-		page.Sessions, err = t.views(ctx, heads)
+		page.Sessions, heads, err = t.views(ctx, heads)
+	}
+	if err == nil && len(heads) > 0 {
+		page.NextCursor = query.CursorAt(heads[0])
 	}
 	return page, t.refuse("", err)
 }
@@ -96,6 +102,9 @@ func (t *Tenant) external(ctx context.Context, externalID string) ([]store.Head,
 
 // Update changes a session's settings, from its next step on.
 func (t *Tenant) Update(ctx context.Context, id string, request messages.UpdateRequest) (messages.Session, error) {
+	if err := t.expectInbox(ctx, id); err != nil {
+		return messages.Session{}, err
+	}
 	view, err := ask[messages.Session](ctx, t, call{id: id}, (*messages.Update)(&request))
 	if err == nil {
 		view.LastRun, err = history.WholeRun(ctx, t.host.store, messages.Key{Tenant: t.name, ID: id}, view.LastRun)
@@ -120,44 +129,6 @@ func (t *Tenant) Delete(ctx context.Context, id string) error {
 		return err
 	}
 	return t.settled(ctx, head.ParentID, posted.Seq)
-}
-
-// view completes a head. It wakes the session only for what heads leave out: an inbox, or large questions.
-func (t *Tenant) view(ctx context.Context, head store.Head) (messages.Session, error) {
-	view, err := history.Summary(head)
-	if err == nil && (view.InboxSize > 0 || history.LacksQuestions(&view)) {
-		view, err = t.fullView(ctx, head.Key)
-	}
-	if err == nil {
-		view.LastRun, err = history.WholeRun(ctx, t.host.store, head.Key, view.LastRun)
-	}
-	view.Error = t.host.tree.SetAsideReason(head.Key)
-	return view, err
-}
-
-// fullView asks the session's actor, and folds the stored log if that can't answer.
-func (t *Tenant) fullView(ctx context.Context, key messages.Key) (messages.Session, error) {
-	if view, err := routing.Inspect(ctx, t.host.node.Router, key); err == nil {
-		return view, nil
-	}
-	loaded, _, err := history.Load(ctx, t.host.store, key)
-	if err != nil {
-		return messages.Session{}, err
-	}
-	return loaded.State.View(), nil
-}
-
-func (t *Tenant) views(ctx context.Context, heads []store.Head) ([]messages.Session, error) {
-	views := make([]messages.Session, 0, len(heads))
-	for _, head := range heads {
-		switch view, err := t.view(ctx, head); {
-		case err == nil:
-			views = append(views, view)
-		case !errors.Is(err, store.ErrNotFound):
-			return nil, err
-		}
-	}
-	return views, nil
 }
 
 // addDescendants reads the heads below a session, and wakes none of them.

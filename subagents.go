@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"troupe/internal/history"
 	"troupe/internal/routing"
 	"troupe/messages"
 )
@@ -28,7 +29,8 @@ func (t *Tenant) StartSubagent(ctx context.Context, id string, request messages.
 	return posted.Child, nil
 }
 
-// Subagents lists a session's direct children, first started first.
+// Subagents lists a session's direct children, first started first. Once the list holds
+// 16 MiB, the rest come without their inboxes and large questions, which [Tenant.Get] has.
 func (t *Tenant) Subagents(ctx context.Context, id string) ([]messages.Session, error) {
 	parent, err := t.resolve(ctx, id, withHead)
 	if err != nil {
@@ -38,7 +40,12 @@ func (t *Tenant) Subagents(ctx context.Context, id string) ([]messages.Session, 
 	if err != nil {
 		return nil, t.refuse(id, err)
 	}
-	views, err := t.views(ctx, heads)
+	views, rest, err := t.views(ctx, heads)
+	for i := 0; i < len(rest) && err == nil; i++ {
+		var summary messages.Session
+		summary, err = history.Summary(rest[i])
+		views = append(views, summary)
+	}
 	return views, t.refuse(id, err)
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
 	"troupe/messages"
@@ -137,6 +138,9 @@ func (t *Tenant) Edit(ctx context.Context, id, messageID string, request message
 	if err := checkMode(request.Mode); err != nil {
 		return messages.InboxItem{}, err
 	}
+	if err := t.expectInbox(ctx, id); err != nil {
+		return messages.InboxItem{}, err
+	}
 	return ask[messages.InboxItem](ctx, t, call{id: id}, &messages.Edit{MessageID: messageID, EditRequest: request})
 }
 
@@ -148,6 +152,16 @@ func (t *Tenant) Remove(ctx context.Context, id, messageID string) error {
 
 // Cancel ends the running turn at once. Messages that wait start the next, unless they are cleared.
 func (t *Tenant) Cancel(ctx context.Context, id string, request messages.CancelRequest) (messages.Cancelled, error) {
+	if request.ClearInbox && request.RPCID != "" {
+		// A repeat reads the cleared messages from its receipt.
+		head, err := t.resolve(ctx, id, withHead)
+		if err == nil {
+			err = history.ExpectState(ctx, head)
+		}
+		if err != nil {
+			return messages.Cancelled{}, err
+		}
+	}
 	return ask[messages.Cancelled](ctx, t, call{id, "cancel", request.RPCID, &request}, (*messages.Cancel)(&request))
 }
 

@@ -49,8 +49,10 @@ type sessionActor struct {
 	callers  callers
 	drivers  map[session.Job]*driver
 	observer observer
-	// running says that the session counts towards its tenant's quota of turns.
-	running bool
+	turns    sessionTurns
+	// urgent lets commits use a full disk's reserve, from a request that stops work
+	// until the mail that it leads to has settled.
+	urgent bool
 	// unattended says that the last request was the host's, which ended a wait, and not a caller's.
 	unattended bool
 	// draining and halted are the two stages of a shutdown or a handover.
@@ -128,7 +130,7 @@ func (a *sessionActor) state() actorState {
 	case a.draining && !a.driving():
 		return finished
 	case a.machine.Quiet() && (a.machine.WaitsFor() != nil || a.unattended):
-		// An outage can hold any number of sessions, which all resume at its end.
+		// An outage or a crowded model can hold any number of sessions, which all resume in the end.
 		return finished
 	case a.machine.Quiet():
 		return quiet
@@ -160,7 +162,7 @@ func (a *sessionActor) crash(reason any, deliveries int) {
 
 // load reads the session from the store, and takes up its unfinished work.
 func (a *sessionActor) load(ctx context.Context) *messages.Error {
-	if refused := a.node.config.Supervisor.Hold(a.key()); refused != nil {
+	if refused := a.node.config.Supervisor.Hold(a.key()); refused != nil && (!a.urgent || refused.Code != messages.HostStorageFull) {
 		return refused
 	}
 	loaded, epoch, err := history.Load(ctx, a.node.config.Store, a.key())
@@ -185,9 +187,10 @@ func (a *sessionActor) unload(refused *messages.Error) {
 	a.refuseAll(refused)
 	if a.machine != nil {
 		a.observer.stop(a)
-		a.setRunning(false)
 		a.machine = nil
+		a.countTurns()
 	}
+	a.urgent = false
 }
 
 func (a *sessionActor) env() session.Env {
@@ -199,6 +202,7 @@ func (a *sessionActor) env() session.Env {
 		Jitter:   rand.Float64(),
 		Draining: a.draining,
 		Draft:    a.draft,
+		Quota:    a,
 	}
 }
 

@@ -32,6 +32,8 @@ type caller struct {
 	claimed atomic.Bool
 	// repeats came with the same rpcId while this request was open.
 	repeats []*caller
+	// releaseStorage, unless nil, gives back the bytes that were set aside for the request.
+	releaseStorage func()
 }
 
 func (c *caller) reserves() bool {
@@ -57,6 +59,7 @@ func (a *sessionActor) request(c *caller) {
 	a.callers.open[c.Ticket] = c
 	retry, _ := c.Request.(*messages.Retry)
 	a.unattended = retry != nil && retry.Admitted != ""
+	a.urgent = a.urgent || stopsWork(c.Request) && a.node.diskIsFull()
 	if a.machine == nil {
 		if refusal := a.load(c.ctx); refusal != nil {
 			a.respond(c, messages.Reply{Refusal: refusal})
@@ -87,8 +90,7 @@ func (a *sessionActor) decide(c *caller) {
 			return
 		}
 	}
-	env := a.env()
-	if refusal := a.overQuota(c.Request, env.Offer.MaxTurns()); refusal != nil {
+	if refusal := a.checkQuotas(c); refusal != nil {
 		a.respond(c, messages.Reply{Refusal: refusal})
 		return
 	}
@@ -98,7 +100,7 @@ func (a *sessionActor) decide(c *caller) {
 		}
 		a.callers.byRPC[history.ReceiptKey(a.key(), c.RPC)] = c
 	}
-	a.record(a.machine.Request(env, c.Ticket, c.Request))
+	a.record(a.machine.Request(a.env(), c.Ticket, c.Request))
 }
 
 // callerLeft withdraws a request, or lets go of a repeat, which the machine has not seen.
@@ -121,6 +123,9 @@ func (a *sessionActor) withdraw(ticket messages.Ticket) {
 }
 
 func (a *sessionActor) respond(c *caller, reply messages.Reply) {
+	if c.releaseStorage != nil {
+		c.releaseStorage()
+	}
 	delete(a.callers.open, c.Ticket)
 	if len(a.callers.open) == 0 {
 		a.callers.open = nil

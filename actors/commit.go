@@ -94,6 +94,9 @@ func (a *sessionActor) record(outcome session.Outcome) {
 		// Another node may have written since this one loaded the session, and only
 		// a commit finds that out. A reservation is checked again anyway.
 		b.fence = b.fence || a.node.config.Cluster != nil && !c.reserves()
+		if posted, ok := reply.Value.(messages.Posted); ok && posted.Child.ID != "" {
+			a.turns.starting = append(a.turns.starting, posted.Child.ID)
+		}
 		if !reply.Provisional {
 			b.replies = append(b.replies, answered{c, messages.Reply{Value: reply.Value, Refusal: reply.Refusal}})
 		}
@@ -102,7 +105,8 @@ func (a *sessionActor) record(outcome session.Outcome) {
 	if b.bytes > maxBatchBytes {
 		a.seal(b)
 	}
-	a.setRunning(a.machine.Status() == messages.Running)
+	b.builder.Commit.Urgent = b.builder.Commit.Urgent || a.urgent
+	a.countTurns()
 	a.observer.decided(a)
 	a.flush()
 }
@@ -113,6 +117,10 @@ func (b *batch) empty() bool { return len(b.events)+len(b.builder.Commit.Receipt
 func (a *sessionActor) seal(b *batch) {
 	b.sealed = true
 	b.summary = must(b.builder.Finish(&a.machine.State, &a.journal.snapshots))
+	if a.urgent {
+		// A snapshot is only a short cut, and can be larger than the reserve.
+		b.builder.Commit.Snapshot = nil
+	}
 }
 
 // flush hands the first batch to the store, unless it is there already.
@@ -166,6 +174,10 @@ func (a *sessionActor) release() {
 	if len(b.events) > 0 {
 		a.node.hub.Publish(a.key(), b.builder.Commit.Events)
 		a.observer.synced(a, b)
+	}
+	a.countTurns()
+	if len(b.events) > 0 && !a.journal.busy() && len(a.machine.Outbox) == 0 {
+		a.urgent = false
 	}
 	for _, effect := range b.effects {
 		a.perform(effect, b.builder.Commit.After+uint64(len(b.events)))

@@ -7,6 +7,7 @@ import (
 	"troupe/actors/internal/hub"
 	"troupe/actors/internal/runner"
 	"troupe/actors/session"
+	"troupe/internal/fair"
 	"troupe/messages"
 )
 
@@ -30,6 +31,7 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 	n, key := a.node, a.key()
 	d := &driver{job: session.JobOf(effect)}
 	var run func(context.Context) session.Result
+	begin := n.drivers.Go
 	switch effect := effect.(type) {
 	case session.Stop:
 		a.stopDriver(d.job)
@@ -43,7 +45,12 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 			OnStart: func() { d.expendable.Store(false) }, OnDelta: d.draft.Write,
 		}
 		d.expendable.Store(true)
-		run = func(ctx context.Context) session.Result { return n.runner.CallModel(ctx, job) }
+		run = func(ctx context.Context) session.Result {
+			if !n.awaitDisk(ctx) {
+				return nil
+			}
+			return n.runner.CallModel(ctx, job)
+		}
 	case session.CheckModel:
 		d.expendable.Store(true)
 		run = func(ctx context.Context) session.Result { return n.runner.CheckModel(ctx, effect) }
@@ -55,7 +62,18 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 		run = func(ctx context.Context) session.Result { return n.runner.RunHandler(ctx, effect) }
 	case session.Post:
 		d.expendable.Store(true)
-		run = func(ctx context.Context) session.Result { return n.runner.DeliverMail(ctx, key.Tenant, effect.Mail) }
+		var place *fair.Claim
+		run = func(ctx context.Context) session.Result {
+			return n.runner.DeliverMail(ctx, place, key.Tenant, effect.Mail)
+		}
+		begin = func(task func()) {
+			n.drivers.Add(1)
+			n.runner.QueueMail(a.key().Tenant, func(claim *fair.Claim) {
+				place = claim
+				n.drivers.Go(task)
+				n.drivers.Done()
+			})
+		}
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	d.cancel = cancel
@@ -64,7 +82,7 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 	}
 	a.drivers[d.job] = d
 	self := a.self
-	n.drivers.Go(func() {
+	begin(func() {
 		d.result = run(ctx)
 		// The result of a driver that was stopped is dropped.
 		if ctx.Err() == nil {

@@ -23,11 +23,8 @@ func (l local) Ask(ctx context.Context, key messages.Key, envelope messages.Enve
 	if !messages.IsSessionID(key.ID) {
 		return messages.Reply{Refusal: refusal.NotFound(key.ID)}
 	}
-	// A commit that fails costs its session a restart, so refuse one that is bound to fail.
-	if _, reads := envelope.Request.(*messages.Inspect); !reads {
-		if err := n.config.Store.Writable(); err != nil {
-			return messages.Reply{Refusal: n.refusal(key, err)}
-		}
+	if err := n.checkWritable(envelope.Request); err != nil {
+		return messages.Reply{Refusal: n.refusal(key, err)}
 	}
 	future := actor.NewFuture(n.config.System, -1)
 	request := &caller{Envelope: envelope, ctx: ctx, replyTo: future.PID()}

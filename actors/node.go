@@ -69,7 +69,7 @@ type Node struct {
 	table  *table
 	hub    *hub.Hub
 	runner *runner.Runner
-	turns  runningTurns
+	turns  *runningTurns
 	// drivers counts their goroutines.
 	drivers sync.WaitGroup
 	// dueAlarm and waitAlarm rouse the loops that end sessions' waits.
@@ -80,7 +80,7 @@ type Node struct {
 func New(config Config) *Node {
 	n := &Node{config: config, hub: hub.New(config.Store, config.Metrics, config.MaxSubscribers), dueAlarm: newAlarm(), waitAlarm: newAlarm()}
 	n.table = newTable(&n.config, func(e *entry) actor.Actor { return &sessionActor{node: n, entry: e} })
-	n.Local = local{n}
+	n.Local, n.turns = local{n}, newRunningTurns(config.Store)
 	n.Router = cmp.Or[routing.Router](config.Cluster, n.Local)
 	n.Catalog = &history.Catalog{
 		Store: config.Store, Registry: config.Registry, Agents: config.Agents, MaxChildren: config.Limits.MaxChildren, Log: config.Log,

@@ -1,57 +1,103 @@
 package actors
 
 import (
-	"sync"
+	"slices"
 
 	"troupe/messages"
 )
 
-// runningTurns counts each tenant's running sessions on this node.
-type runningTurns struct {
-	mu     sync.Mutex
-	counts map[string]int
-}
-
-func (t *runningTurns) add(tenant string, delta int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.counts == nil {
-		t.counts = map[string]int{}
+// checkQuotas refuses a request that the tenant has no room for. Whether a message starts
+// a turn is known only when its time has come, so the machine asks about that itself.
+func (a *sessionActor) checkQuotas(c *caller) (refused *messages.Error) {
+	bytes, adds := textAdded(c.Request)
+	if !adds {
+		return nil
 	}
-	t.counts[tenant] += delta
-}
-
-func (t *runningTurns) of(tenant string) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.counts[tenant]
-}
-
-// setRunning keeps the session's share of its tenant's count up to date.
-func (a *sessionActor) setRunning(running bool) {
-	switch {
-	case running && !a.running:
-		a.node.turns.add(a.key().Tenant, 1)
-	case !running && a.running:
-		a.node.turns.add(a.key().Tenant, -1)
+	c.releaseStorage, refused = a.node.Catalog.ReserveStorage(a.key().Tenant, int64(bytes))
+	if refused != nil {
+		return refused
 	}
-	a.running = running
+	if err := a.node.turns.recountIfFull(c.ctx, a.key().Tenant, a.maxTurns()); err != nil {
+		return a.node.refusal(a.key(), err)
+	}
+	if _, startsChild := c.Request.(*messages.StartChild); startsChild {
+		return a.TakeTurn()
+	}
+	return nil
 }
 
-// overQuota refuses a request that would start more turns than the tenant may run.
-// Messages that were accepted, and work that agents start, always run.
-func (a *sessionActor) overQuota(request messages.Request, limit int) *messages.Error {
-	switch request.(type) {
-	case *messages.Prompt, *messages.RunCommand, *messages.Retry:
-		if a.machine.Status() != messages.Idle {
-			return nil
-		}
+// textAdded returns the bytes of text in a request, and false for one that is never refused
+// for want of storage. Attachments are left out: they are on disk by now, and refusing them
+// would let a tenant that is just under its limit upload any number.
+func textAdded(request messages.Request) (bytes int, adds bool) {
+	var content []messages.Block
+	switch request := request.(type) {
+	case *messages.Prompt:
+		content = request.Content
 	case *messages.StartChild:
+		content = request.Content
+	case *messages.Respond:
+		bytes, content = len(request.Text), request.Content
+	case *messages.RunCommand:
+		bytes = len(request.Args)
+	case *messages.Retry:
+		return 0, request.Admitted == ""
+	case *messages.Reserve, *messages.Edit, *messages.Update:
 	default:
-		return nil
+		return 0, false
 	}
-	if limit == 0 || a.node.turns.of(a.key().Tenant) < limit {
-		return nil
+	for i := range content {
+		bytes += len(content[i].Text)
 	}
-	return messages.Errorf(messages.TenantLimit, "this tenant has reached its limit of %d running turns; try again when one has ended", limit)
+	return bytes, true
+}
+
+// CheckStorage implements [session.Quota].
+func (a *sessionActor) CheckStorage() *messages.Error {
+	return a.node.Catalog.CheckStorage(a.key().Tenant)
+}
+
+// sessionTurns is what one actor adds to its tenant's count of running turns.
+type sessionTurns struct {
+	// own says that the session's turn is counted here, and not in the store.
+	own bool
+	// starting holds the children that callers have started and that don't yet count themselves.
+	starting []string
+	counted  int
+}
+
+func (a *sessionActor) maxTurns() int { return a.node.config.Registry.Offer(a.key().Tenant).MaxTurns() }
+
+// TakeTurn implements [session.Quota]. The next countTurns gives the turn back unless it has begun.
+func (a *sessionActor) TakeTurn() *messages.Error {
+	limit := a.maxTurns()
+	if !a.node.turns.take(a.key().Tenant, limit) {
+		return messages.Errorf(messages.TenantLimit, "this tenant has reached its limit of %d running turns; try again when one has ended", limit)
+	}
+	a.turns.counted++
+	return nil
+}
+
+// countTurns brings the actor's part of the count up to date. A turn that waits passes to
+// the store's count once that is synced, and comes back before the commit that ends the wait.
+func (a *sessionActor) countTurns() {
+	t, toStore := &a.turns, false
+	switch {
+	case a.machine == nil:
+		// The last commit may have begun a wait.
+		toStore, t.own, t.starting = t.own, false, nil
+	case !a.machine.Waits():
+		t.own = a.machine.Status() == messages.Running
+	case !a.journal.busy():
+		toStore, t.own = t.own, false
+	}
+	t.starting = slices.DeleteFunc(t.starting, func(id string) bool { return len(a.machine.Outbox[id]) == 0 })
+	count := len(t.starting)
+	if t.own {
+		count++
+	}
+	if count != t.counted || toStore {
+		a.node.turns.add(a.key().Tenant, count-t.counted, toStore)
+		t.counted = count
+	}
 }

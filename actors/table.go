@@ -8,6 +8,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"troupe/internal/fair"
 	"troupe/internal/refusal"
 	"troupe/messages"
 )
@@ -24,6 +25,8 @@ type table struct {
 
 	mu   sync.Mutex
 	live map[messages.Key]*entry
+	// held counts the live sessions of each tenant.
+	held fair.Counts
 	// quiet holds the entries that may be stopped, in the order in which they fell
 	// quiet. One timer, set for the first, serves them all.
 	quiet   list.List
@@ -50,7 +53,7 @@ type delivery struct {
 }
 
 func newTable(config *Config, newActor func(*entry) actor.Actor) *table {
-	t := &table{config: config, newActor: newActor, live: map[messages.Key]*entry{}}
+	t := &table{config: config, newActor: newActor, live: map[messages.Key]*entry{}, held: fair.Counts{}}
 	t.sweeper = time.AfterFunc(time.Hour, t.sweep)
 	t.sweeper.Stop()
 	return t
@@ -68,15 +71,22 @@ func (t *table) deliver(key messages.Key, request *caller) *messages.Error {
 		for len(t.live) >= t.config.MaxLive && t.quiet.Len() > 0 {
 			t.stop(t.longestQuiet())
 		}
-		// Mail is let past the bound: its sender stays live until it is delivered,
-		// so a host full of senders would wait for ever.
-		if _, isMail := request.Request.(*messages.Mail); len(t.live) >= t.config.MaxLive && !isMail {
+		if !t.hasRoom(key, request.Request) {
 			return messages.Errorf(messages.HostUnavailable, "all %d live sessions are busy; try again shortly", len(t.live))
 		}
 		e = t.spawn(key)
 	}
 	t.send(e, delivery{request})
 	return nil
+}
+
+// hasRoom reports whether a cold session may wake. Busy sessions can't be put out, so a
+// tenant that has few is let past the bound when others have filled it. So is mail: its
+// sender stays live until it is delivered, and a host full of senders would wait for ever.
+func (t *table) hasRoom(key messages.Key, request messages.Request) bool {
+	const assured = 16
+	_, isMail := request.(*messages.Mail)
+	return len(t.live) < t.config.MaxLive || isMail || t.held[key.Tenant]*assured < int64(t.config.MaxLive)
 }
 
 // sendIfLive sends a message that means nothing to a cold session.
@@ -94,6 +104,7 @@ func (t *table) spawn(key messages.Key) *entry {
 	t.actors.Add(1)
 	e.pid = t.config.System.Root.Spawn(props)
 	t.live[key] = e
+	t.held.Add(key.Tenant, 1)
 	return e
 }
 
@@ -147,6 +158,7 @@ func (t *table) longestQuiet() *entry { return t.quiet.Front().Value.(*entry) }
 func (t *table) stop(e *entry) {
 	t.cancelPassivation(e)
 	delete(t.live, e.key)
+	t.held.Add(e.key.Tenant, -1)
 	t.config.System.Root.Stop(e.pid)
 }
 

@@ -105,8 +105,8 @@ func (n *Node) WakeWhenDue(ctx context.Context) {
 	}
 }
 
-// ResumeWhenAvailable lets the turns that wait for a model go on, longest waiting
-// first and at the model's pace, until ctx ends.
+// ResumeWhenAvailable lets the turns that wait for a model go on, until ctx ends. Each
+// tenant's go longest waiting first, at the model's pace and as places come free.
 func (n *Node) ResumeWhenAvailable(ctx context.Context) {
 	var (
 		queues sync.WaitGroup
@@ -114,32 +114,41 @@ func (n *Node) ResumeWhenAvailable(ctx context.Context) {
 	)
 	defer queues.Wait()
 	for n.waitAlarm.set(time.Now()); n.waitAlarm.wait(ctx); {
-		waits, err := n.config.Store.Waits(ctx)
+		waits, err := n.turns.recount(ctx)
 		if n.logged(ctx, err) || len(waits) > 0 || n.config.Cluster != nil {
 			n.waitAlarm.set(time.Now().Add(lookAgain))
 		}
-		byModel := map[string]int{}
+		down, queued := map[string]int{}, map[string]int{}
 		for key, count := range waits {
-			models := history.ModelsOf(key)
-			if models == nil {
+			wait := history.ParseWait(key)
+			switch {
+			case wait.Models == nil:
 				continue
+			case wait.Queued:
+				queued[wait.Models[0]] += count
+			default:
+				down[wait.Models[0]] += count
 			}
-			byModel[models[0]] += count
 			if _, serving := served.LoadOrStore(key, nil); !serving {
 				queues.Go(func() {
-					defer served.Delete(key)
-					n.resumeAll(ctx, key, models)
+					resumed := n.resumeAll(ctx, key, wait)
+					served.Delete(key)
+					if resumed {
+						// A turn may have begun to wait just after the last was read.
+						n.waitAlarm.set(time.Now())
+					}
 				})
 			}
 		}
-		n.config.Metrics.SetWaitingTurns(byModel)
+		n.config.Metrics.SetWaitingTurns(down, queued)
 		// In an outage, every commit sets the alarm.
 		retry.Sleep(ctx, lookAgain/20)
 	}
 }
 
-// resumeAll resumes the turns that wait under one key, each when one of the key's models has a place.
-func (n *Node) resumeAll(ctx context.Context, key string, models []string) {
+// resumeAll resumes the turns that wait under one key, each when one of the key's models
+// can be called and has room in the tenant's line. It reports whether there were any, and all went on.
+func (n *Node) resumeAll(ctx context.Context, key string, wait history.Wait) (resumed bool) {
 	var (
 		queue  health.Queue
 		waking errgroup.Group
@@ -152,20 +161,31 @@ func (n *Node) resumeAll(ctx context.Context, key string, models []string) {
 		if !n.Router.Owns(head.Key) {
 			continue
 		}
-		if queue == nil {
-			for _, name := range models {
+		if queue == nil && !wait.Queued {
+			for _, name := range wait.Models {
 				queue = append(queue, n.runner.Health(name))
 			}
 			queue.Open()
 		}
-		i := queue.Next(ctx)
+		i := 0
+		if !wait.Queued {
+			i = queue.Next(ctx)
+		}
 		if i < 0 {
 			break
 		}
-		waking.Go(func() error { return n.tell(ctx, head.Key, &messages.Retry{Admitted: models[i]}) })
+		release := n.runner.Places(wait.Models[i]).KeepRoom(ctx, head.Key.Tenant)
+		if release == nil {
+			break
+		}
+		resumed = true
+		waking.Go(func() error {
+			defer release()
+			return n.tell(ctx, head.Key, &messages.Retry{Admitted: wait.Models[i]})
+		})
 	}
 	queue.Close()
-	_ = waking.Wait()
+	return waking.Wait() == nil && resumed
 }
 
 func (n *Node) tell(ctx context.Context, key messages.Key, request messages.Request) error {

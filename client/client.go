@@ -34,6 +34,8 @@ type Client struct {
 	URL string
 	// Token may be empty for the public routes, or after [Client.Login].
 	Token string
+	// Tenant, unless empty, is the tenant that the operator's token acts as.
+	Tenant string
 	// HTTP sends the requests. If it is nil, a shared client that follows no redirect does.
 	HTTP *http.Client
 }
@@ -82,6 +84,10 @@ func (c *Client) Open(ctx context.Context, method, path, accept string, body any
 	if err != nil {
 		return nil, err
 	}
+	if query := request.URL.Query(); c.Tenant != "" && !query.Has("tenant") && isForTenants(path) {
+		query.Set("tenant", c.Tenant)
+		request.URL.RawQuery = query.Encode()
+	}
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
@@ -95,6 +101,10 @@ func (c *Client) Open(ctx context.Context, method, path, accept string, body any
 	}
 	defer response.Body.Close()
 	return nil, problemOf(response)
+}
+
+func isForTenants(path string) bool {
+	return strings.HasPrefix(path, "/v1/") && path != "/v1/login" && path != "/v1/logout"
 }
 
 func problemOf(response *http.Response) *Problem {

@@ -29,6 +29,7 @@ const (
 	TenantLimit               Code = "tenant/limit"
 	HostUnavailable           Code = "host/unavailable"
 	HostDamaged               Code = "host/damaged"
+	TenantStorageFull         Code = "tenant/storage-full"
 	HostStorageFull           Code = "host/storage-full"
 	HostInternal              Code = "host/internal"
 )

@@ -25,6 +25,7 @@ func (*UserMessage) eventType() string       { return "user/message" }
 func (*AssistantMessage) eventType() string  { return "assistant/message" }
 func (*AssistantDelta) eventType() string    { return "assistant/delta" }
 func (*StepRetried) eventType() string       { return "step/retry" }
+func (*StepQueued) eventType() string        { return "step/queued" }
 func (*StepResumed) eventType() string       { return "step/resume" }
 func (*UsageAdded) eventType() string        { return "usage/added" }
 func (*ToolOmitted) eventType() string       { return "tool/omitted" }
@@ -58,7 +59,7 @@ var Payloads = payloadTypes(
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
 	&RunEnded{},
 	&ToolRetried{}, &QuestionClaimed{},
-	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
+	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepQueued{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )
 
 func payloadTypes(payloads ...Payload) map[string]reflect.Type {

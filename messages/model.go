@@ -1,13 +1,19 @@
 package messages
 
-import "time"
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+	"time"
+)
 
 // ModelInfo is the frozen descriptor of a model.
 type ModelInfo struct {
 	// Name is what sessions call the model.
 	Name string `json:"name"`
 	// Origin names the service and its model. Reasoning goes back only to the
-	// origin that made it, whatever Name has pointed to since.
+	// origin that made it, whatever Name has pointed to since. A host shows and logs
+	// only its [OpaqueOrigin].
 	Origin string `json:"origin"`
 	// Images is nil where support is unknown; images are then delivered.
 	Images *bool `json:"images,omitempty"`
@@ -146,3 +152,13 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Message }
+
+// OpaqueOrigin returns an origin as tenants may see it. One that could hold an address
+// becomes a hash, and any other, such as that hash, stays as it is.
+func OpaqueOrigin(origin string) string {
+	if !strings.ContainsAny(origin, ":/") {
+		return origin
+	}
+	sum := sha256.Sum256([]byte(origin))
+	return hex.EncodeToString(sum[:12])
+}

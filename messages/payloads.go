@@ -104,7 +104,15 @@ type StepRetried struct {
 	GiveUpAt time.Time `json:"giveUpAt,omitzero"`
 }
 
-// StepResumed ends the wait that a [StepRetried] began.
+// StepQueued says that the step waits for a place, because the host has as many calls
+// under way at the model as it may. Nothing has failed, and the wait has no time limit.
+type StepQueued struct {
+	Turn  int    `json:"turn"`
+	Step  int    `json:"step"`
+	Model string `json:"model"`
+}
+
+// StepResumed ends the wait that a [StepRetried] or a [StepQueued] began.
 type StepResumed struct {
 	Turn int `json:"turn"`
 	Step int `json:"step"`

@@ -3,6 +3,7 @@
 package metrics
 
 import (
+	"maps"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -54,10 +55,10 @@ type Metrics struct {
 
 	Requests *prometheus.CounterVec
 
-	own          *prometheus.Registry
-	mail         underWay
-	waitingTurns *prometheus.GaugeVec
-	// waitedFor holds the models that waitingTurns has a series for.
+	own                       *prometheus.Registry
+	mail                      underWay
+	waitingTurns, queuedTurns *prometheus.GaugeVec
+	// waitedFor holds the models that those two have a series for.
 	waitedFor     map[string]int
 	oldestMessage atomic.Pointer[func() float64]
 	ready         atomic.Pointer[func() bool]
@@ -91,6 +92,7 @@ func New() *Metrics {
 		ModelRetries: r.counters("model_retries_total", "Steps that were tried again.", "model"),
 		ModelDown:    r.gauges("model_down", "1 while a model fails even its probe, so that its turns wait.", "model"),
 		waitingTurns: r.gauges("model_waiting_turns", "Turns that wait for a model that is down or rate limited, on all nodes.", "model"),
+		queuedTurns:  r.gauges("model_queued_turns", "Turns that wait in the store for a place under max_model_calls, on all nodes.", "model"),
 		ModelTokens:  r.counters("model_tokens_total", "Tokens that providers reported; input includes cached.", "model", "type"),
 		FirstTokenSeconds: r.histograms("first_token_seconds",
 			"Time from a step's commit to the first piece of its reply.", seconds, "model"),
@@ -138,16 +140,22 @@ func (m *Metrics) WatchOldestMessage(age func() float64) { m.oldestMessage.Store
 func (m *Metrics) WatchModel(name string) {
 	m.ModelDown.WithLabelValues(name)
 	m.waitingTurns.WithLabelValues(name)
+	m.queuedTurns.WithLabelValues(name)
 }
 
-// SetWaitingTurns exports how many turns wait for each model. It is for one goroutine at a time.
-func (m *Metrics) SetWaitingTurns(counts map[string]int) {
-	for _, models := range []map[string]int{m.waitedFor, counts} {
+// SetWaitingTurns exports how many turns wait for each model to come back, and how many
+// for a place at it. It is for one goroutine at a time.
+func (m *Metrics) SetWaitingTurns(down, queued map[string]int) {
+	current := map[string]int{}
+	maps.Copy(current, down)
+	maps.Copy(current, queued)
+	for _, models := range []map[string]int{m.waitedFor, current} {
 		for model := range models {
-			m.waitingTurns.WithLabelValues(model).Set(float64(counts[model]))
+			m.waitingTurns.WithLabelValues(model).Set(float64(down[model]))
+			m.queuedTurns.WithLabelValues(model).Set(float64(queued[model]))
 		}
 	}
-	m.waitedFor = counts
+	m.waitedFor = current
 }
 
 // WatchReady exports what ready returns at each scrape.

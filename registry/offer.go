@@ -2,7 +2,9 @@ package registry
 
 import (
 	"cmp"
+	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -19,14 +21,22 @@ type Offer struct {
 	down     []string
 	commands map[string]Command
 	agents   []string
-	maxTurns int
+	grant    Grant
+	// sharesDisk says that the tenant is one of several.
+	sharesDisk bool
+	term       context.Context
+	removed    bool
 	// builtins holds the names of the built-in tools.
 	builtins map[string]bool
 }
 
 func (r *Registry) newOffer(tenant string) *Offer {
 	grant, all := r.grants[tenant], tenant == messages.Operator
-	offer := &Offer{commands: maps.Clone(r.commands), maxTurns: grant.MaxTurns, builtins: r.reserved}
+	offer := &Offer{commands: maps.Clone(r.commands), grant: grant, builtins: r.reserved, term: r.termOf(tenant)}
+	offer.sharesDisk, offer.removed = !all && len(r.grants) > 1, offer.term.Err() != nil
+	if offer.removed {
+		return offer
+	}
 	for _, model := range r.models {
 		if all || grant.Models == nil || slices.Contains(grant.Models, model.Name) {
 			offer.models = append(offer.models, model)
@@ -56,7 +66,26 @@ func (r *Registry) newOffer(tenant string) *Offer {
 }
 
 // MaxTurns is that of the tenant's [Grant].
-func (o *Offer) MaxTurns() int { return o.maxTurns }
+func (o *Offer) MaxTurns() int { return o.grant.MaxTurns }
+
+// MaxStorage returns how many bytes the tenant may hold while the disk has so many left.
+func (o *Offer) MaxStorage(free int64) int64 {
+	switch {
+	case o.grant.MaxStorage > 0:
+		return o.grant.MaxStorage
+	case o.sharesDisk && free > 0:
+		// A disk that is full is the host's fault, and the store says so itself.
+		return free
+	default:
+		return math.MaxInt64
+	}
+}
+
+// Term ends when the tenant is removed.
+func (o *Offer) Term() context.Context { return o.term }
+
+// ErrRemoved refuses every model to a tenant that is removed.
+var ErrRemoved = messages.Errorf(messages.RequestForbidden, "this tenant has been removed from the host, and can use no model or tool")
 
 // Agents names the host's agents that the tenant is granted. The slice is shared, and must not be changed.
 func (o *Offer) Agents() []string { return o.agents }
@@ -66,6 +95,9 @@ func (o *Offer) DefaultModel() string { return o.defaultModel }
 
 // Model finds a model. Its refusal lists the ones that there are.
 func (o *Offer) Model(name string) (Model, *messages.Error) {
+	if o.removed {
+		return Model{}, ErrRemoved
+	}
 	for _, model := range o.models {
 		if model.Name == name {
 			return model, nil

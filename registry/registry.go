@@ -12,20 +12,6 @@ import (
 	"troupe/messages"
 )
 
-// Grant is a tenant's share of a host. A tenant without one has every model and
-// no tool group or agent; the operator has everything.
-type Grant struct {
-	// Models are names; nil means all.
-	Models []string
-	// ToolGroups are names given to [Registry.SetToolGroup].
-	ToolGroups []string
-	// Agents are names of the host's agents. A tenant always has those that it defines itself.
-	Agents []string
-	// MaxTurns is how many of the tenant's sessions may be running before callers
-	// are refused a further turn. 0 means no limit.
-	MaxTurns int
-}
-
 // Registry is safe for concurrent use.
 type Registry struct {
 	mu           sync.RWMutex
@@ -37,7 +23,11 @@ type Registry struct {
 	commands map[string]Command
 	agents   []string
 	grants   map[string]Grant
-	offers   map[string]*Offer
+	// terms holds the term of each tenant that has had a grant.
+	terms map[string]term
+	// grantsRequired makes any tenant without a grant a removed one.
+	grantsRequired bool
+	offers         map[string]*Offer
 	// down holds the groups whose tools can't be listed now.
 	down map[string]bool
 
@@ -57,6 +47,7 @@ func New(builtinTools []string, builtinCommands []messages.CommandInfo) *Registr
 		commands: map[string]Command{},
 		offers:   map[string]*Offer{},
 		down:     map[string]bool{},
+		terms:    map[string]term{},
 	}
 	for _, name := range builtinTools {
 		r.reserved[name] = true
@@ -90,7 +81,7 @@ func (r *Registry) AddModel(model Model) error {
 	if min(model.ContextWindow, model.MaxImages, model.MaxImageBytes) < 0 {
 		return fmt.Errorf("the model %s has a negative limit; 0 means the default", model.Name)
 	}
-	model.Origin = cmp.Or(model.Origin, model.Name)
+	model.Origin = messages.OpaqueOrigin(cmp.Or(model.Origin, model.Name))
 	model.MaxImages = cmp.Or(model.MaxImages, DefaultMaxImages)
 	model.MaxImageBytes = cmp.Or(model.MaxImageBytes, DefaultMaxImageBytes)
 	model.ModelInfo = copyModel(model.ModelInfo)
@@ -204,14 +195,6 @@ func copyInfo(info messages.CommandInfo) messages.CommandInfo {
 func (r *Registry) SetAgentNames(names []string) {
 	_ = r.change(func() error {
 		r.agents = slices.Clone(names)
-		return nil
-	})
-}
-
-// SetGrants replaces all tenants' shares.
-func (r *Registry) SetGrants(grants map[string]Grant) {
-	_ = r.change(func() error {
-		r.grants = maps.Clone(grants)
 		return nil
 	})
 }

@@ -35,6 +35,7 @@ const (
 	DefaultWriteTimeout   = 30 * time.Second
 	DefaultMaxConnections = 16384
 	DefaultMaxUploadBytes = 128 << 20
+	DefaultMaxAnswerBytes = 128 << 20
 )
 
 // minTokenLength keeps a token from being guessed, since wrong guesses are not throttled.
@@ -62,6 +63,8 @@ type Config struct {
 	MaxConnections int
 	// MaxUploadBytes bounds the memory for request bodies of 2 to 48 MiB, such as photos.
 	MaxUploadBytes int64
+	// MaxAnswerBytes bounds the answers of over 64 KiB that are in memory at once.
+	MaxAnswerBytes int64
 
 	// NoPage leaves out the web page.
 	NoPage bool
@@ -96,7 +99,7 @@ type Server struct {
 
 // New returns the handler of a host.
 func New(host *troupe.Host, config Config) (*Server, error) {
-	if min(int64(config.ReadTimeout), int64(config.WriteTimeout), int64(config.MaxConnections), config.MaxUploadBytes) < 0 {
+	if min(int64(config.ReadTimeout), int64(config.WriteTimeout), int64(config.MaxConnections), config.MaxUploadBytes, config.MaxAnswerBytes) < 0 {
 		return nil, errors.New("server: Config's time-outs and limits must not be negative; 0 is the default")
 	}
 	if config.Token == "" && len(config.Accounts) == 0 {
@@ -108,7 +111,8 @@ func New(host *troupe.Host, config Config) (*Server, error) {
 	s := &Server{config: config, gate: gate.New(host, gate.Config{
 		AllowedHosts: slices.Clone(config.AllowedHosts), ReadTimeout: config.ReadTimeout, WriteTimeout: config.WriteTimeout,
 		MaxConnections: config.MaxConnections, MaxUploadBytes: cmp.Or(config.MaxUploadBytes, DefaultMaxUploadBytes),
-		Instance: config.Instance, Version: config.Version, Log: config.Log,
+		MaxAnswerBytes: cmp.Or(config.MaxAnswerBytes, DefaultMaxAnswerBytes),
+		Instance:       config.Instance, Version: config.Version, Log: config.Log,
 	})}
 	if err := s.SetTokens(config.Token, config.Accounts); err != nil {
 		return nil, err

@@ -3,8 +3,6 @@
 package tests
 
 import (
-	"crypto/rand"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 	"os"
@@ -45,9 +43,7 @@ func TestTheHostFillsItsDisk(t *testing.T) {
 	kept := h.NewSession()
 	acknowledged := map[string]string{}
 	for {
-		noise := make([]byte, 300_000)
-		_, _ = rand.Read(noise)
-		text := base64.StdEncoding.EncodeToString(noise)
+		text := noise(400_000)
 		view, err := h.Create(t.Context(), messages.CreateRequest{})
 		if err == nil {
 			_, err = h.Prompt(t.Context(), view.ID, messages.PromptRequest{Content: []messages.Part{harness.Text(text)}})
@@ -86,12 +82,7 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 	s.Send(messages.Queue, harness.Text("queued"), harness.Image(mock.PNG(1)))
 	before := s.Events()
 
-	filler, err := os.Create(filepath.Join(h.Dir, "filler"))
-	require.NoError(t, err)
-	var stat syscall.Statfs_t
-	require.NoError(t, syscall.Statfs(h.Dir, &stat))
-	require.NoError(t, syscall.Fallocate(int(filler.Fd()), 0, 0, int64(stat.Bavail)*stat.Bsize))
-	require.NoError(t, filler.Close())
+	filler := fillDisk(t, h)
 	running.Reply("there is no room for this")
 	h.AwaitMetric("troupe_ready", 0)
 
@@ -110,11 +101,10 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 		restart()
 	}
 	administer(t, h, 0, "backup", filepath.Join(t.TempDir(), "backup"))
-	// Deleting a child is a write to its parent's log. Deleting the tree is none.
-	requireFull(t, h.Delete(t.Context(), child.ID))
+	require.NoError(t, h.Delete(t.Context(), child.ID))
 	require.NoError(t, h.Delete(t.Context(), doomed.ID))
 
-	require.NoError(t, os.Remove(filler.Name()))
+	require.NoError(t, os.Remove(filler))
 	for _, want := range []string{"running", "queued"} {
 		call := server.Next()
 		require.Contains(t, call.UserTexts()[len(call.UserTexts())-1], want)
@@ -123,4 +113,68 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 	s.AwaitIdle()
 	require.Len(t, harness.Logged[*messages.UserMessage](s), 2)
 	administer(t, h, 0, "verify")
+}
+
+func TestCancellingAndDeletingAChildWorkOnAFullDisk(t *testing.T) {
+	alone(t)
+	server := mock.New(t, mock.Options{})
+	h := serveOnSmallDisk(t, 64<<20, server.TOML("main", mock.OpenAI))
+	s := h.NewSession()
+	s.Queue("running")
+	running := server.Next()
+	running.Text("so far")
+	s.Queue("queued")
+	var children [2]messages.Session
+	var calls [2]*mock.Call
+	for i := range children {
+		var err error
+		children[i], err = h.StartSubagent(t.Context(), s.ID, messages.SubagentRequest{Content: texts("help")})
+		require.NoError(t, err)
+		calls[i] = server.Next()
+	}
+	filler := fillDisk(t, h)
+	_, err := h.Create(t.Context(), messages.CreateRequest{})
+	requireFull(t, err)
+
+	require.NoError(t, h.Delete(t.Context(), children[0].ID))
+	calls[0].WaitClosed()
+	s.Cancel(messages.CancelRequest{Descendants: true})
+	running.WaitClosed()
+	calls[1].WaitClosed()
+	require.Equal(t, messages.EndAborted, harness.Await[*messages.TurnEnded](h.Session(children[1].ID)).Reason)
+	h.Crash()
+	require.Equal(t, messages.EndAborted, harness.Logged[*messages.TurnEnded](s)[0].Reason)
+	require.Equal(t, 3, server.Count(), "no reply is paid for that could not be kept")
+
+	require.NoError(t, os.Remove(filler))
+	require.Contains(t, server.Next().UserTexts(), "queued")
+}
+
+// fillDisk takes all the room on the host's disk with one file, and returns its name.
+func fillDisk(t *testing.T, h *harness.Host) string {
+	filler, err := os.Create(filepath.Join(h.Dir, "filler"))
+	require.NoError(t, err)
+	var stat syscall.Statfs_t
+	require.NoError(t, syscall.Statfs(h.Dir, &stat))
+	require.NoError(t, syscall.Fallocate(int(filler.Fd()), 0, 0, int64(stat.Bavail)*stat.Bsize))
+	require.NoError(t, filler.Close())
+	return filler.Name()
+}
+
+func TestOneOfSeveralTenantsCannotFillTheDisk(t *testing.T) {
+	alone(t)
+	server := mock.New(t, mock.Options{Forget: true, Handler: mock.Chunks(1)})
+	h := serveOnSmallDisk(t, 128<<20, server.TOML("main", mock.OpenAI), tenants(t, "flood", "quiet"))
+	flood := as(h, "flood")
+	source := start(t, flood, noise(4<<20))
+	_, err := flood.Ask(t.Context(), source, "done?")
+	for err == nil {
+		_, err = flood.Fork(t.Context(), source, messages.ForkRequest{})
+	}
+	harness.Refused(t, err, http.StatusInsufficientStorage, messages.TenantStorageFull)
+	require.NoError(t, h.Ready(t.Context()))
+	quiet := as(h, "quiet")
+	answer, err := quiet.Ask(t.Context(), start(t, quiet), noise(1<<20))
+	require.NoError(t, err)
+	require.Equal(t, messages.EndCompleted, answer.Reason)
 }

@@ -50,6 +50,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/client", "calls a host over HTTP, without linking one"},
 	{"troupe/internal/toolschema", "mends and checks schemas"},
 	{"troupe/messages", "is the vocabulary"},
+	{"troupe/internal/fair", "shares things out"},
 	{"troupe/internal/retry", "paces retries"},
 	{"troupe/internal/panics", "describes panics"},
 	{"troupe/internal/testenv", "finds what tests need"},

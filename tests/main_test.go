@@ -8,6 +8,7 @@ import (
 	"os"
 	"testing"
 
+	"troupe/messages"
 	"troupe/tests/harness"
 	"troupe/tests/mock"
 )
@@ -46,3 +47,5 @@ func imageData(images []mock.Image) [][]byte {
 
 // imageID returns the attachment id of an image that admission keeps byte for byte.
 func imageID(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
+
+func texts(text string) []messages.Part { return []messages.Part{harness.Text(text)} }

@@ -47,8 +47,6 @@ func promptMany(t *testing.T, h *harness.Host, sessions int, prompts ...[]messag
 	return ids
 }
 
-func texts(text string) []messages.Part { return []messages.Part{harness.Text(text)} }
-
 func TestManySessionsSitThroughAnOutageWithAKillInIt(t *testing.T) {
 	sessions := sized(200, 10_000)
 	model := newUnreliable(t, mock.Options{Forget: true})

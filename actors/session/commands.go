@@ -35,6 +35,12 @@ func (c *commandRuns) run(d *decision, ticket messages.Ticket, request *messages
 		CommandCall: feature.CommandCall{RPCID: request.RPCID, Name: request.Name, Args: request.Args, Attachments: request.Attachments},
 		ticket:      ticket, id: d.NextID(messages.CommandItem),
 	}
+	if call.startsWork() {
+		if refusal := d.admitTurn(); refusal != nil {
+			d.reply(ticket, nil, refusal)
+			return
+		}
+	}
 	d.Emit(&messages.CommandRun{CommandID: call.id, RPCID: call.RPCID, Name: call.Name, Args: call.Args})
 
 	refusal := request.Refusal
@@ -50,6 +56,12 @@ func (c *commandRuns) run(d *decision, ticket messages.Ticket, request *messages
 		return
 	}
 	d.out.Replies = append(d.out.Replies, Reply{Ticket: ticket, Value: *interruptedCommand(call.id), Provisional: true})
+}
+
+// startsWork is false for a program's command, which is held to the quota if its handler sends a message.
+func (c commandCall) startsWork() bool {
+	builtin := builtinCommands[c.Name]
+	return c.Name == compactCommand.Name || builtin.StartsWork != nil && builtin.StartsWork(c.CommandCall)
 }
 
 func unknownCommand(name string) *messages.Error {
@@ -161,6 +173,9 @@ func (c commandCall) send(d *decision, output registry.CommandOutput) error {
 		return nil
 	}
 	if refusal := d.session.CheckMessage(content); refusal != nil {
+		return refusal
+	}
+	if refusal := d.admitTurn(); refusal != nil {
 		return refusal
 	}
 	d.session.Inbox.Add(output.Mode, c.Message(content))

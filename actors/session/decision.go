@@ -91,6 +91,9 @@ func (d *decision) prompt(request *messages.Prompt) (messages.Accepted, *message
 	if refusal := d.session.CheckMessage(request.Content); refusal != nil {
 		return messages.Accepted{}, refusal
 	}
+	if refusal := d.admitTurn(); refusal != nil {
+		return messages.Accepted{}, refusal
+	}
 	item := d.session.Inbox.Add(request.Mode, messages.InboxItem{RPCID: request.RPCID, Source: messages.FromUser, Content: request.Content})
 	return messages.Accepted{MessageID: item.MessageID, Seq: d.Seq, Placement: item.Placement}, nil
 }

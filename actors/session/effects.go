@@ -53,6 +53,8 @@ type CallModel struct {
 	// Admitted calls the model even if it is held to be down or has no room. MustWait
 	// waits for room under a rate limit, where another call would be turned away.
 	Admitted, MustWait bool
+	// MayQueue lets the call end in [ModelCrowded] rather than wait in memory for a place.
+	MayQueue bool
 }
 
 // CheckModel finds out whether a model answers any request. It ends in [ModelWell],
@@ -100,6 +102,7 @@ type Result interface{ result() }
 func (ModelReplied) result()     {}
 func (ModelFailed) result()      {}
 func (ModelUnavailable) result() {}
+func (ModelCrowded) result()     {}
 func (ModelWell) result()        {}
 func (ImagesUnreadable) result() {}
 func (ToolFinished) result()     {}
@@ -122,6 +125,9 @@ type ModelUnavailable struct {
 	*messages.Failure
 	NextAt time.Time
 }
+
+// ModelCrowded ends a [CallModel] that was not made, because too many wait for a place already.
+type ModelCrowded struct{}
 
 // ModelWell ends a [CheckModel]. Chance is the share of good requests that have
 // recently failed all the same.

@@ -25,6 +25,8 @@ type Env struct {
 	// Draft returns what a model call has streamed so far. It is asked only of a
 	// call that the same decision stops.
 	Draft func(Job) []messages.Block
+	// Quota is nil if there is none.
+	Quota Quota
 }
 
 // Machine is a live session. It is not safe for concurrent use.

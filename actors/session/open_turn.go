@@ -35,6 +35,8 @@ type wait struct {
 	// at Until. Any other wait ends at Until.
 	Models []string `json:",omitempty"`
 	Until  time.Time
+	// Queued is a wait for a place at the one model. It has no error and no Until.
+	Queued bool `json:",omitzero"`
 }
 
 // stage says how far a call has come.
@@ -79,6 +81,8 @@ func (t *openTurn) apply(event messages.Event) {
 		t.Answered = false
 	case *messages.StepRetried:
 		t.applyRetry(event.Time, data)
+	case *messages.StepQueued:
+		t.Wait = &wait{Models: []string{data.Model}, Queued: true}
 	case *messages.StepResumed:
 		t.Wait = nil
 	case *messages.SessionUpdated:
@@ -120,7 +124,7 @@ func (t *openTurn) applyRetry(at time.Time, retry *messages.StepRetried) {
 	}
 	if retry.WaitsFor != nil || retry.DelayMS > 0 {
 		next := at.Add(time.Duration(retry.DelayMS) * time.Millisecond)
-		t.Wait = &wait{messages.RetryWait{Error: retry.Error, NextAt: next}, retry.WaitsFor, cmp.Or(retry.GiveUpAt, next)}
+		t.Wait = &wait{RetryWait: messages.RetryWait{Error: retry.Error, NextAt: next}, Models: retry.WaitsFor, Until: cmp.Or(retry.GiveUpAt, next)}
 	}
 }
 

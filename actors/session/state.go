@@ -126,16 +126,22 @@ func (s *State) WorksElsewhere() bool {
 // WakeAt returns when the session next has something to do unprompted, or the zero
 // time. Any request at or after that time has it done.
 func (s *State) WakeAt() time.Time {
-	if s.Turn != nil && s.Turn.Wait != nil {
+	if s.Waits() {
 		return s.Turn.Wait.Until
 	}
 	// A turn that waits for its model has no open call, and so no lease.
 	return s.firstLeaseEnd()
 }
 
-// WaitsFor names the models of which the turn needs one to come back, if it does.
+// Waits reports whether the turn waits to call a model: for a time, an outage or a place.
+func (s *State) Waits() bool { return s.Turn != nil && s.Turn.Wait != nil }
+
+// Queued reports whether that wait is for a place.
+func (s *State) Queued() bool { return s.Waits() && s.Turn.Wait.Queued }
+
+// WaitsFor names the models of which the turn needs one to come back or to have a place, if it does.
 func (s *State) WaitsFor() []string {
-	if s.Turn == nil || s.Turn.Wait == nil {
+	if !s.Waits() {
 		return nil
 	}
 	return s.Turn.Wait.Models
@@ -148,7 +154,7 @@ func (s *State) Summary() messages.Session {
 	view.Status, view.Seq, view.Usage, view.CreatedAt, view.UpdatedAt = s.Status(), s.Seq, s.Usage, s.CreatedAt, s.UpdatedAt
 	view.InboxSize, view.Questions = s.Inbox.Len(), append(view.Questions, s.Questions...)
 	view.LastRun = s.LastRun
-	if s.Turn != nil && s.Turn.Wait != nil {
+	if s.Waits() && !s.Queued() {
 		view.Retry = &s.Turn.Wait.RetryWait
 	}
 	for _, f := range s.Features.All() {

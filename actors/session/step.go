@@ -26,7 +26,9 @@ type step struct {
 	own   string
 	model registry.Model
 	// admitted names a model that has kept a place for the next attempt.
-	admitted  string
+	admitted string
+	// resumed says that the step has waited in the store, and room was kept for it.
+	resumed   bool
 	fallbacks fallbacks
 
 	// move is the form of the next attempt, and failures counts how often that has failed in a row.
@@ -59,6 +61,7 @@ func (d *decision) beginStep(first bool) {
 	for _, f := range d.Features.All() {
 		failure = cmp.Or(failure, f.CheckStep())
 	}
+	failure = cmp.Or(failure, d.checkStorage())
 	if failure != nil {
 		d.failTurn(failure)
 		return
@@ -68,10 +71,14 @@ func (d *decision) beginStep(first bool) {
 
 func (d *decision) model(name string) (registry.Model, *messages.Failure) {
 	model, refusal := d.Offer.Model(name)
-	if refusal != nil {
+	switch refusal {
+	case nil:
+		return model, nil
+	case registry.ErrRemoved:
+		return model, &messages.Failure{Kind: messages.FailureRequest, Message: refusal.Message}
+	default:
 		return model, &messages.Failure{Kind: messages.FailureRequest, Message: refusal.Message + " (switch with /model)"}
 	}
-	return model, nil
 }
 
 // project makes the request for the next step.
@@ -134,6 +141,8 @@ func (s *step) attempt(d *decision) {
 		Stream:   &messages.AssistantDelta{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1},
 		Silent:   s.move.Action == diagnosis.Experiment,
 		Failures: s.failures, Admitted: s.admitted == s.model.Name, MustWait: s.diagnosis.Begun(),
+		// What the step has learnt of its request is only in memory.
+		MayQueue: !s.resumed && !s.overflowed && !s.diagnosis.Begun(),
 	})
 	if s.admitted == s.model.Name {
 		s.admitted = ""
@@ -151,6 +160,8 @@ func (s *step) result(d *decision, result Result) {
 		}
 	case ModelUnavailable:
 		s.unavailable(d, result)
+	case ModelCrowded:
+		s.queue(d)
 	case ModelWell:
 		s.modelIsWell(d, result.Chance)
 	case ModelFailed:

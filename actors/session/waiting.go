@@ -83,6 +83,14 @@ func (s *step) unavailable(d *decision, news ModelUnavailable) {
 	d.wait(news.Failure, max(news.NextAt.Sub(d.Now), 0), models)
 }
 
+// queue has the turn wait in the store for a place at the step's model.
+func (s *step) queue(d *decision) {
+	if s.own == d.Settings.Model {
+		d.Emit(&messages.StepQueued{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Model: s.model.Name})
+	}
+	d.step = nil
+}
+
 // fallbacks is a step's way through the models that can stand in for its own.
 type fallbacks struct {
 	tried int
@@ -98,7 +106,7 @@ func (f *fallbacks) next(d *decision, s *step) bool {
 		f.tried++
 		if refusal == nil && d.project(model, transcript.Trial{}).TakesWhole() {
 			// A fallback is no reason to compact: its window is not the session's.
-			*s = step{own: s.own, model: model, admitted: s.admitted, fallbacks: *f, shrunk: true}
+			*s = step{own: s.own, model: model, admitted: s.admitted, resumed: s.resumed, fallbacks: *f, shrunk: true}
 			return true
 		}
 	}
@@ -147,7 +155,7 @@ func (d *decision) wait(failure *messages.Failure, delay time.Duration, models [
 func (d *decision) endWaitIfDue() bool {
 	wait := d.Turn.Wait
 	switch {
-	case d.Now.Before(wait.Until) || d.Draining:
+	case wait.Queued || d.Now.Before(wait.Until) || d.Draining:
 		return false
 	case wait.Models != nil:
 		failure := *wait.Error
@@ -168,7 +176,10 @@ func (d *decision) endWait(admitted string) {
 	}
 	d.beginStep(false)
 	if d.step != nil {
-		d.step.admitted = admitted
+		d.step.resumed = wait.Models != nil
+		if !wait.Queued {
+			d.step.admitted = admitted
+		}
 		if wait.Models == nil && d.Turn.Failures > 1 {
 			d.step.failure = wait.Error
 		}
@@ -177,19 +188,24 @@ func (d *decision) endWait(admitted string) {
 
 // retry ends a wait now, or runs a failed turn again.
 func (d *decision) retry(request *messages.Retry) *messages.Error {
-	waiting, failed := d.Turn != nil && d.Turn.Wait != nil, d.Last.Reason == messages.EndError || d.Last.Reason == messages.EndBudget
+	waiting, failed := d.Waits(), d.Last.Reason == messages.EndError || d.Last.Reason == messages.EndBudget
 	switch {
 	case request.Admitted != "":
 		// The host asks, and the turn may have gone on since.
 		if waiting && d.Turn.Wait.Models != nil {
 			d.endWait(request.Admitted)
 		}
+	case d.Queued():
+		return messages.Errorf(messages.RequestConflict, "there is nothing to retry: the turn is in line for a place at its model")
 	case waiting:
 		d.endWait(d.Settings.Model)
 		if d.step != nil {
 			d.step.admitted, d.step.failure = d.step.model.Name, nil
 		}
 	case d.Status() == messages.Idle && failed && d.Transcript.AwaitsReply():
+		if refusal := d.admitTurn(); refusal != nil {
+			return refusal
+		}
 		d.beforeTurn()
 		d.Emit(&messages.TurnStarted{Turn: d.Last.Number + 1, Retry: true})
 	default:

@@ -29,6 +29,18 @@ func (f hostFlags) target() terminal.Target {
 	return terminal.Target{Server: f.Server, Dir: f.Data, Token: os.Getenv(config.TokenEnv)}
 }
 
+// tenantFlags are for the commands that work on one tenant's sessions.
+type tenantFlags struct {
+	hostFlags
+	Tenant string `help:"With the operator's token, act as this tenant." placeholder:"NAME"`
+}
+
+func (f tenantFlags) target() terminal.Target {
+	target := f.hostFlags.target()
+	target.Tenant = f.Tenant
+	return target
+}
+
 type sessionFlags struct {
 	Session string `short:"s" help:"Continue this session instead of starting one." placeholder:"ID"`
 	Agent   string `short:"a" help:"The new session's agent; NAME@3 stays with version 3." placeholder:"NAME"`
@@ -62,7 +74,7 @@ type promptCommand struct {
 	Steer   bool          `help:"Have a running turn read the message at its next step."`
 	Timeout time.Duration `help:"Stop waiting for the answer after this long, such as 90s. The session goes on." placeholder:"DURATION"`
 	JSON    bool          `help:"Print one JSON object at the end instead of the streamed answer."`
-	hostFlags
+	tenantFlags
 }
 
 func (promptCommand) Help() string {
@@ -77,7 +89,7 @@ func (c *promptCommand) Run(ctx context.Context) error {
 type chatCommand struct {
 	sessionFlags
 	attachFlags
-	hostFlags
+	tenantFlags
 }
 
 func (c *chatCommand) Run(ctx context.Context) error {
@@ -91,7 +103,7 @@ type sessionsCommand struct {
 	Tree  bool `help:"Show each session's subagents under it."`
 	JSON  bool `help:"Print one JSON object to a line."`
 	Limit int  `default:"50" help:"How many top-level sessions to list; 0 lists all (default: ${default})." placeholder:"N"`
-	hostFlags
+	tenantFlags
 }
 
 func (c *sessionsCommand) Run(ctx context.Context) error {
@@ -113,7 +125,7 @@ type eventsCommand struct {
 	Follow  bool   `short:"f" help:"Go on printing events as they happen."`
 	After   uint64 `help:"Start after this event." placeholder:"SEQ"`
 	JSON    bool   `help:"Print one JSON object to a line."`
-	hostFlags
+	tenantFlags
 }
 
 func (c *eventsCommand) Run(ctx context.Context) error {

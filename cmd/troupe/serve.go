@@ -86,6 +86,7 @@ func (s *service) open() (err error) {
 	options.Dir, options.Log = s.Data, s.log
 	options.Setup = func(offered *registry.Registry) error {
 		offered.SetGrants(s.settings.Grants)
+		offered.RequireGrants()
 		return s.tools.Connect(offered)
 	}
 	// With PostgreSQL the folder still holds the token and the address.

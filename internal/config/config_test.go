@@ -94,10 +94,10 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 		},
 		HTTP: server.Config{
 			AllowedHosts: []string{"troupe.example.com"}, ReadTimeout: 4 * time.Second, WriteTimeout: 5 * time.Second,
-			MaxConnections: 500, MaxUploadBytes: 64 << 20,
+			MaxConnections: 500, MaxUploadBytes: 64 << 20, MaxAnswerBytes: 32 << 20,
 		},
 		Accounts: []server.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 5, MaxRequests: 30}},
-		Grants:   map[string]registry.Grant{"acme": {Models: []string{"small"}, ToolGroups: []string{"files"}, MaxTurns: 3}},
+		Grants:   map[string]registry.Grant{"acme": {Models: []string{"small"}, ToolGroups: []string{"files"}, MaxTurns: 3, MaxStorage: 2 << 30}},
 		Listen:   "127.0.0.1:9000", MetricsListen: "127.0.0.1:9001", Drain: 90 * time.Second,
 		LogLevel: zerolog.DebugLevel, LogFormat: "text",
 	}, loadPlain(t, read(t, "testdata/every-key.toml")))

@@ -78,6 +78,7 @@ type tenantTable struct {
 	MCP               []string  `toml:"mcp"`
 	Agents            []string  `toml:"agents"`
 	MaxTurns          count     `toml:"max_turns"`
+	MaxStorage        diskSize  `toml:"max_storage"`
 	MaxRequests       count     `toml:"max_requests"`
 	RequestsPerSecond count     `toml:"requests_per_second"`
 }
@@ -118,6 +119,7 @@ type limitsTable struct {
 	MaxModelCalls  count `toml:"max_model_calls"`
 	MaxSubscribers count `toml:"max_subscribers"`
 	MaxConnections count `toml:"max_connections"`
+	MaxAnswerBytes size  `toml:"max_answer_bytes"`
 	MaxUploadBytes size  `toml:"max_upload_bytes"`
 }
 

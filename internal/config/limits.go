@@ -69,5 +69,6 @@ func (l *loader) limits() {
 	c.Host.MaxModelCalls = int(table.MaxModelCalls)
 	c.Host.MaxSubscribers = int(table.MaxSubscribers)
 	c.HTTP.MaxConnections = int(table.MaxConnections)
+	c.HTTP.MaxAnswerBytes = int64(table.MaxAnswerBytes)
 	c.HTTP.MaxUploadBytes = int64(table.MaxUploadBytes)
 }

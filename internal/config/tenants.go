@@ -47,6 +47,7 @@ func (l *loader) grant(k key, table tenantTable) registry.Grant {
 	grant := registry.Grant{
 		ToolGroups: l.chooseEach(k.at("mcp"), table.MCP, inOrder(l.document, "mcp", l.file.MCP)),
 		MaxTurns:   cmp.Or(int(table.MaxTurns), defaultMaxTurns),
+		MaxStorage: int64(table.MaxStorage),
 	}
 	if table.Models != nil {
 		if grant.Models = l.chooseEach(k.at("models"), *table.Models, l.modelNames()); len(grant.Models) == 0 {

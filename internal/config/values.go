@@ -13,8 +13,10 @@ import (
 
 // These are above 0 in a file, so 0 stands for a key that was left out.
 type (
-	count    int
-	size     int
+	count int
+	size  int
+	// diskSize is a size that need not fit in memory.
+	diskSize int64
 	duration time.Duration
 )
 
@@ -25,9 +27,16 @@ type policies any
 type schema any
 
 func (s *size) UnmarshalText(text []byte) error {
+	var n diskSize
+	err := n.UnmarshalText(text)
+	*s = size(min(n, math.MaxInt))
+	return err
+}
+
+func (s *diskSize) UnmarshalText(text []byte) error {
 	// The parser drops commas, which would make 15 MB of "1,5 MB".
 	n, err := humanize.ParseBytes(strings.ReplaceAll(strings.TrimSpace(string(text)), ",", "?"))
-	*s = size(min(n, math.MaxInt))
+	*s = diskSize(min(n, math.MaxInt64))
 	return err
 }
 
@@ -46,6 +55,7 @@ type shape struct {
 var shapes = map[reflect.Type]shape{
 	reflect.TypeFor[count]():    {"a whole number above 0, without quotes", isCount},
 	reflect.TypeFor[size]():     {`a size above 0 and below 2 GiB, such as "32 MiB"`, isSize},
+	reflect.TypeFor[diskSize](): {`a size above 0, such as "10 GiB"`, func(value any) bool { return bytesOf(value) > 0 }},
 	reflect.TypeFor[duration](): {`a duration above 0, such as "500ms", "30s" or "1h"`, isDuration},
 	reflect.TypeFor[int]():      {"a whole number, without quotes", is[int64]},
 	reflect.TypeFor[bool]():     {"true or false, without quotes", is[bool]},
@@ -67,13 +77,19 @@ func isCount(value any) bool {
 }
 
 func isSize(value any) bool {
+	n := bytesOf(value)
+	return n > 0 && n <= math.MaxInt32
+}
+
+// bytesOf returns 0 for a value that is no size.
+func bytesOf(value any) int64 {
 	n, _ := value.(int64)
 	if text, ok := value.(string); ok {
-		if s := new(size); s.UnmarshalText([]byte(text)) == nil {
+		if s := new(diskSize); s.UnmarshalText([]byte(text)) == nil {
 			n = int64(*s)
 		}
 	}
-	return n > 0 && n <= math.MaxInt32
+	return n
 }
 
 func isDuration(value any) bool {

@@ -29,7 +29,8 @@ type Catalog struct {
 	OnDeleted func(tenant string, ids []string)
 
 	// counts lets children that start together share a count of their tree.
-	counts singleflight.Group
+	counts   singleflight.Group
+	promised promised
 }
 
 // Recall returns the reply to a request on a session that was committed before, if it was.

@@ -49,7 +49,7 @@ func (b *Builder) AddReceipt(scope messages.Key, rpc *messages.RPC, value any) e
 func (b *Builder) Finish(state *session.State, snapshots *Snapshots) (summary messages.Session, err error) {
 	summary = state.Summary()
 	b.Commit.Activity, b.Commit.Citations = Activity(state), b.citations.List()
-	b.Commit.WakeAt, b.Commit.WaitsFor = state.WakeAt(), waitKey(state.WaitsFor())
+	b.Commit.WakeAt, b.Commit.WaitsFor = state.WakeAt(), waitKey(b.Commit.Key.Tenant, state)
 	b.Commit.UpdatedAt = summary.UpdatedAt
 	for i, usage := range b.Commit.Usage {
 		b.Commit.Usage[i].Model = cmp.Or(usage.Model, summary.Model)

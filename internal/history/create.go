@@ -47,6 +47,13 @@ func (c *Catalog) Fork(ctx context.Context, source messages.Key, seq uint64, rpc
 	if reply, known := c.recallCreation(ctx, source, rpc); known {
 		return reply
 	}
+	head, err := c.Store.Head(ctx, source)
+	if err == nil {
+		err = ExpectState(ctx, head)
+	}
+	if err != nil {
+		return c.refuse(source, err)
+	}
 	f, _, err := Load(ctx, c.Store, source)
 	if err != nil {
 		return c.refuse(source, err)
@@ -97,6 +104,11 @@ func (c *Catalog) createForCaller(ctx context.Context, plan blueprint) messages.
 // create makes a session, or leaves nothing of it.
 func (c *Catalog) create(ctx context.Context, plan blueprint) (messages.Session, error) {
 	key := messages.Key{Tenant: plan.tenant, ID: plan.settings.SessionID}
+	release, err := c.reserveFor(ctx, key, plan)
+	if err != nil {
+		return messages.Session{}, err
+	}
+	defer release()
 	view, err := c.build(ctx, key, plan)
 	switch {
 	case err == nil:
@@ -109,6 +121,31 @@ func (c *Catalog) create(ctx context.Context, plan blueprint) (messages.Session,
 		}
 	}
 	return view, err
+}
+
+// reserveFor sets storage aside for a new session. A fork is taken to be as large as its source.
+func (c *Catalog) reserveFor(ctx context.Context, key messages.Key, plan blueprint) (release func(), _ error) {
+	bytes := int64(len(plan.settings.System))
+	if plan.through > 0 {
+		source, err := c.Store.Head(ctx, key.Sibling(plan.settings.ForkedFrom))
+		if err != nil {
+			return nil, err
+		}
+		bytes += source.Bytes
+	}
+	release, refused := c.ReserveStorage(key.Tenant, bytes)
+	if refused == nil {
+		return release, nil
+	}
+	// The mail that starts a child can come again after the child was made.
+	switch _, err := c.Store.Head(ctx, key); {
+	case err == nil:
+		return nil, store.ErrExists
+	case errors.Is(err, store.ErrNotFound):
+		return nil, refused
+	default:
+		return nil, err
+	}
 }
 
 // build copies a fork's history in chunks, and publishes the session last.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"troupe/actors/session"
+	"troupe/internal/fair"
 	"troupe/internal/store"
 	"troupe/messages"
 )
@@ -55,4 +56,12 @@ func Load(ctx context.Context, db store.Store, key messages.Key) (_ *Fold, epoch
 		*f = Fold{}
 	}
 	return f, head.Epoch, Walk(ctx, db, key, f.State.Seq, head.Seq, f.Apply)
+}
+
+// FullInboxBytes is what a session with the fullest inbox is expected to take in memory.
+const FullInboxBytes = 33 << 20
+
+// ExpectState waits until a request has the memory to read a session's state.
+func ExpectState(ctx context.Context, head store.Head) error {
+	return fair.Expect(ctx, min(head.Bytes, FullInboxBytes))
 }

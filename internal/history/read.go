@@ -14,6 +14,9 @@ import (
 // pageBytes is how much of a log is in memory at once while it is read through.
 const pageBytes = 1 << 20
 
+// UsualPageBytes is the most that a [Page] has unless its last event is larger than the longest message.
+const UsualPageBytes = pageBytes + 4<<20
+
 // Page returns the first of the events with after < seq <= through, and fails on a gap.
 func Page(ctx context.Context, db store.Store, key messages.Key, after, through uint64) ([]messages.Record, error) {
 	page, err := db.Events(ctx, key, after, through, pageBytes)

@@ -68,6 +68,9 @@ type Store interface {
 	// Writable returns ErrFull, ErrUnavailable, ErrBroken or ErrClosed if a write
 	// would fail now. It does no I/O.
 	Writable() error
+	// Free returns about how many more bytes the store would take, or math.MaxInt64 if
+	// it can't know. It does no I/O.
+	Free() int64
 	// Close finishes the writes that were handed over.
 	Close() error
 }
@@ -232,6 +235,8 @@ type Commit struct {
 	// empty, or a key of up to 256 bytes that many sessions share, such as "model/NAME".
 	WakeAt   time.Time
 	WaitsFor string
+	// Urgent lets a commit that stops work use the room that a full disk keeps for deletions.
+	Urgent bool
 }
 
 // Creation is a session's first commit and what never changes about it.

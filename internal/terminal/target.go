@@ -23,6 +23,8 @@ type Target struct {
 	Dir    string
 	// Token is empty for the one in Dir.
 	Token string
+	// Tenant, unless empty, is the one that the operator acts as.
+	Tenant string
 }
 
 // Connect finds the host and returns a client for it. It sends no request.
@@ -39,7 +41,7 @@ func (t Target) httpClient() *http.Client {
 
 // locate returns a client for the host's present address and token.
 func (t Target) locate(via *http.Client) (*client.Client, error) {
-	host := &client.Client{URL: strings.TrimRight(t.Server, "/"), Token: strings.TrimSpace(t.Token), HTTP: via}
+	host := &client.Client{URL: strings.TrimRight(t.Server, "/"), Token: strings.TrimSpace(t.Token), Tenant: t.Tenant, HTTP: via}
 	if t.Server != "" {
 		parsed, err := url.Parse(host.URL)
 		if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" {

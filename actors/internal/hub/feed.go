@@ -6,11 +6,18 @@ import (
 	"slices"
 	"sync"
 
+	"troupe/internal/fair"
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
+)
+
+// A feed that opens with more than shortOpening sessions is expected to need longOpeningBytes.
+const (
+	shortOpening     = 100
+	longOpeningBytes = 16 << 20
 )
 
 // Feed follows all of a tenant's sessions. Only one goroutine at a time may read it.
@@ -58,6 +65,11 @@ func (f *Feed) open(ctx context.Context) error {
 	for head, err := range f.hub.store.Active(ctx, f.tenant) {
 		if err != nil {
 			return err
+		}
+		if len(f.opening) == shortOpening {
+			if err := fair.Expect(ctx, longOpeningBytes); err != nil {
+				return err
+			}
 		}
 		summary, err := history.Summary(head)
 		if err == nil {

@@ -5,10 +5,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
+	"troupe/internal/fair"
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
+	"troupe/internal/store"
 	"troupe/messages"
 )
 
@@ -35,6 +38,8 @@ type subscription struct {
 	topic *topic
 	backlog[item]
 	queuedBytes int
+	// logBytes is at least the size of the events that the subscription may have to read.
+	logBytes atomic.Int64
 
 	// cursor is the last stored event that Next has returned.
 	cursor uint64
@@ -64,6 +69,9 @@ func (h *Hub) Subscribe(ctx context.Context, request routing.SubscribeRequest) (
 	s.topic.mu.Lock()
 	defer s.topic.mu.Unlock()
 	s.pushMark(head.Seq)
+	if after < head.Seq {
+		s.logBytes.Add(head.Bytes)
+	}
 	return s, nil
 }
 
@@ -112,6 +120,7 @@ func (s *subscription) pushEvents(records []messages.Record) {
 	for _, record := range records {
 		s.queuedBytes += len(record.JSON)
 		if s.queuedBytes > maxQueuedBytes {
+			s.logBytes.Add(store.EventBytes(records))
 			s.pushMark(records[len(records)-1].Seq)
 			return
 		}
@@ -146,8 +155,7 @@ func (s *subscription) Next(ctx context.Context) ([]messages.Record, error) {
 		case len(s.taken) == 0:
 			s.taken, err = s.take(ctx, &s.topic.mu)
 		case s.taken[0].after > s.cursor:
-			records, err = history.Page(ctx, s.hub.store, s.key, s.cursor, s.taken[0].after)
-			s.cursor += uint64(len(records))
+			records, err = s.read(ctx, s.taken[0].after)
 		default:
 			records, err = s.ready()
 		}
@@ -156,6 +164,16 @@ func (s *subscription) Next(ctx context.Context) ([]messages.Record, error) {
 		}
 	}
 	return records, nil
+}
+
+// read returns the next page from the store, once the subscriber has the memory for it.
+func (s *subscription) read(ctx context.Context, through uint64) ([]messages.Record, error) {
+	if err := fair.Expect(ctx, min(s.logBytes.Load(), history.UsualPageBytes)); err != nil {
+		return nil, err
+	}
+	records, err := history.Page(ctx, s.hub.store, s.key, s.cursor, through)
+	s.cursor += uint64(len(records))
+	return records, err
 }
 
 // ready returns the items that were taken, up to the first that the store must precede.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"troupe/actors/session"
+	"troupe/internal/fair"
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/retry"
@@ -23,13 +24,19 @@ const (
 // hostFaults say nothing about the mail, so it stays in its outbox until they are mended.
 var hostFaults = []messages.Code{messages.HostUnavailable, messages.HostStorageFull, messages.HostDamaged}
 
-// DeliverMail sends mail until its receiver has given an answer that will not change.
-func (r *Runner) DeliverMail(ctx context.Context, tenant string, mail messages.Mail) session.Result {
+// DeliverMail sends mail until its receiver has given an answer that will not change. It
+// leaves its place after the first try, so a receiver that is away holds up no other mail.
+func (r *Runner) DeliverMail(ctx context.Context, place *fair.Claim, tenant string, mail messages.Mail) session.Result {
+	if ctx.Err() != nil {
+		place.Leave()
+		return nil
+	}
 	defer r.config.Metrics.MailPosted()()
 	start, delays := time.Now(), retry.Doubling(firstMailDelay, maxMailDelay)
 	for {
 		var refused *messages.Error
 		skipped, err := r.tryMail(ctx, messages.Key{Tenant: tenant, ID: mail.To}, &mail)
+		place.Leave()
 		if err != nil {
 			refused = refusal.For(err, mail.To, &r.config.Log)
 		}

@@ -30,8 +30,21 @@ type ModelJob struct {
 }
 
 // CallModel makes one attempt, once the call's delay, its tree's budget, the bound on
-// calls and the model's pace allow it. It makes none at a model that is down.
+// calls and the model's pace allow it. It makes none at a model that is down, and
+// breaks off when the tenant is removed.
 func (r *Runner) CallModel(ctx context.Context, job ModelJob) session.Result {
+	ctx, removed := r.withTerm(ctx, job.Key.Tenant)
+	var result session.Result
+	if !removed() {
+		result = r.callModel(ctx, job)
+	}
+	if _, replied := result.(session.ModelReplied); !replied && removed() {
+		return session.ModelFailed{Failure: &messages.Failure{Kind: messages.FailureRequest, Message: registry.ErrRemoved.Message, Final: true}}
+	}
+	return result
+}
+
+func (r *Runner) callModel(ctx context.Context, job ModelJob) session.Result {
 	call, affordable := job.Call, job.Spent < r.config.TokenBudget
 	if affordable && !retry.Sleep(ctx, call.Delay) {
 		return nil
@@ -54,11 +67,11 @@ func (r *Runner) CallModel(ctx context.Context, job ModelJob) session.Result {
 			Message: fmt.Sprintf("the budget of %d tokens is spent; send a message to go on", r.config.TokenBudget),
 		}}
 	}
-	leave, entered := r.gates.enter(ctx, call.Model.Name, job.Key.Tenant)
-	if !entered {
-		return nil
+	place := r.Places(call.Model.Name).Enter(ctx, job.Key.Tenant, !call.MayQueue)
+	if place == nil {
+		return session.ModelCrowded{}
 	}
-	defer leave()
+	defer place.Leave()
 	if !call.Admitted {
 		if verdict := r.Health(call.Model.Name).Admit(ctx, call.MustWait); verdict.Failure != nil || ctx.Err() != nil {
 			return session.ModelUnavailable{Failure: verdict.Failure, NextAt: verdict.NextAt}

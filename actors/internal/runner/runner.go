@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"troupe/attachment"
+	"troupe/internal/fair"
 	"troupe/internal/history"
 	"troupe/internal/routing"
 	"troupe/messages"
@@ -42,9 +43,11 @@ type Config struct {
 
 // Runner serves all the sessions of one node.
 type Runner struct {
-	config  Config
-	meter   meter
-	gates   gates
+	config Config
+	meter  meter
+	// places holds the *fair.Places of each model by name.
+	places  sync.Map
+	mail    *fair.Places
 	budgets budgets
 	// health holds a *health.Model by name.
 	health sync.Map
@@ -54,7 +57,7 @@ type Runner struct {
 
 // New returns a runner.
 func New(config Config) *Runner {
-	r := &Runner{config: config, meter: meter{config.Metrics}, gates: gates{limit: config.MaxModelCalls}}
+	r := &Runner{config: config, meter: meter{config.Metrics}, mail: fair.NewPlaces(mailAtOnce)}
 	r.budgets.limit, r.budgets.byRoot = config.TokenBudget, map[messages.Key]*account{}
 	r.config.Hooks = append([]registry.Hook{{Model: r.meter.model}}, config.Hooks...)
 	return r

@@ -18,8 +18,12 @@ import (
 func (r *Runner) RunTool(ctx context.Context, run session.RunTool) session.Result {
 	var output registry.ToolOutput
 	err := r.addMetadata(ctx, &run.Call)
-	if err == nil {
-		output, err = r.toolChain(run)(ctx)
+	running, removed := r.withTerm(ctx, run.Call.Session.Tenant)
+	if err == nil && !removed() {
+		output, err = r.toolChain(run)(running)
+	}
+	if removed() && len(output.Content) == 0 {
+		return session.ToolFinished{Code: messages.ToolAborted, Content: []messages.Block{messages.Text(registry.ErrRemoved.Message + "; the call may have had an effect")}}
 	}
 	if err != nil {
 		return session.ToolFinished{Code: toolCode(err), Content: r.admitOutput(ctx, registry.TextOutput(err.Error()).Content)}

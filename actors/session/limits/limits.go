@@ -3,6 +3,8 @@ package limits
 
 import (
 	"cmp"
+	"fmt"
+	"reflect"
 	"time"
 
 	"troupe/messages"
@@ -38,6 +40,17 @@ type Limits struct {
 
 // maxText keeps an event within what the store takes, even if every byte is escaped.
 const maxText = 4 << 20
+
+// Check refuses a limit that is negative, apart from MaxRetries.
+func (l Limits) Check() error {
+	l.MaxRetries = 0
+	for field, value := range reflect.ValueOf(l).Fields() {
+		if value.Int() < 0 {
+			return fmt.Errorf("Limits.%s must not be negative; 0 is the default", field.Name)
+		}
+	}
+	return nil
+}
 
 // WithDefaults fills in the fields that are 0.
 func (l Limits) WithDefaults() Limits {

@@ -165,6 +165,9 @@ func (s *Store) Writable() error {
 	return nil
 }
 
+// Free implements [store.Store].
+func (s *Store) Free() int64 { return s.reserve.Left() }
+
 // Close implements [store.Store].
 func (s *Store) Close() error { return s.closeOnce() }
 

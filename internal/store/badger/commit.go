@@ -15,6 +15,8 @@ type write struct {
 	// size is about how many bytes it adds. It is upkeep for a write that frees
 	// space, and so may use the reserve.
 	size int
+	// urgent may use most of the reserve.
+	urgent bool
 	// apply decides and writes. It may be run again after an error.
 	apply func(*kv.Tx) error
 	// alone takes the place of apply, for work on the database between commits.
@@ -86,9 +88,15 @@ func (s *Store) gather(tx *kv.Tx, writes []*write, room *disk.Room) int {
 		if w.alone != nil {
 			return i
 		}
-		if w.size == upkeep {
+		switch {
+		case w.size == upkeep:
 			w.err = room.ForUpkeep(0)
-		} else if w.err = room.Take(int64(w.size)); w.err == nil {
+		case w.urgent:
+			w.err = room.TakeUrgently(int64(w.size))
+		default:
+			w.err = room.Take(int64(w.size))
+		}
+		if w.err == nil && w.size != upkeep {
 			s.busy.Store(true)
 		}
 		if w.err == nil {

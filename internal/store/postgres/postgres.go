@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -98,6 +99,9 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 	s.upkeep.Go(s.watch)
 	return s, nil
 }
+
+// Free implements [store.Store]. PostgreSQL does not say how much room its server has.
+func (s *Store) Free() int64 { return math.MaxInt64 }
 
 // Writable implements [store.Store].
 func (s *Store) Writable() error {

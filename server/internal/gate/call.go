@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"troupe"
+	"troupe/internal/fair"
 	"troupe/internal/panics"
 	"troupe/messages"
 )
@@ -45,6 +46,10 @@ type Call struct {
 	// account is nil until the guard has let the caller in.
 	account *account
 	body    body
+	// answer is the request's share of the memory for answers, and ctx holds it. Both
+	// are nil until the guard has let the caller in.
+	answer *fair.Share
+	ctx    context.Context
 
 	status int
 	// extended is when the write deadline was last moved.
@@ -70,13 +75,23 @@ func (g *Gate) newCall(w http.ResponseWriter, r *http.Request) *Call {
 	return c
 }
 
-// Context ends when the client leaves.
-func (c *Call) Context() context.Context { return c.Request.Context() }
+// Context ends when the client leaves. Under it, the host waits for memory before it reads a large answer.
+func (c *Call) Context() context.Context { return cmp.Or(c.ctx, c.Request.Context()) }
+
+// holding counts an answer against the caller's memory, in place of what was expected,
+// until the function that it returns is called.
+func (c *Call) holding(answer []byte) (written func()) {
+	if c.answer == nil {
+		return func() {}
+	}
+	c.answer.Hold(int64(len(answer)))
+	return func() { c.answer.Hold(0) }
+}
 
 // Lasting is the context of an answer that may take any time. It also ends when
-// the caller's token is revoked.
+// the caller's token is revoked. What is read under it holds no share of the memory for answers.
 func (c *Call) Lasting() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(c.Context())
+	ctx, cancel := context.WithCancelCause(c.Request.Context())
 	stop := context.AfterFunc(c.account.valid, func() { cancel(errRevoked) })
 	return ctx, func() {
 		stop()
@@ -107,6 +122,7 @@ func (c *Call) WriteHeader(status int) {
 
 // Write fails once the client has left a piece unread for the write time-out.
 func (c *Call) Write(data []byte) (written int, err error) {
+	defer c.holding(data)()
 	c.WriteHeader(http.StatusOK)
 	for piece := range slices.Chunk(data, writePiece) {
 		c.extendDeadline()

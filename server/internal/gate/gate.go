@@ -11,17 +11,18 @@ import (
 	"github.com/rs/zerolog"
 
 	"troupe"
+	"troupe/internal/fair"
 	"troupe/messages"
 )
 
 // Config holds the settings of the same names in package gate, with the defaults filled in.
 type Config struct {
-	AllowedHosts              []string
-	ReadTimeout, WriteTimeout time.Duration
-	MaxConnections            int
-	MaxUploadBytes            int64
-	Instance, Version         string
-	Log                       zerolog.Logger
+	AllowedHosts                   []string
+	ReadTimeout, WriteTimeout      time.Duration
+	MaxConnections                 int
+	MaxUploadBytes, MaxAnswerBytes int64
+	Instance, Version              string
+	Log                            zerolog.Logger
 }
 
 // Gate checks each request and passes it to its route. It refuses every caller
@@ -41,6 +42,7 @@ type Gate struct {
 
 	config   Config
 	accounts accounts
+	answers  *fair.Memory
 	codes    codes
 	origins  *http.CrossOriginProtection
 }
@@ -51,7 +53,7 @@ func New(host *troupe.Host, config Config) *Gate {
 		Host: host, config: config, Mux: http.NewServeMux(),
 		Bodies: newBodyLimits(host.Limits()), origins: newOrigins(config.AllowedHosts),
 	}
-	g.Budget = g.newBudget(1)
+	g.Budget, g.answers = g.newBudget(1), fair.NewMemory(config.MaxAnswerBytes)
 	g.API = newAPI(g.Mux, config.Version)
 	g.API.UseMiddleware(g.guard)
 	g.Mux.HandleFunc("/", g.unrouted)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"troupe/internal/fair"
 	"troupe/messages"
 )
 
@@ -31,6 +32,7 @@ func (g *Gate) guard(ctx huma.Context, next func(huma.Context)) {
 		err = g.authorize(c, needs)
 		if err == nil {
 			defer c.account.endRequest()
+			defer c.answer.Hold(0)
 		}
 	}
 	if err != nil {
@@ -49,6 +51,11 @@ func (g *Gate) authorize(c *Call, needs Access) error {
 	if needs == Operator && account.Tenant != messages.Operator {
 		return errOperator
 	}
+	if err := c.actAsTenant(); err != nil {
+		return err
+	}
+	c.answer = g.answers.Share(c.account.Tenant)
+	c.ctx = fair.WithShare(c.Request.Context(), c.answer)
 	return account.beginRequest()
 }
 

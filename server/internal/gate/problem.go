@@ -36,6 +36,7 @@ var statuses = map[messages.Code]int{
 	messages.HostInternal:              http.StatusInternalServerError,
 	messages.HostUnavailable:           http.StatusServiceUnavailable,
 	messages.HostDamaged:               http.StatusInternalServerError,
+	messages.TenantStorageFull:         http.StatusInsufficientStorage,
 	messages.HostStorageFull:           http.StatusInsufficientStorage,
 }
 

@@ -99,6 +99,9 @@ func Handle[P, O any](g *Gate, r Route, handler func(*Call, *P) (*O, error)) *hu
 	registered := map[string]*huma.Operation{
 		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
 	}[method]
+	if r.Access != Public {
+		registered.Parameters = append(registered.Parameters, tenantParameter)
+	}
 	registered.Responses["default"] = &huma.Response{
 		Description: "Error", Content: map[string]*huma.MediaType{ProblemType: {Schema: g.SchemaOf(reflect.TypeFor[Problem]())}},
 	}

@@ -9,6 +9,7 @@ import (
 	"troupe/messages"
 
 	"github.com/coder/websocket"
+	"troupe/internal/fair"
 )
 
 // socketHeartbeat lets a client tell a quiet socket from a dead one.
@@ -31,7 +32,7 @@ func (c *Call) Socket(next func(context.Context) ([]byte, error)) error {
 
 	ctx, cancel := c.Lasting()
 	defer cancel()
-	ctx = conn.CloseRead(ctx)
+	ctx = fair.WithShare(conn.CloseRead(ctx), c.answer)
 	for err == nil {
 		err = c.sendFrame(ctx, conn, next)
 	}
@@ -47,6 +48,7 @@ func (c *Call) sendFrame(ctx context.Context, conn *websocket.Conn, next func(co
 	} else if err != nil {
 		return err
 	}
+	defer c.holding(frame)()
 	writing, cancel := context.WithTimeout(ctx, c.gate.config.WriteTimeout)
 	defer cancel()
 	return conn.Write(writing, websocket.MessageText, frame)

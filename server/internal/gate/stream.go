@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 
+	"troupe/internal/fair"
 	"troupe/messages"
 )
 
@@ -33,6 +34,7 @@ func (c *Call) Stream(next Source) {
 	}
 	ctx, cancel := c.Lasting()
 	defer cancel()
+	ctx = fair.WithShare(ctx, c.answer)
 	for errors.Is(c.relay(ctx, next), context.DeadlineExceeded) {
 		if c.push(heartbeat) != nil {
 			return

@@ -8,7 +8,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"troupe"
-	"troupe/messages"
 	"troupe/server/internal/gate"
 )
 
@@ -16,11 +15,6 @@ const (
 	backupType = "application/octet-stream"
 	zipType    = "application/zip"
 )
-
-type exportParams struct {
-	gate.SessionPath
-	Tenant string `query:"tenant" doc:"For the operator: whose session it is."`
-}
 
 func adminRoutes(g *gate.Gate) {
 	binary := &huma.Schema{Type: huma.TypeString, Format: "binary"}
@@ -38,17 +32,8 @@ func adminRoutes(g *gate.Gate) {
 		})
 
 	operation = gate.Handle(g, gate.Route{Pattern: "GET /v1/sessions/{id}/export", ID: "export-session", Summary: "Get a session, its descendants and their images as a ZIP archive", Status: http.StatusOK},
-		func(c *gate.Call, p *exportParams) (*gate.None, error) { return nil, export(c, g.Host, p) })
+		func(c *gate.Call, p *gate.SessionPath) (*gate.None, error) {
+			return nil, c.Download(zipType, p.ID+".zip", func(ctx context.Context, w io.Writer) error { return c.Tenant.Export(ctx, w, p.ID) })
+		})
 	gate.DescribeAnswer(operation, http.StatusOK, "", map[string]*huma.Schema{zipType: binary})
-}
-
-func export(c *gate.Call, host *troupe.Host, p *exportParams) error {
-	owner := c.Tenant
-	if p.Tenant != "" && p.Tenant != owner.Name() {
-		if owner.Name() != messages.Operator {
-			return messages.Errorf(messages.RequestForbidden, "only the operator can export another tenant's session")
-		}
-		owner = host.As(p.Tenant)
-	}
-	return c.Download(zipType, p.ID+".zip", func(ctx context.Context, w io.Writer) error { return owner.Export(ctx, w, p.ID) })
 }

@@ -80,6 +80,9 @@ type Command struct {
 	messages.CommandInfo
 	// Run returns the text of a success. It emits nothing if it returns an error.
 	Run func(f Feature, s *Session, call CommandCall) (string, error)
+	// StartsWork reports whether a call can start a turn, and so counts towards the
+	// tenant's limit on them. It is nil if none can.
+	StartsWork func(call CommandCall) bool
 }
 
 // CommandCall is one use of a command.

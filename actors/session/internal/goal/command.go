@@ -15,10 +15,14 @@ const commandName = "goal"
 
 // Commands implements [feature.Feature].
 func (*Feature) Commands() []feature.Command {
-	return []feature.Command{{Run: runCommand, CommandInfo: messages.CommandInfo{
+	return []feature.Command{{Run: runCommand, StartsWork: startsWork, CommandInfo: messages.CommandInfo{
 		Name: commandName, Description: "Set an objective that the session works on until it is done",
 		Input: &messages.CommandInput{Hint: "[OBJECTIVE | edit OBJECTIVE | pause | resume | clear]", Images: true, Files: true},
 	}}}
+}
+
+func startsWork(call feature.CommandCall) bool {
+	return !slices.Contains([]string{"", "pause", "clear"}, call.Args)
 }
 
 func runCommand(own feature.Feature, s *feature.Session, call feature.CommandCall) (_ string, err error) {

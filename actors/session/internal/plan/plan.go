@@ -84,10 +84,14 @@ func (f *Feature) change(s *feature.Session, plan messages.Plan) {
 }
 
 func (*Feature) Commands() []feature.Command {
-	return []feature.Command{{Run: runCommand, CommandInfo: messages.CommandInfo{
+	return []feature.Command{{Run: runCommand, StartsWork: startsWork, CommandInfo: messages.CommandInfo{
 		Name: "plan", Description: "Have the model plan before it acts; /plan off ends that",
 		Input: &messages.CommandInput{Hint: "[MESSAGE | off]", Images: true, Files: true},
 	}}}
+}
+
+func startsWork(call feature.CommandCall) bool {
+	return len(call.Attachments) > 0 || call.Args != "" && !strings.EqualFold(call.Args, "off")
 }
 
 func runCommand(own feature.Feature, s *feature.Session, call feature.CommandCall) (string, error) {

@@ -119,7 +119,8 @@ func (p *Projection) addEntry(entry *Entry) {
 		return
 	}
 	content := entry.Content
-	if entry.Origin != p.model.Origin {
+	// A log of format 1 holds origins in the clear.
+	if messages.OpaqueOrigin(entry.Origin) != p.model.Origin {
 		content = foreign(content)
 	}
 	p.add(messages.ModelMessage{Role: messages.RoleAssistant, Content: content})

@@ -25,7 +25,8 @@ const (
 // mapped files, where a full disk is not an error but a SIGBUS.
 type Reserve struct {
 	dir, path string
-	full      atomic.Bool
+	// left is the free space less the margin, as last measured.
+	left atomic.Int64
 
 	mu sync.Mutex
 	// held is the ballast's size now, and ballast what it should be.
@@ -53,7 +54,10 @@ func (r *Reserve) Scale(size int64) {
 }
 
 // Full reports whether the latest Measure left no room for ordinary writes.
-func (r *Reserve) Full() bool { return r.full.Load() }
+func (r *Reserve) Full() bool { return r.left.Load() < 0 }
+
+// Left returns the room for ordinary writes as of the latest Measure.
+func (r *Reserve) Left() int64 { return max(r.left.Load(), 0) }
 
 // Measure returns the room that there is now. It gives up the ballast when the
 // disk is nearly full, and takes it again when there is room.
@@ -71,7 +75,7 @@ func (r *Reserve) Measure() (Room, error) {
 		r.hold(r.ballast)
 		room, err = r.room()
 	}
-	r.full.Store(room.Free < room.margin)
+	r.left.Store(room.Free - room.margin)
 	return room, err
 }
 
@@ -104,8 +108,13 @@ type Room struct {
 }
 
 // Take sets size bytes aside for an ordinary write, or returns store.ErrFull.
-func (r *Room) Take(size int64) error {
-	if err := r.above(r.margin + size); err != nil {
+func (r *Room) Take(size int64) error { return r.take(size, r.margin) }
+
+// TakeUrgently is Take for a write that stops work. It leaves only room for deletions.
+func (r *Room) TakeUrgently(size int64) error { return r.take(size, 2*floor) }
+
+func (r *Room) take(size, leave int64) error {
+	if err := r.above(leave + size); err != nil {
 		return err
 	}
 	r.Free -= size
