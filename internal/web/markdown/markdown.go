@@ -1,6 +1,6 @@
 // Package markdown turns a model's Markdown into HTML that is safe to put in the page.
 //
-// HTML in the text stays text. A link leads only to http, https or mailto, and any
+// HTML in the text stays text, but for <br> in a table. A link leads only to http, https or mailto, and any
 // other stays text. An image becomes a link, so that showing a reply fetches nothing.
 // Time and output grow no faster than the text: one that would cost more is not rendered.
 package markdown
@@ -14,16 +14,18 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 )
 
-// The parsers are the default ones, less the two that take HTML.
+// The parsers are the default ones, less the two that take HTML, with those of inline.go and math.go.
 var converter = goldmark.New(
 	goldmark.WithParser(parser.NewParser(
 		parser.WithBlockParsers(
 			util.Prioritized(blockMeter{}, 0),
+			util.Prioritized(mathBlockParser{}, 50),
 			util.Prioritized(parser.NewSetextHeadingParser(), 100),
 			util.Prioritized(parser.NewThematicBreakParser(), 200),
 			util.Prioritized(parser.NewListParser(), 300),
@@ -39,16 +41,20 @@ var converter = goldmark.New(
 			util.Prioritized(parser.NewCodeSpanParser(), 100),
 			util.Prioritized(parser.NewLinkParser(), 200),
 			util.Prioritized(parser.NewAutoLinkParser(), 300),
-			util.Prioritized(parser.NewEmphasisParser(), 500),
+			util.Prioritized(mathParser{}, 150),
+			util.Prioritized(breakParser{}, 250),
+			util.Prioritized(delimiterParser{}, 500),
+			util.Prioritized(addressParser{extension.NewLinkifyParser()}, 900),
 		),
 		parser.WithParagraphTransformers(append(parser.DefaultParagraphTransformers(), util.Prioritized(paragraphMeter{}, 0))...),
 		parser.WithASTTransformers(util.Prioritized(links{}, 0)),
 	)),
 	goldmark.WithExtensions(
 		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)),
-		extension.Strikethrough, extension.TaskList, extension.Linkify,
+		extension.TaskList, extension.Linkify,
 	),
-	goldmark.WithRendererOptions(html.WithHardWraps()),
+	goldmark.WithRendererOptions(html.WithHardWraps(),
+		renderer.WithNodeRenderers(util.Prioritized(extension.NewStrikethroughHTMLRenderer(), 500))),
 )
 
 var sanitiser = func() *bluemonday.Policy {

@@ -34,6 +34,27 @@ func TestRender(t *testing.T) {
 	}
 }
 
+func TestTextIsNotChanged(t *testing.T) {
+	const link = `<a href="https://example.com/a" rel="noreferrer noopener" target="_blank">https://example.com/a</a>`
+	for source, want := range map[string]string{
+		"3~5天，费用100~200元":                   "<p>3~5天，费用100~200元</p>",
+		"5~10 and 20~30, ~~~x~~~":           "<p>5~10 and 20~30, ~~~x~~~</p>",
+		"**优点：**速度快，**缺点：**3个":              "<p><strong>优点：</strong>速度快，<strong>缺点：</strong>3个</p>",
+		"这是**“重点”**内容，**好**。":               "<p>这是<strong>“重点”</strong>内容，<strong>好</strong>。</p>",
+		"见https://example.com/a即可":          "<p>见" + link + "即可</p>",
+		"（https://example.com/a）":           "<p>（" + link + "）</p>",
+		"xhttps://example.com 见https: 无":    "<p>xhttps://example.com 见https: 无</p>",
+		`so \(a*b*c\) and \[x_1 < y_1\]`:    `<p>so \(a*b*c\) and \[x_1 &lt; y_1\]</p>`,
+		`$a*b*c\,d$ or $$\{a\}$$`:           `<p>$a*b*c\,d$ or $$\{a\}$$</p>`,
+		"$5 is **less** than $6, **$7**/$8": "<p>$5 is <strong>less</strong> than $6, <strong>$7</strong>/$8</p>",
+		"so\n\\[\na*b*c \\\\\n=\n\\]\n*d*":  `<p>so</p><pre><code>\[a*b*c \\=\]</code></pre><p><em>d</em></p>`,
+		"a|\n-|\n1<br>2<BR/>3":              "<table><thead><tr><th>a</th></tr></thead><tbody><tr><td>1<br>2<br>3</td></tr></tbody></table>",
+		"the <br> tag":                      "<p>the &lt;br&gt; tag</p>",
+	} {
+		assert.Equal(t, want, strings.ReplaceAll(Render(source), "\n", ""), source)
+	}
+}
+
 const reply = "## Plan\n\nFirst **read** the `config` (see [the docs](https://example.com/docs)), then _try_ it.\n\n" +
 	"1. One\n   - nested\n2. Two\n\n```go\nfunc f(a []int) *int { return &a[0] }\n```\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n"
 
@@ -58,7 +79,7 @@ func hostile(n int) map[string]string {
 	return map[string]string{
 		"quotes": times(">"), "lists": times("- ") + "a", "open links": times("[a]("), "angle links": times("[a](<"),
 		"brackets": times("[") + times("]"), "images": times("![[]()"), "emphasis": times("*a_ "), "closers": "a**b" + times("c* "),
-		"tildes": times("~a* "), "autolinks": times("<a"), "addresses": times("a_"), "backticks": ticks.String(), "definitions": definitions.String(),
+		"tildes": times("~~a* "), "formulas": times(`\(a`), "autolinks": times("<a"), "addresses": times("a_"), "backticks": ticks.String(), "definitions": definitions.String(),
 		"table":      times("a|") + "\n" + times("-|") + "\n" + times("a\n"),
 		"references": "[a]: https://" + times("a") + "\n\n" + times("[a]\n\n"),
 	}

@@ -58,7 +58,7 @@ func (blockMeter) Open(parent ast.Node, _ text.Reader, _ parser.Context) (ast.No
 // inlineMeter charges for a mark, whose partner may be looked for in all of its block.
 type inlineMeter struct{}
 
-func (inlineMeter) Trigger() []byte { return []byte("*_~`[]<(") }
+func (inlineMeter) Trigger() []byte { return []byte("*_~`[]<(\\$") }
 
 func (inlineMeter) Parse(parent ast.Node, _ text.Reader, pc parser.Context) ast.Node {
 	if lines := parent.Lines(); lines.Len() > 0 {
