@@ -85,3 +85,12 @@ func TestMarkdownIsRenderedInBatches(t *testing.T) {
 	f.do(route, `{"texts":[`+strings.Repeat(`"",`, 256)+`""]}`).refused(422, messages.RequestInvalid)
 	f.anonymous().do(route, `{"texts":[]}`).refused(401, messages.RequestUnauthorized)
 }
+
+func TestARequestForAnotherAccountIsRefused(t *testing.T) {
+	f := start(t, setup{})
+	require.JSONEq(t, `{"account":"operator"}`, string(f.do("GET /v1/page/account", "").is(200).body))
+	f.with("X-Troupe-Account", "operator").do("GET /v1/sessions", "").is(200)
+	f.with("X-Troupe-Account", "acme").do("POST /v1/sessions", "").refused(401, messages.RequestUnauthorized)
+	_, status := f.socket("/v1/page/events?account=acme")
+	require.Equal(t, http.StatusUnauthorized, status)
+}

@@ -91,7 +91,16 @@ func (c *Call) holding(answer []byte) (written func()) {
 // Lasting is the context of an answer that may take any time. It also ends when
 // the caller's token is revoked. What is read under it holds no share of the memory for answers.
 func (c *Call) Lasting() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(c.Request.Context())
+	return c.untilRevoked(c.Request.Context())
+}
+
+// Detached is the context of work that goes on if the client leaves, though not if its token is revoked.
+func (c *Call) Detached() (context.Context, context.CancelFunc) {
+	return c.untilRevoked(context.WithoutCancel(c.Request.Context()))
+}
+
+func (c *Call) untilRevoked(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
 	stop := context.AfterFunc(c.account.valid, func() { cancel(errRevoked) })
 	return ctx, func() {
 		stop()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"time"
 )
 
 // downloadBytes is what a download is expected to have in memory while it lasts.
@@ -32,6 +31,6 @@ func (c *Call) Download(contentType, name string, write func(context.Context, io
 		return err
 	}
 	c.gate.config.Log.Warn().Err(err).Str("request", c.id).Str("operation", c.operation).Msg("a download was broken off")
-	_ = c.control.SetWriteDeadline(time.Unix(1, 0))
+	c.breakOff()
 	return nil
 }

@@ -51,12 +51,37 @@ func (g *Gate) authorize(c *Call, needs Access) error {
 	if needs == Operator && account.Tenant != messages.Operator {
 		return errOperator
 	}
+	expected, err := url.PathUnescape(c.Request.Header.Get(accountHeader))
+	if err != nil {
+		return messages.Invalid("%s must be a percent-encoded name", accountHeader)
+	}
+	if err := c.Expect(expected); err != nil {
+		return err
+	}
 	if err := c.actAsTenant(); err != nil {
 		return err
 	}
 	c.answer = g.answers.Share(c.account.Tenant)
 	c.ctx = fair.WithShare(c.Request.Context(), c.answer)
 	return account.beginRequest()
+}
+
+// accountHeader names the account that a tab of the page acts for. Tabs share one
+// cookie, so a sign-in in one of them would otherwise change whom the others act for.
+const accountHeader = "X-Troupe-Account"
+
+// Expect refuses a caller who is not the named tenant. An empty name stands for any.
+func (c *Call) Expect(tenant string) error {
+	if tenant != "" && tenant != c.account.Tenant {
+		return messages.Errorf(messages.RequestUnauthorized, "this browser has since signed in to another account")
+	}
+	return nil
+}
+
+// HasCookie reports whether the caller is a browser that has signed in.
+func (c *Call) HasCookie() bool {
+	_, err := c.Request.Cookie(c.gate.cookieName())
+	return err == nil
 }
 
 func (g *Gate) identify(r *http.Request) (*account, error) {

@@ -52,5 +52,8 @@ func sendAttachment(c *gate.Call, p *attachmentParams) error {
 
 func cacheForever(c *gate.Call, etag string) {
 	c.Header().Set("ETag", etag)
-	c.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
+	// A browser's cache would outlive its sign-in.
+	if !c.HasCookie() {
+		c.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
+	}
 }

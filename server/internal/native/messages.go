@@ -43,6 +43,11 @@ type childPromptParams struct {
 	Child string `path:"child" doc:"The id of a direct child."`
 }
 
+type commandParams struct {
+	gate.SessionPath
+	Detach bool `query:"detach" doc:"A slow command goes on if the connection closes."`
+}
+
 type inboxParams struct {
 	gate.SessionPath
 	MessageID string `path:"messageId"`
@@ -84,14 +89,20 @@ func messageRoutes(g *gate.Gate) {
 			return gate.Answer(c.Tenant.Retry(c.Context(), p.ID, request))
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/commands", ID: "run-command", Summary: "Run a command", MaxBody: g.Bodies.Images},
-		func(c *gate.Call, p *gate.SessionPath, request messages.CommandRequest) (*gate.Reply[messages.CommandDone], error) {
+		func(c *gate.Call, p *commandParams, request messages.CommandRequest) (*gate.Reply[messages.CommandDone], error) {
 			switch {
 			case request.Line == "":
 				return nil, messages.Invalid(`line is required, such as "/goal pause"`)
 			case request.Images == nil:
 				return nil, messages.Invalid("images is required, so that none is left behind by mistake; send [] if there are none")
 			}
-			return gate.Answer(c.Tenant.Command(c.Context(), p.ID, request))
+			ctx := c.Context()
+			if p.Detach {
+				detached, cancel := c.Detached()
+				defer cancel()
+				ctx = detached
+			}
+			return nil, c.AnswerSlowly(func() (any, error) { return c.Tenant.Command(ctx, p.ID, request) })
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/questions/{questionId}", ID: "answer-question", Summary: "Answer a question", MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *questionParams, request messages.AnswerRequest) (*gate.Reply[messages.QuestionAnswered], error) {
@@ -123,19 +134,17 @@ func await(c *gate.Call, id string, accepted messages.Accepted, wait func(contex
 	c.ReleaseBody()
 	ctx, cancel := c.Lasting()
 	defer cancel()
-	outcome, err := wait(ctx, id, accepted)
-	if messages.CodeOf(err) == messages.HostUnavailable {
-		// Without this, a caller would take the message for refused and send it twice.
-		return messages.Errorf(messages.HostUnavailable,
-			"the message was accepted as %s and will be answered, but this request can't wait for that; repeat it with the same rpcId, or read the events after %d",
-			accepted.MessageID, accepted.Seq)
-	}
-	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
-	}
-	text, err := messages.Marshal(outcome)
-	if err == nil {
-		c.Send(http.StatusOK, gate.JSONType, append(text, '\n'))
-	}
-	return err
+	return c.AnswerSlowly(func() (any, error) {
+		outcome, err := wait(ctx, id, accepted)
+		if messages.CodeOf(err) == messages.HostUnavailable {
+			// Without this, a caller would take the message for refused and send it twice.
+			return nil, messages.Errorf(messages.HostUnavailable,
+				"the message was accepted as %s and will be answered, but this request can't wait for that; repeat it with the same rpcId, or read the events after %d",
+				accepted.MessageID, accepted.Seq)
+		}
+		if err != nil {
+			return nil, cmp.Or(context.Cause(ctx), err)
+		}
+		return outcome, nil
+	})
 }

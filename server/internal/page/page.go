@@ -25,6 +25,14 @@ type markdownAnswer struct {
 	HTML []string `json:"html" doc:"Sanitised, one for each text. Empty for a text that would cost too much to render."`
 }
 
+type accountAnswer struct {
+	Account string `json:"account" doc:"The tenant whose token or cookie the request has."`
+}
+
+type feedParams struct {
+	Account string `query:"account" doc:"Refuses any other tenant. A browser can't set a WebSocket's headers."`
+}
+
 type socketParams struct {
 	gate.SessionPath
 	After uint64 `query:"after" doc:"Only events with a greater seq."`
@@ -34,6 +42,10 @@ type socketParams struct {
 // browser has six HTTP/1.1 connections to a host for all of its tabs.
 func Register(g *gate.Gate) {
 	g.Page = web.Handler()
+	gate.Handle(g, gate.Route{Pattern: "GET /v1/page/account", ID: "page-account", Summary: "Name the account that is signed in"},
+		func(c *gate.Call, _ *gate.None) (*gate.Reply[accountAnswer], error) {
+			return gate.Answer(accountAnswer{c.Tenant.Name()}, nil)
+		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/page/markdown", ID: "page-markdown", Summary: "Render Markdown for the page", MaxBody: maxMarkdownBody},
 		func(c *gate.Call, _ *gate.None, request markdownRequest) (*gate.Reply[markdownAnswer], error) {
 			return gate.Answer(renderAll(c.Context(), request.Texts))
@@ -41,7 +53,10 @@ func Register(g *gate.Gate) {
 
 	const upgraded = http.StatusSwitchingProtocols
 	feed := gate.Handle(g, gate.Route{Pattern: "GET /v1/page/events", ID: "page-watch", Summary: "Follow all sessions over a WebSocket", Status: upgraded},
-		func(c *gate.Call, _ *gate.None) (*gate.None, error) {
+		func(c *gate.Call, p *feedParams) (*gate.None, error) {
+			if err := c.Expect(p.Account); err != nil {
+				return nil, err
+			}
 			feed, err := c.Tenant.Watch(c.Context())
 			if err != nil {
 				return nil, err
