@@ -18,6 +18,6 @@ export default [
   },
   { files: ['internal/web/static/js/state/**'], languageOptions: { globals: globals['shared-node-browser'] } },
   { files: ['internal/web/static/js/**'], ignores: ['**/ui/prose.js'], rules: { 'no-restricted-syntax': ['error', ...html] } },
-  { files: ['internal/web/test/**'], languageOptions: { globals: globals.node } },
+  { files: ['internal/web/test/**', 'tests/browser/*.mjs'], languageOptions: { globals: globals.node } },
   { files: ['tests/browser/**/*.js'], languageOptions: { globals: globals.browser } },
 ];

@@ -18,7 +18,7 @@ func TestCommandsThatTakeNoImagesKeepTheDraft(t *testing.T) {
 	p.attach(1)
 	for _, line := range []string{"/compact", "/model", "/goal pause", "/plan off"} {
 		p.submit(line)
-		p.seesToast(line + " takes no images")
+		p.seesRefusal(line + " takes no images")
 		p.seesDraft(line, 1)
 		p.erase()
 
@@ -32,7 +32,7 @@ func TestCommandsThatTakeNoImagesKeepTheDraft(t *testing.T) {
 		}
 		p.sees(".claim", name)
 		p.submit(args)
-		p.seesToast(line + " takes no images")
+		p.seesRefusal(line + " takes no images")
 		p.seesDraft(name+" "+args, 1)
 		p.erase()
 	}
@@ -77,7 +77,7 @@ func TestPlanWithAnImageWhileBusy(t *testing.T) {
 	requirePhotos(t, call.Images(), 1)
 	call.Tool("exit_plan_mode", `{"plan":"1. **Dig**"}`)
 	call.Finish()
-	p.sees(".question strong", "Dig")
+	p.sees(".proposal strong", "Dig")
 	p.click(".question .primary")
 	require.Contains(t, s.model.Next().LastText(), "approved")
 	p.sees(".question, .chip.plan")
@@ -119,7 +119,7 @@ func TestWhatIsNotACommand(t *testing.T) {
 	p.submit(" /compact")
 	p.sees(".reply", "/usr/bin", "/compact")
 	p.submit("/nonsense")
-	p.seesToast("There is no command /nonsense")
+	p.seesRefusal("There is no command /nonsense")
 	p.seesDraft("/nonsense", 0)
 	require.Equal(t, []string{"/usr/bin is missing", " /compact"}, accepted(session))
 }
@@ -154,7 +154,7 @@ func TestChildConversations(t *testing.T) {
 	p.sees("h1", "blind child")
 	p.attach(2)
 	p.submit("and you")
-	p.seesToast("takes no images")
+	p.seesRefusal("takes no images")
 	p.seesDraft("and you", 1)
 	p.sees(".rows .person", "begin")
 	require.Equal(t, []string{"begin"}, accepted(blind))

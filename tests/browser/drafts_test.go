@@ -1,8 +1,10 @@
 package browser
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/input"
@@ -18,10 +20,7 @@ func TestPasteDropAndPickerSurviveAReload(t *testing.T) {
 	session := s.host.NewSession()
 	p := s.open(session)
 	p.exec(`probe.paste('pasted.jpg', %s)`, photo(1))
-	dragged := &input.DragData{Items: []*input.DragDataItem{}, Files: []string{photoFile(t, 2)}, DragOperationsMask: 1}
-	for _, step := range []input.DispatchDragEventType{input.DispatchDragEventTypeDragEnter, input.DispatchDragEventTypeDragOver, input.DispatchDragEventTypeDrop} {
-		send(p, input.DispatchDragEvent, input.DispatchDragEventParams{Type: step, X: 600, Y: 300, Data: dragged})
-	}
+	p.drop(photoFile(t, 2))
 	p.seesImages(".rail", 2)
 	p.sees(".veil")
 	p.pick(photoFile(t, 3), photoFile(t, 4))
@@ -71,7 +70,7 @@ func TestRefusedImageComesBackWithWhatWasTypedSince(t *testing.T) {
 	p.submit("before")
 	p.write("after")
 	release()
-	p.seesToast("broken.png")
+	p.seesRefusal("broken.png")
 	p.sees(".message")
 	p.click(".rail li:nth-child(2) .do-close")
 	p.seesDraft("before\n\nafter", 1)
@@ -136,7 +135,7 @@ func TestTakingBackAMessageThatCannotBeSent(t *testing.T) {
 	s.host.Kill()
 	p.attach(1)
 	p.submit("never mind")
-	p.click(".rows .trouble button")
+	p.clickAt(p.click(".rows .trouble button"), 2)
 	p.seesDraft("never mind", 1)
 	p.sees(".message")
 }
@@ -156,7 +155,7 @@ func TestRestartMidReplyCatchesUp(t *testing.T) {
 	s.model.Next().Reply("a whole answer")
 	p.sees(".reply", "a whole answer")
 	p.sees(".note.warning", "restarted")
-	p.sees(".session", "newcomer", "first")
+	p.sees(".session", "first", "newcomer")
 }
 
 func TestTabsAgree(t *testing.T) {
@@ -203,4 +202,153 @@ func TestTenTabsDoNotStarveEachOther(t *testing.T) {
 		p.sees(".reply strong", sessions[i].ID)
 		p.await(`probe.all('[data-status=running]').length === 10`)
 	}
+}
+
+func TestASwallowedSendIsRepeated(t *testing.T) {
+	s := newScene(t, parrot)
+	g := s.gate()
+	session := s.host.NewSession()
+	p := s.open(session)
+	g.on("prompt", func(_ http.ResponseWriter, r *http.Request) {
+		g.on("prompt", nil)
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	})
+	p.exec(`probe.hurry()`)
+	p.submit("one")
+	p.submit("two")
+	p.sees(".reply", "re: one", "re: two")
+	require.Equal(t, []string{"one", "two"}, accepted(session))
+}
+
+func TestTakingBackWhatTheHostHadCommitted(t *testing.T) {
+	s := newScene(t, parrot)
+	session := s.host.NewSession()
+	g := s.gate()
+	p := s.open(session)
+	committed, killed := make(chan struct{}), make(chan struct{})
+	g.on("prompt", func(w http.ResponseWriter, r *http.Request) {
+		g.on("prompt", nil)
+		g.host.ServeHTTP(httptest.NewRecorder(), r)
+		close(committed)
+		<-killed
+		w.WriteHeader(http.StatusBadGateway)
+	})
+	p.exec(`probe.deafen()`)
+	p.submit("once")
+	<-committed
+	s.host.Kill()
+	close(killed)
+	p.click(".rows .trouble button")
+	p.seesDraft("once", 0)
+	s.host.Start()
+	p.seesToast("had already reached the host")
+	p.seesDraft("", 0)
+	require.Equal(t, []string{"once"}, accepted(session))
+}
+
+func TestTwoNewSessionsWhileTheHostIsDown(t *testing.T) {
+	s := newScene(t, parrot)
+	p := s.open(nil)
+	s.host.Kill()
+	p.submit("one")
+	p.click(".new")
+	p.sees(".message")
+	p.sees("#draft:focus", "")
+	p.submit("two")
+	p.sees(".session", "one", "two")
+	s.host.Start()
+	p.sees(".reply", "re: two")
+	p.await(`probe.texts('.sessions [data-id] .title').sort().join() === 'one,two'`)
+}
+
+func TestARefusalStaysBesideItsDraft(t *testing.T) {
+	s := newScene(t, parrot)
+	release := s.gate().holdPrompts(t)
+	session := s.host.NewSession(messages.CreateRequest{Title: "photos"})
+	p := s.open(session)
+	p.pick(writeFile(t, "broken.png", mock.PNG(1)[:20]))
+	p.submit("look")
+	p.click(".new")
+	p.sees("h1", "New session")
+	release()
+	p.sees(".toast", "“photos”")
+	p.click(".toast a")
+	p.sees("h1", "photos")
+	p.reload()
+	p.sees(".refusal", "broken.png")
+
+	// A refused first message leaves no session behind.
+	p.click(".new")
+	p.sees("h1", "New session")
+	p.pick(writeFile(t, "broken.png", mock.PNG(1)[:20]))
+	p.submit("first")
+	p.sees(".refusal", "broken.png")
+	s.host.NewSession(messages.CreateRequest{Title: "later"})
+	p.sees(".session", "later", "photos")
+}
+
+func TestTextTypedBesideTheComposerIsKept(t *testing.T) {
+	s := newScene(t, mock.Options{})
+	other := s.host.NewSession()
+	session, call := s.planning()
+	call.Tool("write_file", `{}`)
+	call.Finish()
+	session.Queue("queued")
+	p := s.open(session)
+	p.click(".question textarea")
+	p.write("be careful")
+	p.click(".queued .do-edit")
+	p.write(", edited")
+	const kept = `probe.all('.tray textarea').map(field => field.value).join('|') === 'be careful|queued, edited'`
+	p.reload()
+	p.await(kept)
+	p.show(other)
+	p.show(session)
+	p.await(kept)
+
+	p.click(".question .primary")
+	p.sees(".steering li", "be careful")
+	p.sees(".question[data-kind=tool]", "write_file")
+	require.NoError(t, s.host.Delete(s.host.Context(), session.ID))
+	p.sees("h1", "New session")
+	p.seesDraft("queued, edited", 0)
+}
+
+func TestPastedTextStaysAndAFolderIsRefused(t *testing.T) {
+	s := newScene(t, parrot)
+	p := s.open(nil)
+	require.True(t, eval[bool](p, `probe.paste('a.jpg', %s, 'a caption')`, photo(1)))
+	require.False(t, eval[bool](p, `probe.paste('b.jpg', %s, '/photos/b.jpg')`, photo(2)))
+	p.drop(t.TempDir())
+	p.seesToast("is a folder")
+	p.seesImages(".rail", 2)
+}
+
+func TestCompactGoesOnThroughAReload(t *testing.T) {
+	s := newScene(t, mock.Options{})
+	session := s.host.NewSession()
+	for range 3 {
+		session.Queue(strings.Repeat("history ", 200))
+		s.model.Next().Reply("noted")
+		session.AwaitIdle()
+	}
+	p := s.open(session)
+	p.submit("/compact")
+	call := s.model.Next()
+	p.reload()
+	p.sees(".activity", "Summarising")
+	call.Reply("a summary")
+	p.sees(".summary", "was summarised")
+	p.seesDraft("", 0)
+	require.Len(t, harness.Logged[*messages.CommandRun](session), 1)
+}
+
+func TestEnterOnAPhoneBreaksTheLine(t *testing.T) {
+	s := newScene(t, parrot)
+	p := s.open(nil)
+	p.usePhone()
+	p.submit("two")
+	p.write("lines")
+	p.seesDraft("two\nlines", 0)
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -19,6 +21,8 @@ import (
 )
 
 var screenshots = flag.String("screenshots", "", "check each state in both themes at both widths, and save its pictures in this `folder`")
+
+var chinese = flag.Bool("chinese", false, "show the page in Chinese, for the tests of its looks")
 
 type look struct {
 	theme string
@@ -57,7 +61,7 @@ func (p *tab) inspect(state string, looks ...look) {
 	}
 	for _, l := range looks {
 		p.wear(l)
-		name := fmt.Sprintf("%s-%s-%d", state, l.theme, l.width)
+		name := fmt.Sprintf("%s-%s-%d-%s", state, l.theme, l.width, eval[string](p, `document.documentElement.lang.slice(0, 2)`))
 		if *screenshots != "" {
 			picture, err := run(p, chromedp.CaptureScreenshot())
 			require.NoError(p.t, err)
@@ -75,7 +79,7 @@ func TestLooksOfTheStart(t *testing.T) {
 	s := newScene(t, parrot)
 	p := s.newTab()
 	p.do(chromedp.Navigate(s.url + "/#code=stale"))
-	p.sees(".problem", "has expired")
+	p.await(`probe.texts(".problem")[0]`)
 	p.inspect("sign-in")
 	p.submit(harness.Token)
 	p.awaitReady()
@@ -94,7 +98,7 @@ func TestLooksOfTheStart(t *testing.T) {
 	s.host.Kill()
 	p.click("#draft")
 	p.submit("Is anyone there?")
-	p.sees(".rows .trouble", "Trying again")
+	p.sees(".rows .trouble", "")
 	p.attach(3)
 	p.submit("/model blind")
 	p.inspect("offline")
@@ -133,7 +137,7 @@ func TestLooksOfAConversation(t *testing.T) {
 	p.click(".reasoning summary")
 	p.click(".call summary")
 	p.click(".queued .do-edit")
-	p.sees(".chip.plan", "Plan")
+	p.sees(".chip.plan", "")
 	p.inspect("waiting")
 	p.press("Escape", 0)
 
@@ -144,6 +148,30 @@ func TestLooksOfAConversation(t *testing.T) {
 	p.sees(".do-menu:focus", "")
 	p.click("header .do-trash")
 	p.inspect("delete")
+}
+
+func TestLooksOfWaitsAndRefusals(t *testing.T) {
+	s := newScene(t, mock.Options{})
+	session, call := s.planning()
+	p := s.open(session)
+	call.Tool("write_file", toJSON(map[string]string{"text": strings.Repeat("A line of the notes.\n", 300), "path": "笔记/route.md"}))
+	call.Finish()
+	p.sees(".question dt", "path", "text")
+	p.inspect("approval")
+	p.click(".question .actions .button")
+	s.model.Next().FailRetryAfter(429, 5*time.Minute)
+	p.sees(".retry", "")
+	for n := range 10 {
+		session.Queue(fmt.Sprint("Follow-up ", n+1))
+	}
+	p.pick(writeFile(t, "broken.png", mock.PNG(1)[:20]), writeFile(t, "empty.png", nil))
+	p.submit("And this map")
+	p.sees(".refusal", "broken.png")
+	p.inspect("wait")
+	p.click("header .do-edit")
+	p.submit(strings.Repeat("long ", 300))
+	p.sees("dialog .problem", "1024")
+	p.inspect("rename")
 }
 
 func TestLooksOfQuestionsAndTrouble(t *testing.T) {
@@ -164,14 +192,15 @@ func TestLooksOfQuestionsAndTrouble(t *testing.T) {
 	call.Tool("exit_plan_mode", `{"plan":"## Steps\n\n1. Merge the two notes\n2. Add the **bus times**\n\n- [x] Map checked"}`)
 	call.Tool("read_map", `{"sheet":14}`)
 	call.Finish()
-	p.sees(".question", "Merge", "read_map")
+	p.sees(".question", "", "read_map")
+	p.sees(".proposal", "Merge")
 	p.inspect("review")
 	session.Cancel(messages.CancelRequest{})
 
 	session.Run("/goal Finish the notes")
 	s.model.Next().Fail(503, "The service is overloaded.")
 	s.model.Next().Fail(401, "The key has expired.")
-	p.sees(".goal", "Blocked")
+	p.sees(".goal[data-phase=blocked]", "")
 	p.submit("/compact")
 	s.model.Next().Reply("The user wants **tidy** route notes.")
 	p.seesDraft("", 0)
@@ -180,4 +209,10 @@ func TestLooksOfQuestionsAndTrouble(t *testing.T) {
 	p.inspect("trouble")
 	// Neither the composer's changes of height nor the window's count as scrolling away.
 	p.sees(".do-down")
+}
+
+// useChinese applies from the next load on.
+func (p *tab) useChinese() {
+	p.t.Helper()
+	send(p, emulation.SetUserAgentOverride, emulation.SetUserAgentOverrideParams{UserAgent: "test", AcceptLanguage: "fr,zh-CN,en"})
 }

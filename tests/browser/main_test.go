@@ -1,4 +1,4 @@
-// Package browser tests the page in real Chromium, against the real binary.
+// Package browser tests the page in real Chromium, and its main paths in Firefox, against the real binary.
 //
 // The browser reaches the host by a name that is not localhost, over plain
 // HTTP/1.1, so the page has none of a secure context's APIs.
@@ -31,7 +31,11 @@ import (
 	"troupe/tests/mock"
 )
 
-const hostName = "troupe.test"
+const (
+	hostName = "troupe.test"
+	// acmeToken is that of the tenant "acme".
+	acmeToken = "the-token-of-acme"
+)
 
 var chromium struct {
 	once sync.Once
@@ -55,7 +59,7 @@ func newProfile(t testing.TB) context.Context {
 	program := testenv.Program(t, "chromium")
 	chromium.once.Do(func() {
 		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
-			chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
+			chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server", true), chromedp.IgnoreCertErrors, chromedp.Flag("disable-component-update", true),
 			// Each window would start processes for parts of its frame that no one sees.
 			chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,PreloadTopChromeWebUI,SpareRendererForSitePerProcess"),
 			chromedp.Flag("host-resolver-rules", "MAP "+hostName+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
@@ -82,6 +86,8 @@ type scene struct {
 	profile context.Context
 	url     string
 	tabs    int
+	// token, unless empty, is what the browser signs in with in place of the operator's.
+	token string
 }
 
 // parrot answers each call with its last text.
@@ -92,11 +98,23 @@ func newScene(t testing.TB, options mock.Options) *scene {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
-	s := &scene{t: t, profile: newProfile(t), model: mock.New(t, options)}
-	s.host = harness.Start(t,
-		`default_model = "main"`, fmt.Sprintf("[server]\nallowed_hosts = [%q]", hostName),
+	profile := newProfile(t)
+	s := newHostScene(t, options)
+	s.profile = profile
+	return s
+}
+
+// newHostScene returns a scene without Chromium. It takes any further keys for the config's [server].
+func newHostScene(t testing.TB, options mock.Options, server ...string) *scene {
+	t.Helper()
+	s := &scene{t: t, model: mock.New(t, options)}
+	s.host = harness.New(t,
+		`default_model = "main"`, fmt.Sprintf("[server]\nallowed_hosts = [%q]", hostName), strings.Join(server, "\n"),
+		"[tenants.acme]", `token_env = "ACME"`,
 		s.model.TOML("blind", mock.OpenAI), "images = false", s.model.TOML("main", mock.OpenAI), "images = true",
 	)
+	s.host.Env = append(s.host.Env, "ACME="+acmeToken)
+	s.host.Start()
 	s.url = byName(s.host.URL)
 	return s
 }

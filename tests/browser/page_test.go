@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
@@ -34,6 +33,7 @@ func TestSignInByToken(t *testing.T) {
 
 	other := s.open(session)
 	p.write("a secret draft")
+	p.click(".do-theme")
 	p.click(".do-leave")
 	loaded, otherLoaded := p.nextLoad(), other.nextLoad()
 	p.click("dialog .danger")
@@ -41,7 +41,8 @@ func TestSignInByToken(t *testing.T) {
 	otherLoaded()
 	p.sees("#token", "")
 	other.sees("#token", "")
-	require.Zero(t, eval[int](p, `localStorage.length`))
+	require.Equal(t, []string{"troupe:theme"}, eval[[]string](p, `Object.keys(localStorage)`))
+	require.Equal(t, "dark", eval[string](p, `document.documentElement.style.colorScheme`))
 }
 
 func TestSignInByTheLinkThatServePrints(t *testing.T) {
@@ -88,7 +89,7 @@ func TestHTMLStaysText(t *testing.T) {
 
 	p.click(".reasoning summary")
 	p.click(".call summary")
-	for _, selector := range []string{"h1", ".session", ".bubble", ".reasoning", ".gist", ".call .verbatim:last-child"} {
+	for _, selector := range []string{"h1", ".session", ".bubble", ".reasoning", ".gist", ".card > .fold-body > .verbatim:last-child"} {
 		p.sees(selector, attack)
 	}
 	p.sees(".reply .prose", "<img src=x onerror=alert(1)><b>bold go (javascript:alert(1))")
@@ -149,7 +150,15 @@ func TestForkRenameAndDelete(t *testing.T) {
 	p.sees(".note", "This fork begins here")
 	p.sees(".reply", "re: one")
 
+	p.sees("h1", "Fork of one")
+
 	p.click("header .do-edit")
+	p.submit("  ")
+	p.sees("dialog input:invalid", "")
+	p.submit(strings.Repeat("long ", 300))
+	p.sees("dialog .problem", "the limit is")
+	p.await(`probe.all('dialog input')[0].value.length > 1000`)
+	p.erase()
 	p.submit("another way")
 	p.sees(".session", "another way", "one")
 	p.click("header .do-trash")
@@ -192,7 +201,7 @@ func TestApprovalAndToolQuestions(t *testing.T) {
 	shoot := func(call *mock.Call) {
 		call.Tool("camera", `{"id":12345678901234567890}`)
 		call.Finish()
-		p.sees(".question[data-kind=approval]", `"id": 12345678901234567890`)
+		p.sees(".question[data-kind=approval]", "12345678901234567890")
 	}
 	shoot(s.model.Next())
 	p.click(".question textarea")
@@ -249,11 +258,15 @@ func TestListPagesAsItIsScrolled(t *testing.T) {
 func TestChineseFollowsTheBrowser(t *testing.T) {
 	s := newScene(t, parrot)
 	p := s.open(nil)
-	send(p, emulation.SetUserAgentOverride, emulation.SetUserAgentOverrideParams{UserAgent: "test", AcceptLanguage: "fr,zh-CN,en"})
+	p.useChinese()
 	p.reload()
 	p.sees("h1", "新建会话")
 	p.attach(1)
 	p.submit("/compact")
-	p.sees(".toast", "/compact 不接受图片")
+	p.seesRefusal("/compact 不接受图片")
+	p.erase()
+	p.pick(writeFile(t, "broken.png", mock.PNG(1)[:20]))
+	p.submit("看看")
+	p.sees(".refusal", "图片已损坏")
 	p.inspect("chinese")
 }

@@ -6,6 +6,11 @@ addEventListener('securitypolicyviolation', ({ violatedDirective, blockedURI }) 
 
 const all = (selector) => [...document.querySelectorAll(selector)].filter((node) => node.checkVisibility());
 
+// This comes before the page's own listener, which holds some clicks back.
+addEventListener('click', ({ target, isTrusted }) => {
+  if (isTrusted && globalThis.probe.aimed) globalThis.probe.landing = globalThis.probe.aimed.contains(target) ? 'held' : `missed, and hit ${target.outerHTML.slice(0, 200)}`;
+}, true);
+
 const sockets = [];
 globalThis.WebSocket = class extends WebSocket {
   constructor(url) {
@@ -14,7 +19,16 @@ globalThis.WebSocket = class extends WebSocket {
   }
 };
 
+globalThis.XMLHttpRequest = class extends XMLHttpRequest {
+  open(method, url) {
+    if (method !== 'GET' && !url.endsWith('markdown')) globalThis.probe.writes++;
+    super.open(method, url);
+  }
+};
+
 globalThis.probe = {
+  /** How many requests the page has made that change something. */
+  writes: 0,
   /** Makes the sockets that are open lose all that they get from now on. */
   deafen: () => sockets.forEach((socket) => (socket.onmessage = null)),
   all,
@@ -32,8 +46,9 @@ globalThis.probe = {
     return found.length === texts.length && texts.every((text, i) => found[i].includes(text));
   },
 
-  /** The middle of an element, once it is at rest and a click there would reach it. */
+  /** The middle of an element, once it is at rest and a click there would reach it and act. */
   async aim(selector) {
+    const { takesClick } = await import(new URL('static/js/ui/clicks.js', location.href));
     let point;
     await this.until(() => {
       const [node] = all(selector);
@@ -41,8 +56,12 @@ globalThis.probe = {
       const box = node?.getBoundingClientRect();
       const before = String(point);
       point = box && [box.x + box.width / 2, box.y + box.height / 2];
-      return point && String(point) === before && !node.disabled && node.contains(document.elementFromPoint(...point));
+      this.aimed = node;
+      return point && String(point) === before && !node.disabled && node.contains(document.elementFromPoint(...point))
+        && takesClick(node, { clientX: point[0], clientY: point[1], timeStamp: performance.now() });
     });
+    this.landing = '';
+    this.aimed.addEventListener('click', () => (this.landing = ''), { once: true });
     return point;
   },
 
@@ -63,10 +82,28 @@ globalThis.probe = {
     }, { once: true });
   },
 
-  paste(name, base64) {
+  /** Reports whether the browser would go on to insert the text. */
+  paste(name, base64, text = '') {
     const clipboardData = new DataTransfer();
+    clipboardData.setData('text/plain', text);
     clipboardData.items.add(new File([Uint8Array.fromBase64(base64)], name, { type: 'image/jpeg' }));
-    document.activeElement.dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true, cancelable: true }));
+    return document.activeElement.dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true, cancelable: true }));
+  },
+
+  /** Makes the page's long time-outs pass twenty times as fast. */
+  hurry() {
+    const real = setTimeout;
+    globalThis.setTimeout = (run, ms) => real(run, ms >= 20_000 && ms < 30_000 ? ms / 20 : ms);
+  },
+
+  /** Puts the page's clock ahead. */
+  advance(ms) {
+    globalThis.Date = class extends Date {
+      constructor(...given) {
+        super(...(given.length ? given : [Date.now()]));
+      }
+      static now = () => performance.timeOrigin + performance.now() + ms;
+    };
   },
 
   /** Whether leaving the page now would make the browser ask first. */

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -48,6 +49,9 @@ func (s *scene) newTab() *tab {
 		// Without a GPU, spinners would take most of the tests' time.
 		p.prefer("light")
 	}
+	if *chinese {
+		p.useChinese()
+	}
 	send(p, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: "{" + probe + "}"})
 
 	watching, stop := context.WithCancel(p.ctx)
@@ -74,11 +78,32 @@ func (s *scene) open(session *harness.Session) *tab {
 	p := s.newTab()
 	if s.tabs == 1 {
 		p.do(chromedp.Navigate(s.url + "/healthz"))
-		require.True(s.t, eval[bool](p, `fetch('/v1/login', {method: 'POST', body: %s}).then(r => r.ok)`, toJSON(map[string]string{"token": harness.Token})))
+		p.setCookie(cmp.Or(s.token, harness.Token))
 	}
 	p.do(chromedp.Navigate(s.link(session)))
 	p.awaitReady()
 	return p
+}
+
+// setCookie signs the browser in behind the page's back.
+func (p *tab) setCookie(token string) {
+	p.t.Helper()
+	require.True(p.t, eval[bool](p, `fetch('/v1/login', {method: 'POST', body: %s}).then(r => r.ok)`, toJSON(map[string]string{"token": token})))
+}
+
+// show goes to a session as a link would.
+func (p *tab) show(session *harness.Session) {
+	p.t.Helper()
+	p.exec(`location.hash = '#/s/' + %s`, session.ID)
+	p.await(`document.querySelector('[aria-current]')?.hash === location.hash`)
+	p.awaitReady()
+}
+
+// usePhone gives the tab a narrow touch screen.
+func (p *tab) usePhone() {
+	p.t.Helper()
+	p.do(chromedp.EmulateViewport(390, 844, chromedp.EmulateTouch))
+	p.await(`innerWidth === 390 && matchMedia('(pointer: coarse)').matches`)
 }
 
 func (s *scene) link(session *harness.Session) string {
@@ -185,14 +210,39 @@ func (p *tab) seesDraft(text string, images int) {
 func (p *tab) seesToast(text string) {
 	p.t.Helper()
 	p.sees(".toast", text)
-	p.click(".toast button")
-	p.click("#draft")
+	p.exec(`probe.all('.toast button')[0].click(); draft.focus()`)
 }
 
-func (p *tab) click(selector string) {
+// seesRefusal waits for the reason beside the draft, and dismisses it.
+func (p *tab) seesRefusal(text string) {
 	p.t.Helper()
-	point := eval[[2]float64](p, `probe.aim(%s)`, selector)
-	p.do(chromedp.MouseClickXY(point[0], point[1]))
+	p.sees(".refusal", text)
+	p.exec(`probe.all('.refusal button')[0].click()`)
+}
+
+// click clicks again, as a user would, if the page held the click back because its target had just moved.
+func (p *tab) click(selector string) (point [2]float64) {
+	p.t.Helper()
+	point = p.aim(selector)
+	p.clickAt(point, 1)
+	// After a click that loads another page, there is nothing to ask.
+	landing, _ := run(p, chromedp.Evaluate[string](`probe.landing ?? ''`))
+	if landing == "held" {
+		return p.click(selector)
+	}
+	require.Empty(p.t, landing, "the click on %s", selector)
+	return point
+}
+
+func (p *tab) aim(selector string) [2]float64 {
+	p.t.Helper()
+	return eval[[2]float64](p, `probe.aim(%s)`, selector)
+}
+
+// clickAt makes the nth click of a series.
+func (p *tab) clickAt(point [2]float64, nth int) {
+	p.t.Helper()
+	p.do(chromedp.MouseClickXY(point[0], point[1], chromedp.ClickCount(nth)))
 }
 
 // write types into whatever has the focus.
@@ -241,4 +291,12 @@ func (p *tab) attach(numbers ...int) {
 	}
 	p.pick(paths...)
 	p.seesImages(".rail", len(numbers))
+}
+
+func (p *tab) drop(paths ...string) {
+	p.t.Helper()
+	dragged := &input.DragData{Items: []*input.DragDataItem{}, Files: paths, DragOperationsMask: 1}
+	for _, step := range []input.DispatchDragEventType{input.DispatchDragEventTypeDragEnter, input.DispatchDragEventTypeDragOver, input.DispatchDragEventTypeDrop} {
+		send(p, input.DispatchDragEvent, input.DispatchDragEventParams{Type: step, X: 600, Y: 300, Data: dragged})
+	}
 }

@@ -1,6 +1,7 @@
-import { deepEqual, equal, match } from 'node:assert/strict';
+import { deepEqual, equal, match, rejects } from 'node:assert/strict';
 import { test } from 'node:test';
 import { parseCommand } from '../static/js/state/composer.js';
+import { Fields } from '../static/js/state/fields.js';
 import { modeOf } from '../static/js/state/keys.js';
 import { STRINGS } from '../static/js/strings.js';
 import { file, rig } from './rig.js';
@@ -45,7 +46,7 @@ for (const [text, why] of [['/compact', /no images/], ['/model', /no images/], [
     const page = rig();
     page.composer.attach([file('a')]);
     await page.send(text);
-    match(page.notices.join(), why);
+    match(page.composer.draft.refusal, why);
     deepEqual([page.draft(), page.requests, page.popups], [[text, 'a'], [], 0]);
   });
 }
@@ -55,7 +56,9 @@ test('each file that is not taken is named', async () => {
   page.composer.attach([file('doc', 1, 'application/pdf'), file('empty', 0), file('huge', 11), file('a', 8, ''), file('b', 8), file('c')]);
   await page.send('too much together');
   deepEqual(page.draft(), ['too much together', 'a', 'b']);
-  match(page.notices.join('|'), /^doc .*\|empty .*\|huge .*\|.*at most 2.*\|The images add up/);
+  equal(page.notices.length, 1);
+  match(page.notices[0], /^doc .*\nempty .*\nhuge .*\nc .*at most 2/);
+  match(page.composer.draft.refusal, /^The images add up/);
 });
 
 test('only success clears a command, and only what it took', async () => {
@@ -80,4 +83,18 @@ test('every string is in both languages, with the same blanks', () => {
     match(chinese, /\p{Script=Han}/u, key);
     deepEqual(blanks(chinese), blanks(english), key);
   }
+});
+
+test('the model of a new session outlasts a reload', () => {
+  const first = rig();
+  first.composer.model = 'other';
+  equal(rig(first.records).composer.model, 'other');
+});
+
+test('text typed beside the composer is kept, and goes to the draft when its subject has gone', async () => {
+  const { shelf, drafts } = rig();
+  new Fields(shelf, drafts).set('s', 'question', 'why');
+  const fields = new Fields(shelf, drafts);
+  await rejects(fields.spend('question', () => Promise.reject(new Error('offline'))));
+  deepEqual([fields.get('question'), fields.rescue('s', () => true), fields.rescue('s'), drafts.get('s').text], ['why', false, true, 'why']);
 });

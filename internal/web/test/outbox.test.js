@@ -1,6 +1,6 @@
 import { deepEqual, equal } from 'node:assert/strict';
 import { test } from 'node:test';
-import { Refusal } from '../static/js/host/api.js';
+import { Refusal, SILENCE_MS, Silence } from '../static/js/host/request.js';
 import { NEW } from '../static/js/state/drafts.js';
 import { place } from '../static/js/state/placement.js';
 import { file, rig, settle } from './rig.js';
@@ -24,7 +24,7 @@ test('submissions leave in order, and are repeated under their rpcId', async () 
   await page.send('two');
   for (const failure of [new TypeError('network'), new Refusal(503, {}), new Refusal(429, {}), new Refusal(401, {})]) {
     await page.answer(failure);
-    page.outbox.retryNow();
+    page.outbox.resume();
     await settle();
   }
   await page.answer({ seq: 2 });
@@ -47,14 +47,14 @@ test('a submission shows until the conversation has it, whichever is first of an
   deepEqual([places(page), texts(page), page.images.size], [['', 'three', ''], ['one', 'two', 'three'], 0]);
 });
 
-test('what is refused goes back ahead of the draft, and the rest goes on', async () => {
+test('what is refused goes back ahead of the draft, with what was behind it', async () => {
   const page = rig();
   page.composer.attach([file('a')]);
   await page.send('one');
   await page.send('two');
   page.composer.type('three');
   await page.answer(new Refusal(422, { detail: 'bad image' }));
-  deepEqual([page.draft(), page.notices, texts(page), page.images.size], [['one\n\nthree', 'a'], ['bad image'], ['one', 'two'], 1]);
+  deepEqual([page.draft(), page.notices, texts(page), page.images.size], [['one\n\ntwo\n\nthree', 'a'], ['bad image'], ['one'], 1]);
 });
 
 test('a message to a deleted session goes to the draft of a new one', async () => {
@@ -72,7 +72,7 @@ test('a second page sends what the first left, and a refusal is returned once', 
   await settle();
   equal(second.requests[0].rpcId, first.requests[0].rpcId);
   for (const page of [first, second]) await page.answer(new Refusal(422, {}));
-  deepEqual([second.draft(), texts(second)], [['one'], ['one', 'two']]);
+  deepEqual([second.draft(), texts(second)], [['one\n\ntwo'], ['one']]);
 });
 
 test('a submission too old to repeat safely goes back to the draft', async () => {
@@ -104,4 +104,69 @@ test('one session is created for all that is written before it exists', async ()
   await page.answer({ seq: 2 });
   deepEqual(page.requests.map(({ name, sessionId }) => [name, sessionId]), [['create', undefined], ['prompt', 's'], ['prompt', 's']]);
   deepEqual([page.draft(), page.drafts.get(NEW).text], [['three'], '']);
+});
+
+test('a send that gets no answer says so, and is repeated with more time', async () => {
+  const page = rig();
+  await page.send('one');
+  await page.answer(new Silence());
+  equal(page.outbox.of('s')[0].trouble, 'The host has not answered');
+  page.outbox.resume();
+  await settle();
+  deepEqual([page.requests[1].rpcId, page.requests[1].silenceMs], [page.requests[0].rpcId, 2 * SILENCE_MS]);
+});
+
+/** Returns a page on which the first of these messages has failed, and has been taken back. */
+async function takenBack(...messages) {
+  const page = rig();
+  for (const text of messages) await page.send(text);
+  page.outbox.withdraw(page.requests[0].rpcId);
+  await page.answer(new TypeError('network'));
+  return page;
+}
+
+test('taking back returns what was behind too, in order', async () => {
+  const page = await takenBack('one', 'two', 'three');
+  deepEqual([page.draft(), texts(page)], [['one\n\ntwo\n\nthree'], ['one']]);
+});
+
+test('what was taken back and is sent unchanged keeps its rpcId', async () => {
+  const page = await takenBack('one', 'two');
+  page.composer.submit('queue');
+  await settle();
+  await page.answer({ seq: 2 });
+  deepEqual([texts(page), page.requests[1].rpcId, page.draft()], [['one', 'one', 'two'], page.requests[0].rpcId, ['']]);
+
+  const edited = await takenBack('one');
+  await edited.send('one more');
+  deepEqual([texts(edited), new Set(edited.requests.map(({ rpcId }) => rpcId)).size], [['one', 'one more'], 2]);
+});
+
+test('what a closed tab left goes out ahead of a later message', async () => {
+  const open = rig();
+  await rig(open.records).send('first');
+  await open.send('second');
+  await open.answer({ seq: 2 });
+  deepEqual(texts(open), ['first', 'second']);
+});
+
+test('each new session is its own, though the host has created neither', async () => {
+  const page = rig();
+  for (const text of ['one', 'two']) {
+    page.composer.sessionId = NEW;
+    await page.send(text);
+  }
+  page.requests.forEach(({ resolve }, i) => resolve({ id: `s${i}` }));
+  await settle();
+  deepEqual(page.requests.slice(2).map(({ sessionId, content }) => [sessionId, content[0].text]), [['s0', 'one'], ['s1', 'two']]);
+});
+
+test('a refused first message gives up its session, and its reason outlasts a reload', async () => {
+  const page = rig();
+  page.composer.sessionId = NEW;
+  await page.send('one');
+  await page.answer({ id: 's' });
+  await page.answer(new Refusal(422, { detail: 'no' }));
+  const { text, refusal } = rig(page.records).drafts.get(NEW);
+  deepEqual([page.unused, page.composer.sessionId, text, refusal], [['s'], NEW, 'one', 'no']);
 });

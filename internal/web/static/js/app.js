@@ -1,47 +1,76 @@
-/** @import {Change, Session} from './types.js' */
-import { api, auth, explain } from './host/api.js';
+/** @import {Conversation} from './state/conversation.js' */
+/** @import {Change, Question, Session} from './types.js' */
+import { api } from './host/api.js';
+import { Endings } from './host/endings.js';
 import { Follower } from './host/follower.js';
+import { auth, explain } from './host/request.js';
 import { BrowserShelf } from './host/shelf.js';
 import { keepOpen } from './host/socket.js';
 import { Composer } from './state/composer.js';
 import { Directory } from './state/directory.js';
-import { Drafts, NEW } from './state/drafts.js';
+import { Drafts, NEW, isLocal } from './state/drafts.js';
+import { Fields } from './state/fields.js';
+import { newId } from './state/message.js';
 import { Outbox } from './state/outbox.js';
-import { t } from './strings.js';
+import { explainCode, t } from './strings.js';
 
 /**
  * @typedef {object} Screen
  * @property {() => void} render
- * @property {(text: string) => void} notify
+ * @property {(text: string, sessionId?: string) => void} notify With a link to the session, if one is given.
  * @property {() => void} chooseModel
  */
 
-/** The key on the shelf by which one tab tells the others. */
-const SIGNED_OUT = 'signed-out';
+/** How many conversations are kept for a return to them. */
+const KEPT = 5;
+/** What depends on the time of day is brought up to date this often. */
+const CLOCK_MS = 5000;
+/** The longest that a stop is put off for a look at the children's inboxes. */
+const LOOK_MS = 300;
 
 /** @param {string} id */
 export const linkTo = (id) => (id === NEW ? '#/' : `#/s/${id}`);
 
-/** Joins the page's state to the host. Views read it and call it; it knows no element. */
+/** Joins one account's state to the host. Views read it and call it; it knows no element. */
 export class App {
   /** @type {Follower | undefined} */
   follower;
-  signedOut = false;
   directory = new Directory(api);
+  endings = new Endings(() => this.renderSoon());
+  /** @type {Conversation[]} */
+  #kept = [];
   #feedLost = false;
   #scheduled = false;
   #screen;
 
-  /** @param {Screen} screen */
-  constructor(screen) {
+  /**
+   * @param {string} account
+   * @param {Screen} screen
+   */
+  constructor(account, screen) {
     const { notify, chooseModel } = screen;
+    const changed = () => this.render();
+    this.account = account;
     this.#screen = screen;
     this.notify = notify;
-    const shelf = (this.shelf = new BrowserShelf(notify));
+    const shelf = (this.shelf = new BrowserShelf(account, notify));
     const drafts = (this.drafts = new Drafts(shelf));
-    const outbox = (this.outbox = new Outbox({ api, shelf, drafts, notify, changed: () => this.render(), created: (id) => this.#created(id) }));
+    this.fields = new Fields(shelf, drafts);
+    /** @type {Outbox} */
+    this.outbox = new Outbox({
+      api, shelf, drafts, changed,
+      moved: (from, to) => this.id === from && this.#replace(to),
+      refused: (id, why) => this.id === id || notify(t('refusedIn', { title: this.titleOf(id), why }), id),
+      unused: (id) => this.#deleteIfEmpty(id),
+    });
     /** @type {Composer} */
-    this.composer = new Composer({ shelf, drafts, outbox, notify, chooseModel, busy: () => this.busy });
+    this.composer = new Composer({
+      shelf, drafts, outbox: this.outbox, notify, chooseModel, changed,
+      busy: () => this.busy,
+      open: (id) => this.#replace(id),
+      review: () => this.review,
+      requestChanges: ({ sessionId, questionId }, text) => this.attempt(api.answer(sessionId, questionId, { text })),
+    });
   }
 
   /** @returns {string} */
@@ -66,7 +95,7 @@ export class App {
   }
 
   get model() {
-    return this.id === NEW ? (this.composer.model ?? this.composer.offer?.defaultModel) : (this.conversation ?? this.session)?.model;
+    return isLocal(this.id) ? (this.composer.model ?? this.composer.offer?.defaultModel) : (this.conversation ?? this.session)?.model;
   }
 
   /** The open questions of the session and of all below it. */
@@ -74,16 +103,26 @@ export class App {
     return [...(this.conversation?.questions ?? []), ...this.directory.activeBelow(this.id).flatMap(({ questions }) => questions)];
   }
 
-  start() {
-    auth.addEventListener('signedout', () => {
-      this.signedOut = true;
-      this.render();
-    });
+  /** The session's plan, while it waits for a verdict. */
+  get review() {
+    return this.conversation?.questions.find(({ kind }) => kind === 'plan-review');
+  }
+
+  /** @param {string} id */
+  titleOf(id) {
+    return isLocal(id) ? t('newSession') : this.directory.get(id)?.title || t('untitled');
+  }
+
+  /** @param {boolean} signedInBefore Whether the browser had this account's cookie when the page loaded. */
+  async start(signedInBefore) {
+    await this.shelf.claimUnowned(async (id) => (id === NEW ? signedInBefore : api.session(id).then(() => true, () => false)));
+    auth.addEventListener('signedin', () => this.outbox.resume());
     addEventListener('hashchange', () => this.#route());
     addEventListener('beforeunload', (event) => this.shelf.saved || event.preventDefault());
+    setInterval(() => document.hidden || this.render(), CLOCK_MS);
     this.shelf.watch((key) => {
-      if (key === SIGNED_OUT) location.replace(location.pathname);
       this.drafts.outdate(key);
+      this.fields.outdate(key);
       this.render();
     });
     this.outbox.resume();
@@ -95,7 +134,7 @@ export class App {
   /** Shows the present state. A submission and the host's item for it change places within this one call. */
   render() {
     this.#scheduled = false;
-    if (this.conversation) this.outbox.handOff(this.conversation);
+    if (this.conversation) this.#reconcile(this.conversation);
     this.#screen.render();
   }
 
@@ -129,35 +168,73 @@ export class App {
    * @param {string} line
    */
   run(line) {
-    return this.attempt(api.command(this.id, { line, images: [] }).then((done) => done.kind === 'error' && this.notify(done.text)));
+    return this.attempt(api.command(this.id, { line, images: [] }).then((done) => done.kind === 'error' && this.notify(explainCode(done.reason, done.text))));
   }
 
   /** @param {string} name */
   switchModel(name) {
-    if (this.id !== NEW) return void this.run(`/model ${name}`);
+    if (!isLocal(this.id)) return void this.run(`/model ${name}`);
     this.composer.model = name;
     this.render();
   }
 
+  /** Ends the turns of the session and of all below it. A message that waits out of sight would restart one unexplained. */
+  async stop() {
+    const { id } = this;
+    // The feed does not report a change to an inbox, and after the stop it is too late to look.
+    const parents = new Set(this.directory.activeBelow(id).flatMap(({ parentId }) => parentId ?? []));
+    const children = Promise.all([...parents].map((parent) => api.subagents(parent).catch(() => [])));
+    await Promise.race([children, new Promise((resolve) => setTimeout(resolve, LOOK_MS))]);
+    if (!(await this.attempt(api.stop(id)))) return;
+    const waiting = (await children).flat().filter(({ inboxSize }) => inboxSize > 0);
+    if (waiting.length === 0) return;
+    this.notify(t('stop.waiting', { title: waiting.slice(0, 5).map(({ title }) => title).join(', ') }), waiting[0].id);
+  }
+
+  /**
+   * Approves a call. An approval carries no words to the model, so a note goes ahead of it as a steer.
+   * @param {Question} question
+   * @param {string} note
+   */
+  async approve({ sessionId, questionId }, note) {
+    if (note.trim()) {
+      await this.fields.spend(questionId, () => api.prompt(sessionId, { rpcId: newId(), mode: 'steer', content: [{ type: 'text', text: note }] }));
+    }
+    await api.answer(sessionId, questionId, { approve: true });
+  }
+
   /** @param {number} [seq] */
   fork(seq) {
-    return this.attempt(api.fork(this.id, seq).then((fork) => (location.hash = linkTo(fork.id))));
+    const title = t('forkOf', { title: [...this.titleOf(this.id)].slice(0, 200).join('') });
+    return this.attempt(api.fork(this.id, seq).then(async ({ id }) => {
+      location.hash = linkTo(id);
+      await api.rename(id, title);
+    }));
   }
 
   /** @param {Session} session */
   async delete({ id, parentId }) {
     // Leaving first keeps the stream's end from being reported as a surprise.
     if (id === this.id) this.#replace(parentId ?? NEW);
-    if (await this.attempt(api.delete(id))) this.drafts.move(id, NEW);
+    if (await this.attempt(api.delete(id))) this.#moveTyped(id);
     this.render();
   }
 
-  /** Leaves nothing in the browser, in this tab or another. */
-  async signOut() {
-    if (!(await this.attempt(api.logout()))) return;
-    this.shelf.write(SIGNED_OUT, true);
-    await this.shelf.clear();
-    location.replace(location.pathname);
+  /**
+   * Settles what the browser holds against what the host has.
+   * @param {Conversation} conversation
+   */
+  #reconcile(conversation) {
+    const { id } = conversation;
+    this.outbox.handOff(conversation);
+    this.directory.noteStarts(conversation.transcript.started);
+    const unsure = this.drafts.unsure(id);
+    if (unsure && conversation.has(unsure.rpcId)) {
+      this.drafts.consume(id, unsure);
+      this.notify(t('arrivedAfterAll'));
+    }
+    const upToDate = conversation.seq >= (this.session?.seq ?? Infinity);
+    if (upToDate && this.fields.rescue(id, (subject) => conversation.holds(subject))) this.notify(t('typedTooLate'));
   }
 
   #watch() {
@@ -165,9 +242,8 @@ export class App {
     void keepOpen({
       prepare: async () => {
         this.composer.offer = await api.offer();
-        this.signedOut = false;
         this.renderSoon();
-        return 'page/events';
+        return `page/events?account=${encodeURIComponent(this.account)}`;
       },
       opened: () => this.#feedOpened(),
       receive: (/** @type {Change[]} */ changes) => {
@@ -186,23 +262,32 @@ export class App {
 
   async #feedOpened() {
     this.#feedLost = false;
-    this.outbox.retryNow();
+    this.outbox.resume();
     await this.directory.reload(this.id);
     this.renderSoon();
   }
 
   #route() {
     const id = /^#\/s\/([\w-]+)$/.exec(location.hash)?.[1] ?? NEW;
-    if (id !== this.id) {
-      this.follower?.close();
-      this.composer.sessionId = id;
-      this.follower = id === NEW ? undefined : new Follower(id, {
-        changed: () => this.renderSoon(),
-        seen: (session) => this.directory.reveal(session),
-        gone: () => this.#gone(id),
-      });
+    if (id !== NEW && isLocal(id) && this.outbox.of(id).length === 0) {
+      this.drafts.move(id, NEW);
+      return void this.#replace(NEW);
     }
+    if (id !== this.id) this.#follow(id);
     this.render();
+  }
+
+  /** @param {string} id */
+  #follow(id) {
+    const left = this.conversation;
+    if (left) this.#kept = [left, ...this.#kept.filter((other) => other.id !== left.id)].slice(0, KEPT);
+    this.follower?.close();
+    this.composer.sessionId = id;
+    this.follower = isLocal(id) ? undefined : new Follower(id, {
+      changed: () => this.renderSoon(),
+      seen: (session) => this.directory.reveal(session),
+      gone: () => this.#gone(id),
+    }, this.#kept.find((conversation) => conversation.id === id));
   }
 
   /** @param {string} id */
@@ -211,14 +296,28 @@ export class App {
     this.#route();
   }
 
-  /** @param {string} id */
-  #created(id) {
-    if (this.id === NEW) this.#replace(id);
+  /**
+   * A session gets its title from its first message, so one without a title has had none.
+   * If this fails, an empty session stays, which is not worth a notice.
+   * @param {string} id
+   */
+  #deleteIfEmpty(id) {
+    api.session(id).then(({ title, status }) => (!title && status === 'idle' ? api.delete(id) : undefined)).catch(() => {});
+  }
+
+  /**
+   * Moves all that was typed in a deleted session to the draft of a new one.
+   * @param {string} id
+   */
+  #moveTyped(id) {
+    this.fields.rescue(id);
+    this.drafts.move(id, NEW);
   }
 
   /** @param {string} id */
   #gone(id) {
-    this.drafts.move(id, NEW);
+    if (id !== this.id) return;
+    this.#moveTyped(id);
     this.notify(t('sessionGone'));
     this.#replace(NEW);
   }

@@ -1,88 +1,63 @@
-import { App } from './app.js';
-import { place } from './state/placement.js';
-import { language, t } from './strings.js';
-import { composerView } from './ui/composer.js';
-import { button } from './ui/controls.js';
-import { modelPopup } from './ui/dialogs.js';
-import { dockView } from './ui/dock.js';
-import { h, setAttribute, setText, show } from './ui/dom.js';
-import { goalView } from './ui/goal.js';
-import { headerView } from './ui/header.js';
-import { questionsView } from './ui/questions.js';
-import { sidebarView } from './ui/sidebar.js';
+// A tab acts for one account for as long as it lives. For another account, it loads anew.
+
+import { api } from './host/api.js';
+import { auth } from './host/request.js';
+import { language } from './strings.js';
+import { guardDoubleClicks } from './ui/clicks.js';
+import { closeDialogs } from './ui/dialogs.js';
+import { shellView } from './ui/shell.js';
 import { signInView } from './ui/signin.js';
-import { toasts } from './ui/toast.js';
-import { transcriptView } from './ui/transcript.js';
+import { applyTheme } from './ui/theme.js';
 
-const toast = toasts();
-const app = new App({ render, notify: toast.show, chooseModel });
+/** Tabs share one cookie, so each tells the others when it has changed it. */
+const tabs = new BroadcastChannel('troupe');
+const signIn = signInView(() => {
+  tabs.postMessage('signedin');
+  auth.dispatchEvent(new Event('changed'));
+});
 
-const signIn = signInView();
-const sidebar = sidebarView(app, () => drawer(false));
-const header = headerView(app, () => drawer(true));
-const transcript = transcriptView(app);
-const [steering, queued] = [dockView(app, 'steering'), dockView(app, 'queued')];
-const [questions, goal] = [questionsView(app), goalView(app)];
-const composer = composerView(app, { chooseModel, sent: transcript.follow });
-
-const banner = h('p', { class: 'banner', role: 'status' });
-const tray = h('div', { class: 'tray' }, questions.node, steering.node, queued.node, goal.node);
-const main = h('main', {}, header.node, banner, transcript.node, h('div', { class: 'desk column' }, toast.node, tray, composer.node));
-const scrim = h('div', { class: 'scrim', onclick: () => drawer(false) });
-const shell = h('div', { class: 'shell', hidden: true }, button(t('skip'), composer.focus, 'skip'), sidebar.node, scrim, main);
-
-const touch = matchMedia('(pointer: coarse)');
-/** @type {Element | null} */
-let focused = null;
-let focusedFor = '';
-
-function render() {
-  transcript.look();
-  signIn.update(app.signedOut);
-  show(shell, !app.signedOut && (app.composer.offer || app.offline));
-  const places = place(app.conversation?.inbox ?? [], app.outbox.of(app.id));
-  steering.update(places.steering);
-  queued.update(places.queued);
-  for (const view of [sidebar, header, questions, goal, composer]) view.update();
-  setText(banner, trouble());
-  transcript.update(places.transcript);
-  placeFocus();
+function restart() {
+  location.replace(location.pathname);
 }
 
-function trouble() {
-  const why = app.conversation?.error;
-  if (why) return t('setAside', { why });
-  return app.follower?.refusal ?? (app.offline ? t('reconnecting') : '');
+/** Leaves nothing of the account in the browser, in this tab or another. */
+async function signOut() {
+  if (!(await shell.app.attempt(api.logout()))) return;
+  await shell.app.shelf.clear();
+  tabs.postMessage('signedout');
+  restart();
 }
 
-/** The composer gets the focus in a session that was just opened, and when what had it has gone. */
-function placeFocus() {
-  // On a phone, that would raise the keyboard over what the user came to read.
-  if (shell.hidden || touch.matches) return;
-  const lost = focused && (!focused.isConnected || focused.closest('[hidden]'));
-  if (lost || focusedFor !== app.id) composer.focus();
-  focusedFor = app.id;
-}
+let checking = false;
 
-function chooseModel() {
-  modelPopup(app.composer.offer?.models ?? [], app.model, (name) => app.switchModel(name));
-}
-
-/**
- * On a narrow screen the list of sessions covers the conversation.
- * @param {boolean} open
- */
-function drawer(open) {
-  if (main.inert === open) return;
-  main.inert = open;
-  setAttribute(shell, 'data-drawer', open);
-  (open ? sidebar : header).node.querySelector('button')?.focus();
+/** Hides all of the account until the cookie is known to be its own again. */
+async function checkAccount() {
+  if (checking) return;
+  checking = true;
+  const account = await signIn.account(() => {
+    closeDialogs();
+    shell.hide();
+  });
+  if (account !== auth.account) {
+    shell.hide();
+    return restart();
+  }
+  checking = false;
+  shell.show();
+  auth.dispatchEvent(new Event('signedin'));
 }
 
 document.documentElement.lang = language;
-document.body.append(shell, signIn.node);
-matchMedia('(max-width: 760px)').addEventListener('change', () => drawer(false));
-addEventListener('focusin', () => (focused = document.activeElement));
+applyTheme();
+guardDoubleClicks();
+document.body.append(signIn.node);
+tabs.addEventListener('message', ({ data }) => (data === 'signedout' && auth.account ? restart() : auth.dispatchEvent(new Event('changed'))));
 addEventListener('hashchange', signIn.useLink);
-await signIn.useLink();
-app.start();
+addEventListener('pageshow', ({ persisted }) => persisted && location.reload());
+
+let signedInBefore = !(await signIn.useLink());
+auth.account = await signIn.account(() => (signedInBefore = false));
+const shell = shellView(auth.account, signOut);
+for (const sign of ['signedout', 'changed']) auth.addEventListener(sign, checkAccount);
+shell.show();
+await shell.app.start(signedInBefore);

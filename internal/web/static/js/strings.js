@@ -1,4 +1,4 @@
-/** Every word of the page: English, then Chinese. What the host says is shown as the host says it. */
+/** Every word of the page: English, then Chinese. The host's own words follow a summary in the user's language. */
 export const STRINGS = {
   // Signing in
   signIn: ['Sign in', '登录'],
@@ -7,6 +7,7 @@ export const STRINGS = {
   'signIn.badToken': ['The host does not know this token.', '主机无法识别此令牌。'],
   'signIn.badLink': ['This link has been used or has expired. Paste your token instead.', '此链接已被使用或已过期，请改为粘贴令牌。'],
   token: ['Token', '令牌'],
+  account: ['The account that this tab acts for', '此标签页所用的账户'],
   signOut: ['Sign out', '退出登录'],
   'signOut.warning': ['Drafts and unsent messages will be removed from this browser.', '此浏览器中的草稿和未发送的消息将被清除。'],
 
@@ -14,6 +15,9 @@ export const STRINGS = {
   sessions: ['Sessions', '会话'],
   newSession: ['New session', '新建会话'],
   noSessions: ['Your sessions will appear here.', '你的会话将显示在这里。'],
+  search: ['Search titles', '搜索标题'],
+  noMatches: ['No title has this.', '没有匹配的标题。'],
+  open: ['Open', '打开'],
   moreSessions: ['Show more', '显示更多'],
   untitled: ['Untitled', '未命名'],
   children: ['Subagents', '子智能体'],
@@ -22,8 +26,10 @@ export const STRINGS = {
   'status.waiting': ['Waiting for your answer', '等待你的回答'],
   'status.error': ['Set aside', '已搁置'],
   title: ['Title', '标题'],
+  'title.blank': ['A title can’t be blank', '标题不能为空'],
   rename: ['Rename', '重命名'],
   fork: ['Fork this session', '分叉此会话'],
+  forkOf: ['Fork of {title}', '{title} 的分叉'],
   forkHere: ['Fork from here', '从这里分叉'],
   delete: ['Delete this session', '删除此会话'],
   'delete.warning': ['“{title}” and its subagents will be deleted for good.', '“{title}”及其子智能体将被永久删除。'],
@@ -34,6 +40,7 @@ export const STRINGS = {
   'tokens.detail': ['{input} in ({cached} cached), {output} out, subagents included', '输入 {input}（缓存 {cached}），输出 {output}，含子智能体'],
   theme: ['Switch between light and dark', '切换浅色与深色'],
   skip: ['Skip to the composer', '跳到输入框'],
+  skipToHeader: ['Skip to the session’s actions', '跳到会话操作'],
 
   // The transcript
   transcript: ['Transcript', '对话记录'],
@@ -49,6 +56,14 @@ export const STRINGS = {
   arguments: ['Arguments', '参数'],
   result: ['Result', '结果'],
   'call.running': ['Running…', '运行中…'],
+  'call.queued': ['Not started', '尚未开始'],
+  'call.waiting': ['Waits for you', '等待你处理'],
+  'call.denied': ['Denied', '已拒绝'],
+  'call.stopped': ['Stopped', '已停止'],
+  'call.unknown': ['Outcome unknown', '结果未知'],
+  'call.approved': ['Approved', '已批准'],
+  'call.rejected': ['Changes requested', '已要求修改'],
+  'call.sent': ['Sent', '已发出'],
   'call.done': ['Done', '已完成'],
   'call.failed': ['Failed', '失败'],
   'source.user': ['You', '你'],
@@ -58,19 +73,31 @@ export const STRINGS = {
   'source.report': ['Subagent report', '子智能体报告'],
   'source.notice': ['Subagent notice', '子智能体通知'],
   note: ['Note from the host', '来自主机的提示'],
+  'ending.completed': ['finished', '已完成'],
+  'ending.aborted': ['stopped', '已停止'],
+  'ending.error': ['failed', '失败'],
+  'ending.budget': ['out of budget', '预算已用完'],
+  'ending.max-tokens': ['cut off', '已截断'],
+  'ending.max-steps': ['out of steps', '步数已用完'],
   openChild: ['Open the subagent', '打开子智能体'],
   openParent: ['Open the parent', '打开上级会话'],
   childrenWork: ['Subagents are working…', '子智能体处理中…'],
   forked: ['This fork begins here.', '分叉从这里开始。'],
   openOriginal: ['Open the original', '打开原会话'],
-  retried: ['Attempt {attempt} failed; trying again', '第 {attempt} 次尝试失败，将重试'],
+  retried: ['Attempt {attempt} failed. {why}.', '第 {attempt} 次尝试失败：{why}。'],
+  'wait.until': ['{why}. The next attempt is at {time}.', '{why}，将在 {time} 再次尝试。'],
+  'wait.forModel': ['{why}. Waiting for the model to be back, until {time} at the latest.', '{why}。正在等待模型恢复，最晚等到 {time}。'],
+  'wait.silent': ['Waiting for {model}, which has sent nothing since {time}.', '正在等待 {model}，它自 {time} 起没有任何输出。'],
+  retry: ['Retry', '重试'],
+  retryNow: ['Try now', '立即重试'],
+  toolOmitted: ['The model does without the tool {name}', '模型无法使用工具 {name}'],
   imagesOmitted: ['The model did not get some images', '部分图片未发送给模型'],
   messageOmitted: ['The model did not get a message', '有一条消息未发送给模型'],
   compacting: ['Summarising the earlier history…', '正在总结较早的历史…'],
   compacted: ['Earlier history was summarised for the model', '已为模型总结较早的历史'],
   compactionFailed: ['The history could not be summarised', '无法总结历史'],
   'end.aborted': ['Stopped', '已停止'],
-  'end.error': ['The turn failed', '本轮失败'],
+  'end.error': ['The turn failed. {why}.', '本轮失败：{why}。'],
   'end.budget': ['The token budget is spent. Send a message to go on.', '词元预算已用完，发送消息即可继续。'],
   'end.max-tokens': ['The reply was cut off at the model’s output limit', '回复达到模型的输出上限，已被截断'],
   'end.max-steps': ['The turn reached its limit of steps', '本轮已达到步数上限'],
@@ -86,12 +113,14 @@ export const STRINGS = {
   message: ['Message', '消息'],
   placeholder: ['Send a message', '发送消息'],
   'placeholder.busy': ['Queue a follow-up, or steer this turn', '排队追问，或引导本轮'],
+  'placeholder.review': ['Say what should change in the plan', '说明计划需要如何修改'],
   hint: ['Enter to send · Shift+Enter for a new line · / for commands', 'Enter 发送 · Shift+Enter 换行 · / 命令'],
   'hint.busy': ['Enter to queue · {keys} to steer · Shift+Enter for a new line', 'Enter 排队 · {keys} 引导 · Shift+Enter 换行'],
   send: ['Send', '发送'],
   queue: ['Queue for the next turn', '排入下一轮'],
   steerNow: ['Steer this turn', '引导本轮'],
   stop: ['Stop', '停止'],
+  'stop.waiting': ['Messages were waiting in “{title}”. Any that a person sent will start it again.', '“{title}”中有消息在等待，其中由人发送的消息会让它重新开始。'],
   attach: ['Attach images', '添加图片'],
   attached: ['Attached images', '已添加的图片'],
   detach: ['Remove {name}', '移除 {name}'],
@@ -120,6 +149,7 @@ export const STRINGS = {
   goal: ['Goal', '目标'],
   'goal.round': ['Round {count}', '第 {count} 轮'],
   'goal.pause': ['Pause the goal', '暂停目标'],
+  'goal.finishing': ['The round that is under way will finish.', '正在进行的这一轮仍会执行完毕。'],
   'goal.resume': ['Resume the goal', '继续目标'],
   'goal.clear': ['Clear the goal', '清除目标'],
   'phase.active': ['Active', '进行中'],
@@ -136,7 +166,9 @@ export const STRINGS = {
   'question.tool': ['{name} waits for its result', '{name} 正在等待结果'],
   approve: ['Approve', '批准'],
   deny: ['Deny', '拒绝'],
-  denyReason: ['If not, why? (optional)', '拒绝理由（可选）'],
+  approvalNote: ['A note for the model (Enter denies)', '给模型的备注（按 Enter 即拒绝）'],
+  feedbackGiven: ['Your feedback: {text}', '你的意见：{text}'],
+  feedbackTakesNoImages: ['Feedback on a plan takes no images. Remove them, or answer the plan first.', '对计划的意见不能附带图片。请移除图片，或先答复计划。'],
   feedback: ['What should change?', '需要修改什么？'],
   requestChanges: ['Request changes', '要求修改'],
   yourAnswer: ['Your answer', '你的回答'],
@@ -148,23 +180,76 @@ export const STRINGS = {
   // Trouble
   reconnecting: ['Reconnecting… What you send meanwhile is kept, and goes out in order.', '正在重新连接…期间发送的内容会被保留，并按顺序发出。'],
   unreachable: ['The host can’t be reached', '无法连接到主机'],
+  noAnswer: ['The host has not answered', '主机没有响应'],
+  refusedIn: ['A message to “{title}” was not sent, and is back in its draft: {why}', '发往“{title}”的消息未能发送，已放回其草稿：{why}'],
+  arrivedAfterAll: ['The message that you took back had already reached the host.', '你撤回的消息其实已经送达主机。'],
   hostStatus: ['The host answered with status {status}', '主机返回了状态码 {status}'],
   willRetry: ['{why}. Trying again…', '{why}。正在重试…'],
   takeBack: ['Take back', '撤回'],
-  tooOld: ['A message from days ago may not have been sent. It is back in its session’s draft.', '几天前的一条消息可能未发出，已放回该会话的草稿。'],
-  editTooLate: ['Your edit was not saved, so its text is in the draft.', '你的修改未保存，文字已放入草稿。'],
+  tooOld: ['This is from days ago, and may or may not have been sent.', '这是几天前的消息，无法确定是否已发出。'],
+  typedTooLate: ['What you typed was not saved or sent, so it is in the draft.', '你输入的内容未保存或发送，已放入草稿。'],
   notSaved: ['This browser could not save the draft, so a reload would lose it.', '浏览器无法保存草稿，刷新页面将会丢失。'],
   unknownCommand: ['There is no command /{name}. To send this as a message, start it with a space.', '没有 /{name} 命令。如需作为消息发送，请在开头加一个空格。'],
   commandTakesNoImages: ['/{name} takes no images. Remove them, or send them in a message.', '/{name} 不接受图片。请移除图片，或在消息中发送。'],
   commandRunning: ['The command is still running.', '命令仍在运行。'],
   modelIsTextOnly: ['{name} takes no images.', '{name} 不支持图片。'],
   notAnImage: ['{name} is not an image. Attach PNG, JPEG, WebP or GIF.', '{name} 不是图片。请添加 PNG、JPEG、WebP 或 GIF。'],
+  isFolder: ['{name} is a folder. Attach the files in it.', '{name} 是文件夹，请添加其中的文件。'],
   imagesDisabled: ['This host takes no images.', '此主机不接受图片。'],
   imageTooLarge: ['{name} is over the limit of {limit}.', '{name} 超过了 {limit} 的上限。'],
   imagesTooLarge: ['The images add up to over {limit}. Send some in another message.', '图片总大小超过 {limit}，请分多条消息发送。'],
-  tooManyImages: ['A message takes at most {limit} images.', '每条消息最多 {limit} 张图片。'],
+  tooManyImages: ['{name} was left out: a message takes at most {limit} images.', '未添加 {name}：每条消息最多 {limit} 张图片。'],
   textTooLong: ['The text is over the limit of {limit}.', '文字超过了 {limit} 的上限。'],
   imageLost: ['This browser no longer has {name}. Remove it and attach it again.', '浏览器中已找不到 {name}，请移除后重新添加。'],
+
+  // Why a model call failed, by the failure's kind
+  'failure.other': ['The model gave no answer', '模型未能回答'],
+  'failure.rate-limit': ['The provider is limiting requests', '服务商正在限流'],
+  'failure.overloaded': ['The provider is overloaded', '服务商负载过高'],
+  'failure.server': ['The provider had an error', '服务商出错'],
+  'failure.stream': ['The connection to the provider failed', '与服务商的连接失败'],
+  'failure.empty': ['The reply was empty', '回复为空'],
+  'failure.restart': ['The host was interrupted', '主机曾中断'],
+  'failure.context-overflow': ['The conversation is too long for the model', '对话超出了模型的上下文长度'],
+  'failure.auth': ['The provider refused the key', '服务商拒绝了密钥'],
+  'failure.quota': ['The provider’s quota is spent', '服务商的额度已用完'],
+  'failure.refused': ['The provider declined to answer', '服务商拒绝回答'],
+  'failure.invalid-request': ['The provider refused the request', '服务商拒绝了请求'],
+  'failure.repetition': ['The model kept repeating one call', '模型不断重复同一调用'],
+};
+
+/** The host's refusals in Chinese, by reason or code. It words them in English itself. */
+export const REFUSALS = {
+  'session/attachment-invalid': '附件无法使用',
+  'subagent/attachment-invalid': '子智能体无法使用此附件',
+  'session/not-found': '会话不存在',
+  'subagent/not-found': '子智能体不存在',
+  'message/not-found': '消息不存在',
+  'question/not-found': '问题不存在',
+  'attachment/not-found': '附件不存在',
+  'command/unknown': '没有这个命令',
+  'request/invalid': '请求有误',
+  'request/too-large': '内容过大',
+  'request/conflict': '状态已经改变，无法执行此操作',
+  'request/unauthorized': '需要重新登录',
+  'request/forbidden': '没有权限',
+  'session/inbox-full': '排队的消息已满',
+  'subagent/limit': '子智能体数量已达上限',
+  'tenant/limit': '已达到账户的限额',
+  'host/unavailable': '主机暂时不可用',
+  'host/storage-full': '主机的存储空间已满',
+  'host/damaged': '主机存储的数据已损坏',
+  'host/internal': '主机内部出错',
+  TOO_MANY_IMAGES: '图片过多',
+  IMAGES_TOO_LARGE: '图片总大小过大',
+  UNSUPPORTED_IMAGE_TYPE: '不支持此图片格式',
+  IMAGE_TOO_LARGE: '图片过大',
+  IMAGE_TOO_MANY_PIXELS: '图片像素过多',
+  IMAGE_DIMENSION_TOO_LARGE: '图片尺寸过大',
+  INVALID_IMAGE: '图片已损坏',
+  MODEL_DOES_NOT_SUPPORT_IMAGES: '此模型不支持图片',
+  COMMAND_DOES_NOT_ACCEPT_IMAGES: '此命令不接受图片',
+  ATTACHMENTS_DISABLED: '此主机不接受附件',
 };
 
 /** @typedef {keyof typeof STRINGS} Key */
@@ -182,12 +267,34 @@ export function t(key, values = {}) {
 }
 
 /**
+ * Returns the text for a key that is made from the host's data, if the page has one.
+ * @param {string} key
+ */
+export function known(key) {
+  return key in STRINGS ? t(/** @type {Key} */ (key)) : undefined;
+}
+
+/**
  * Describes a built-in command in the user's language, and any other in its own words.
  * @param {import('./types.js').Command} command
  */
 export function describe({ name, description }) {
-  const key = `command.${name}`;
-  return key in STRINGS ? t(/** @type {Key} */ (key)) : description;
+  return known(`command.${name}`) ?? description;
+}
+
+/** @param {import('./types.js').Failure} [failure] */
+export function describeFailure(failure) {
+  return known(`failure.${failure?.kind}`) ?? t('failure.other');
+}
+
+/**
+ * Words one of the host's refusals. Its detail stays, since that names the file or the limit.
+ * @param {string | undefined} code
+ * @param {string} detail
+ */
+export function explainCode(code, detail) {
+  const summary = /** @type {Record<string, string>} */ (REFUSALS)[code ?? ''] ?? '主机未执行此操作';
+  return chinese ? `${summary}（${detail}）` : detail;
 }
 
 export const formatCount = new Intl.NumberFormat(language, { notation: 'compact' }).format;
@@ -201,4 +308,14 @@ const [time, day] = [new Intl.DateTimeFormat(language, { timeStyle: 'short' }), 
 export function formatDate(instant) {
   const date = new Date(instant);
   return (date.toDateString() === new Date().toDateString() ? time : day).format(date);
+}
+
+/**
+ * Writes a time to the second, with its day unless that is today.
+ * @param {string | number} instant
+ */
+export function formatTime(instant) {
+  const date = new Date(instant);
+  const clock = date.toLocaleTimeString(language);
+  return date.toDateString() === new Date().toDateString() ? clock : `${day.format(date)} ${clock}`;
 }

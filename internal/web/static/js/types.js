@@ -12,6 +12,9 @@
 /** @typedef {{name: string, images?: boolean, contextWindow?: number}} Model */
 /** @typedef {{maxTextBytes: number, images?: {maxImages: number, maxImageBytes: number, maxMessageBytes: number}}} Limits */
 /** @typedef {{commands: Command[], models: Model[], defaultModel: string, limits: Limits}} Offer */
+/** @typedef {{kind: string, message: string}} Failure */
+/** @typedef {{error: Failure, nextAt: string}} RetryWait */
+/** @typedef {'completed' | 'aborted' | 'error' | 'budget' | 'max-tokens' | 'max-steps'} Ending */
 /** @typedef {{seq?: number, time: string, type: string, data: any}} LogEvent */
 /** @typedef {{type: 'session/status' | 'session/deleted', data: Session}} Change */
 
@@ -40,6 +43,7 @@
  * @property {string} questionId
  * @property {'approval' | 'plan-review' | 'input' | 'tool'} kind
  * @property {string} sessionId
+ * @property {string} callId
  * @property {string} [name]
  * @property {string} [arguments]
  * @property {string} [question]
@@ -57,6 +61,8 @@
  * @property {'idle' | 'running' | 'waiting'} status
  * @property {number} seq
  * @property {InboxItem[]} inbox
+ * @property {number} inboxSize
+ * @property {RetryWait} [retry]
  * @property {Goal} [goal]
  * @property {Plan} plan
  * @property {Question[]} questions
@@ -65,6 +71,7 @@
  * @property {number} children
  * @property {string} [error]
  * @property {string} createdAt
+ * @property {string} updatedAt
  */
 
 /**
@@ -72,7 +79,13 @@
  * @typedef {{id: string, name: string, type: string, size: number}} LocalImage
  */
 
-/** @typedef {{text: string, images: LocalImage[]}} Draft */
+/**
+ * @typedef {object} Draft
+ * @property {string} text
+ * @property {LocalImage[]} images
+ * @property {string} [refusal] Why it was not sent.
+ * @property {Submission} [unsure] What was taken back into it after an attempt that may have reached the host.
+ */
 
 /**
  * A draft on its way to the host.
@@ -84,6 +97,7 @@
  * @property {string} text
  * @property {LocalImage[]} images
  * @property {string} [model] That of the session which it creates, if it does.
+ * @property {boolean} [founding] Its session was created for it.
  * @property {number} at
  */
 

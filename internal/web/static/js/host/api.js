@@ -1,68 +1,17 @@
 /** @import {LogEvent, Mode, Offer, Session, Upload} from '../types.js' */
-import { t } from '../strings.js';
+import { request } from './request.js';
 
-/** The host's answer that it did not do something. */
-export class Refusal extends Error {
-  /**
-   * @param {number} status
-   * @param {{code?: string, detail?: string}} problem
-   * @param {number} [retryAfter] In seconds.
-   */
-  constructor(status, problem, retryAfter = 0) {
-    super(problem.detail ?? t('hostStatus', { status }));
-    this.status = status;
-    this.code = problem.code;
-    this.retryAfter = retryAfter;
-  }
-
-  /** Whether the same request would be refused again. */
-  get final() {
-    return this.status < 500 && ![401, 408, 429].includes(this.status);
-  }
-}
-
-/**
- * Words a failed request for the user.
- * @param {unknown} error
- */
-export function explain(error) {
-  return error instanceof Refusal ? error.message : t('unreachable');
-}
-
-/**
- * Returns how many milliseconds to wait before another attempt.
- * @param {number} attempt Counts from 0.
- * @param {unknown} [error]
- */
-export function backoff(attempt, error) {
-  const asked = error instanceof Refusal ? error.retryAfter * 1000 : 0;
-  return Math.max(asked, Math.min(200 * 1.6 ** attempt, 5000) * (0.75 + Math.random() / 2));
-}
-
-/** Fires "signedout" whenever the host does not take the cookie, and "signedin" when it has set one. */
-export const auth = new EventTarget();
-
-/**
- * @param {string} method
- * @param {string} path
- * @param {object} [body]
- * @returns {Promise<any>}
- */
-async function request(method, path, body) {
-  const response = await fetch(`v1/${path}`, { method, headers: body && { 'Content-Type': 'application/json' }, body: body && JSON.stringify(body) });
-  if (response.ok) return response.status === 204 ? undefined : response.json();
-  if (response.status === 401) auth.dispatchEvent(new Event('signedout'));
-  // A proxy's error page is not JSON.
-  const problem = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, problem, Number(response.headers.get('Retry-After')) || 0);
-}
+/** For the requests that are made before an account is known, or to learn it. */
+const ANYONE = { account: '' };
 
 /** @param {string} id */
 const session = (id) => `sessions/${encodeURIComponent(id)}`;
 
 export const api = {
   /** @type {(proof: {token: string} | {code: string}) => Promise<void>} */
-  login: (proof) => request('POST', 'login', proof).then(() => void auth.dispatchEvent(new Event('signedin'))),
+  login: (proof) => request('POST', 'login', proof, ANYONE),
+  /** @type {() => Promise<string>} */
+  account: async () => (await request('GET', 'page/account', undefined, ANYONE)).account,
   /** @type {() => Promise<void>} */
   logout: () => request('POST', 'logout', {}),
 
@@ -92,11 +41,13 @@ export const api = {
   delete: (id) => request('DELETE', session(id)),
   /** @type {(id: string) => Promise<void>} */
   stop: (id) => request('POST', `${session(id)}/cancel`, { descendants: true }),
+  /** @type {(id: string) => Promise<Session>} */
+  retry: (id) => request('POST', `${session(id)}/retry`, {}),
 
-  /** @type {(id: string, body: {rpcId: string, mode: Mode, content: object[]}) => Promise<{seq: number}>} */
-  prompt: (id, body) => request('POST', `${session(id)}/prompt`, body),
-  /** @type {(id: string, body: {rpcId?: string, line: string, images: Upload[]}) => Promise<{kind: string, text: string}>} */
-  command: (id, body) => request('POST', `${session(id)}/commands`, body),
+  /** @type {(id: string, body: {rpcId: string, mode: Mode, content: object[]}, silenceMs?: number) => Promise<{seq: number}>} */
+  prompt: (id, body, silenceMs) => request('POST', `${session(id)}/prompt`, body, { silenceMs }),
+  /** @type {(id: string, body: {rpcId?: string, line: string, images: Upload[]}) => Promise<{kind: string, text: string, reason?: string}>} */
+  command: (id, body) => request('POST', `${session(id)}/commands?detach=true`, body),
   /** @type {(id: string, messageId: string, change: {text?: string, mode?: Mode}) => Promise<void>} */
   edit: (id, messageId, change) => request('PATCH', `${session(id)}/inbox/${messageId}`, change),
   /** @type {(id: string, messageId: string) => Promise<void>} */

@@ -1,8 +1,9 @@
 /** @import {LogEvent, Session} from '../types.js' */
 import { Conversation } from '../state/conversation.js';
 import { Transcript } from '../state/transcript.js';
-import { Refusal, api } from './api.js';
+import { api } from './api.js';
 import { render } from './markdown.js';
+import { Refusal } from './request.js';
 import { keepOpen } from './socket.js';
 
 /** How many events are read at a time: some 20 plain turns. */
@@ -26,14 +27,17 @@ export class Follower {
   lost = false;
   #closed = new AbortController();
   #readingEarlier = false;
+  #kept;
   #id;
   #needs;
 
   /**
    * @param {string} id
    * @param {Needs} needs
+   * @param {Conversation} [kept] What was read when the session was last open.
    */
-  constructor(id, needs) {
+  constructor(id, needs, kept) {
+    this.#kept = kept;
     this.#id = id;
     this.#needs = needs;
     void keepOpen(
@@ -72,8 +76,9 @@ export class Follower {
 
   async #prepare() {
     const session = await api.session(this.#id);
-    const behind = session.seq - (this.conversation?.seq ?? 0);
-    if (!this.conversation || behind < 0 || behind > WINDOW) this.conversation = new Conversation(session, await this.#read(session.seq + 1));
+    const known = this.conversation ?? this.#kept;
+    const usable = known && known.seq <= session.seq && session.seq - known.seq <= WINDOW;
+    this.conversation = usable ? known : new Conversation(session, await this.#read(session.seq + 1));
     this.conversation.refresh(session);
     this.refusal = undefined;
     this.#needs.changed();

@@ -1,15 +1,17 @@
 /** @import {LocalImage, Upload} from '../types.js' */
 import { t } from '../strings.js';
-import { Refusal } from './api.js';
+import { Refusal } from './request.js';
 
-const PREFIX = 'troupe:';
+/** Starts the keys of every account's records. Those that belong to no account have a colon next. */
+const PREFIX = 'troupe';
+const UNOWNED = `${PREFIX}:`;
 const IMAGES = 'images';
 
 /** @typedef {Pick<BrowserShelf, 'read' | 'readAll' | 'write' | 'remove' | 'putImage' | 'dropImage' | 'upload'>} Shelf */
 
 /**
- * What the browser keeps across a reload. Records go to localStorage, whose writes
- * are done when they return; the bytes of images go to IndexedDB. Where either is
+ * What the browser keeps for one account across a reload. Records go to localStorage, whose
+ * writes are done when they return; the bytes of images go to IndexedDB. Where either is
  * full or forbidden the page works from memory, and says so.
  */
 export class BrowserShelf {
@@ -21,10 +23,15 @@ export class BrowserShelf {
   #unsaved = new Set();
   /** @type {Promise<IDBDatabase> | undefined} */
   #database;
+  #prefix;
   #notify;
 
-  /** @param {(text: string) => void} notify */
-  constructor(notify) {
+  /**
+   * @param {string} account
+   * @param {(text: string) => void} notify
+   */
+  constructor(account, notify) {
+    this.#prefix = `${PREFIX}/${encodeURIComponent(account)}:`;
     this.#notify = notify;
   }
 
@@ -37,12 +44,12 @@ export class BrowserShelf {
    * @returns {any}
    */
   read(key) {
-    return attempt(() => JSON.parse(localStorage.getItem(PREFIX + key) ?? 'null')) ?? undefined;
+    return readKey(this.#prefix + key);
   }
 
   /** @param {string} prefix */
   readAll(prefix) {
-    return this.#keys().filter((key) => key.startsWith(prefix)).flatMap((key) => this.read(key) ?? []);
+    return keysWith(this.#prefix + prefix).flatMap((key) => readKey(key) ?? []);
   }
 
   /**
@@ -52,7 +59,7 @@ export class BrowserShelf {
    */
   write(key, value) {
     try {
-      localStorage.setItem(PREFIX + key, JSON.stringify(value));
+      localStorage.setItem(this.#prefix + key, JSON.stringify(value));
       this.#unsaved.delete(key);
       return true;
     } catch {
@@ -65,12 +72,12 @@ export class BrowserShelf {
   /** @param {string} key */
   remove(key) {
     this.#unsaved.delete(key);
-    attempt(() => localStorage.removeItem(PREFIX + key));
+    attempt(() => localStorage.removeItem(this.#prefix + key));
   }
 
   /** @param {(key: string) => void} changed Is told of each record that another tab changes. */
   watch(changed) {
-    addEventListener('storage', ({ key }) => key?.startsWith(PREFIX) && changed(key.slice(PREFIX.length)));
+    addEventListener('storage', ({ key }) => key?.startsWith(this.#prefix) && changed(key.slice(this.#prefix.length)));
   }
 
   /**
@@ -94,7 +101,7 @@ export class BrowserShelf {
     this.#previews.get(id)?.then(URL.revokeObjectURL, () => {});
     for (const held of [this.#blobs, this.#previews, this.#unsaved]) held.delete(id);
     // What can't be deleted now is swept later.
-    this.#transact('readwrite', (store) => store.delete(id)).catch(() => {});
+    return this.#transact('readwrite', (store) => store.delete(id)).catch(() => {});
   }
 
   /** @param {string} id */
@@ -117,22 +124,29 @@ export class BrowserShelf {
     }
   }
 
-  /** Deletes the images that no record cites. */
+  /**
+   * Takes over the records from before they were kept by account, where they prove to be this one's.
+   * @param {(sessionId: string) => Promise<boolean>} owns
+   */
+  async claimUnowned(owns) {
+    for (const key of [...keysWith(`${UNOWNED}draft:`), ...keysWith(`${UNOWNED}outbox:`)]) {
+      const [record, name] = [readKey(key), key.slice(UNOWNED.length)];
+      if (record && (await owns(record.sessionId ?? name.split(':')[1])) && this.write(name, record)) localStorage.removeItem(key);
+    }
+  }
+
+  /** Deletes the images that no record of any account cites. */
   async sweep() {
     const stored = await this.#transact('readonly', (store) => store.getAllKeys()).catch(() => []);
-    const cited = new Set(this.readAll('').flatMap((record) => record.images ?? []).map((/** @type {LocalImage} */ image) => image.id));
-    for (const id of stored.map(String)) if (!cited.has(id) && !this.#blobs.has(id)) this.dropImage(id);
+    const cited = new Set(keysWith(PREFIX).flatMap((key) => readKey(key)?.images ?? []).map((/** @type {LocalImage} */ image) => image.id));
+    await Promise.all(stored.map(String).filter((id) => !cited.has(id) && !this.#blobs.has(id)).map((id) => this.dropImage(id)));
   }
 
   async clear() {
-    for (const key of this.#keys()) this.remove(key);
+    for (const key of keysWith(this.#prefix)) localStorage.removeItem(key);
     this.#unsaved.clear();
-    await this.#transact('readwrite', (store) => store.clear()).catch(() => {});
-  }
-
-  #keys() {
-    const keys = attempt(() => Object.keys(localStorage)) ?? [];
-    return keys.filter((key) => key.startsWith(PREFIX)).map((key) => key.slice(PREFIX.length));
+    this.#blobs.clear();
+    await this.sweep();
   }
 
   /**
@@ -169,6 +183,24 @@ export class BrowserShelf {
       transaction.onabort = () => reject(transaction.error);
     });
   }
+}
+
+/** Choices that belong to the browser and to no account, such as the theme. */
+export const preferences = {
+  /** @type {(name: string) => any} */
+  read: (name) => readKey(UNOWNED + name),
+  /** @type {(name: string, value: unknown) => void} */
+  write: (name, value) => attempt(() => localStorage.setItem(UNOWNED + name, JSON.stringify(value))),
+};
+
+/** @param {string} key */
+function readKey(key) {
+  return attempt(() => JSON.parse(localStorage.getItem(key) ?? 'null')) ?? undefined;
+}
+
+/** @param {string} prefix */
+function keysWith(prefix) {
+  return attempt(() => Object.keys(localStorage).filter((key) => key.startsWith(prefix))) ?? [];
 }
 
 /**

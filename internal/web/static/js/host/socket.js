@@ -1,4 +1,4 @@
-import { Refusal, auth, backoff } from './api.js';
+import { Refusal, auth, backoff } from './request.js';
 
 /** The host sends a frame every 15 seconds, so a longer silence is a dead connection. */
 const SILENCE_MS = 40_000;

@@ -1,16 +1,18 @@
-/** @import {Command, Draft, Mode, Offer} from '../types.js' */
+/** @import {Command, Draft, Mode, Offer, Question} from '../types.js' */
 /** @import {Shelf} from '../host/shelf.js' */
 /** @import {Drafts} from './drafts.js' */
 /** @import {Key} from './keys.js' */
 /** @import {Outbox} from './outbox.js' */
 import { formatBytes, t } from '../strings.js';
-import { EMPTY, NEW, holds } from './drafts.js';
+import { EMPTY, NEW, holds, provisionalId } from './drafts.js';
 import { isComposing, modeOf } from './keys.js';
 import { newId } from './message.js';
 import { predict } from './placement.js';
 
 /** The command that, given no argument, opens a popup in place of running. */
 const POPUP = 'model';
+/** The shelf's key for the model of a new session. */
+const MODEL = 'model';
 
 /**
  * Splits "/Name the rest" as the host does. "/usr/bin is missing" is not a command.
@@ -28,16 +30,21 @@ export function parseCommand(text) {
  * @property {Outbox} outbox
  * @property {() => boolean} busy
  * @property {(text: string) => void} notify
+ * @property {() => void} changed
  * @property {() => void} chooseModel
+ * @property {(sessionId: string) => void} open Shows the session that a first message is for.
+ * @property {() => Question | undefined} review The session's plan, while it waits for a verdict.
+ * @property {(question: Question, text: string) => Promise<boolean>} requestChanges Reports whether the host took the feedback.
  */
 
-/** Decides what becomes of a draft: all of it is sent, or all of it stays and a notice says why. */
+/** Decides what becomes of a draft: all of it is sent, or all of it stays with the reason. */
 export class Composer {
   sessionId = NEW;
   /** @type {Offer | undefined} Until it is known, the host does all the checking. */
   offer;
-  /** @type {string | undefined} The model of a new session, if not the default. */
-  model;
+  /** @type {string | undefined} */
+  #model;
+  #reviewing = false;
   #highlighted = 0;
   #menuDismissed = false;
   #needs;
@@ -45,6 +52,17 @@ export class Composer {
   /** @param {Needs} needs */
   constructor(needs) {
     this.#needs = needs;
+    this.#model = needs.shelf.read(MODEL);
+  }
+
+  /** The model of a new session, if one was chosen that the host still has. */
+  get model() {
+    return this.offer?.models.find(({ name }) => name === this.#model)?.name;
+  }
+
+  set model(name) {
+    this.#model = name;
+    this.#needs.shelf.write(MODEL, name);
   }
 
   get draft() {
@@ -86,18 +104,28 @@ export class Composer {
     this.#change({ text });
   }
 
-  /** @param {File[]} files */
-  attach(files) {
+  dismissRefusal() {
+    this.#change({ refusal: undefined });
+  }
+
+  /**
+   * Takes what it can, and names the rest in one notice.
+   * @param {File[]} files
+   * @param {string[]} [folders] The names of those that were dropped with them.
+   */
+  attach(files, folders = []) {
+    const problems = folders.map((name) => t('isFolder', { name }));
     for (const file of files) {
       const problem = this.#checkFile(file);
       if (problem) {
-        this.#needs.notify(problem);
+        problems.push(problem);
         continue;
       }
       const image = { id: newId(), name: file.name, type: file.type, size: file.size };
       this.#change({ images: [...this.draft.images, image] });
       this.#needs.shelf.putImage(image.id, file);
     }
+    if (problems.length > 0) this.#needs.notify([...new Set(problems)].join('\n'));
   }
 
   /** @param {string} id */
@@ -105,7 +133,7 @@ export class Composer {
     const images = this.draft.images.filter((image) => image.id !== id);
     if (this.running?.submission.images.some((image) => image.id === id)) return this.#needs.notify(t('commandRunning'));
     this.#change({ images });
-    this.#needs.shelf.dropImage(id);
+    void this.#needs.shelf.dropImage(id);
   }
 
   /**
@@ -132,18 +160,51 @@ export class Composer {
   /** @param {Mode} mode */
   submit(mode) {
     if (this.blank) return;
-    const { drafts, outbox, busy, notify } = this.#needs;
-    const { sessionId, draft, model } = this;
+    const { draft } = this;
     const line = parseCommand(draft.text);
-    const problem = this.#checkRunning(draft) ?? this.#checkSize(draft) ?? (line && this.#checkCommand(line.name, draft));
+    const review = !line && mode === 'queue' ? this.#needs.review() : undefined;
+    const refusal = this.#checkRunning(draft) ?? this.#checkSize(draft) ?? (line && this.#checkCommand(line.name, draft))
+      ?? (review && draft.images.length > 0 ? t('feedbackTakesNoImages') : undefined);
     this.#menuDismissed = true;
-    if (problem) return notify(problem);
+    this.#change({ refusal });
+    if (refusal) return;
     if (line?.name === POPUP && !line.rest.trim() && draft.images.length === 0) return this.#openPopup();
+    if (review) void this.#requestChanges(review);
+    else this.#send(line ? 'command' : mode);
+  }
 
+  /** @param {Mode | 'command'} mode */
+  #send(mode) {
+    const { drafts, outbox, busy, open } = this.#needs;
+    const [from, model] = [this.sessionId, this.model];
+    const sessionId = from === NEW ? provisionalId(newId()) : from;
+    /** @type {(fields: Draft & {rpcId: string, mode: Mode | 'command', model?: string}) => void} */
+    const add = ({ text, images, rpcId, mode, model }) => {
+      outbox.add({ text, images, rpcId, sessionId, mode, model, placement: predict(mode, busy(), outbox.of(sessionId)) });
+    };
+    // What was taken back unchanged goes under its old rpcId, in case the host has it.
+    const unsure = mode === 'command' ? undefined : drafts.unsure(from);
+    if (unsure) drafts.consume(from, unsure);
+    const { draft, blank } = this;
     // A command stays in the draft until it has succeeded.
-    if (!line) drafts.set(sessionId, EMPTY);
-    const placement = predict(mode, busy(), outbox.of(sessionId));
-    outbox.add({ ...draft, rpcId: newId(), sessionId, mode: line ? 'command' : mode, placement, model });
+    if (mode === 'command') drafts.move(from, sessionId);
+    else drafts.set(from, EMPTY);
+    if (unsure) add(unsure);
+    if (!blank) add({ ...draft, rpcId: newId(), mode, model });
+    if (from === NEW) open(sessionId);
+  }
+
+  /**
+   * A message would wait until the plan has been approved, which is too late for it to matter.
+   * @param {Question} review
+   */
+  async #requestChanges(review) {
+    if (this.#reviewing) return;
+    const { sessionId, draft } = this;
+    this.#reviewing = true;
+    if (await this.#needs.requestChanges(review, draft.text)) this.#needs.drafts.consume(sessionId, draft);
+    this.#reviewing = false;
+    this.#needs.changed();
   }
 
   /**
@@ -168,7 +229,7 @@ export class Composer {
 
   /** @param {Partial<Draft>} change */
   #change(change) {
-    this.#needs.drafts.set(this.sessionId, { ...this.draft, ...change });
+    this.#needs.drafts.change(this.sessionId, change);
   }
 
   /** @param {string} name */
@@ -214,6 +275,6 @@ export class Composer {
     const limits = this.offer.limits.images;
     if (!limits) return t('imagesDisabled');
     if (size > limits.maxImageBytes) return t('imageTooLarge', { name, limit: formatBytes(limits.maxImageBytes) });
-    return this.draft.images.length >= limits.maxImages ? t('tooManyImages', { limit: limits.maxImages }) : undefined;
+    return this.draft.images.length >= limits.maxImages ? t('tooManyImages', { name, limit: limits.maxImages }) : undefined;
   }
 }

@@ -1,6 +1,9 @@
-/** @import {InboxItem, LogEvent, Session, Usage} from '../types.js' */
+/** @import {InboxItem, LogEvent, RetryWait, Session, Usage} from '../types.js' */
 /** @import {Reply} from './transcript.js' */
 import { Transcript, replyKey } from './transcript.js';
+
+/** The events that end a wait or a silence. */
+const MOVES = ['turn/start', 'turn/end', 'assistant/message', 'tool/result', 'step/retry', 'step/resume', 'compaction/end'];
 
 /** @type {Usage} */
 const NO_USAGE = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
@@ -18,6 +21,9 @@ function plus(a, b, sign = 1) {
   };
 }
 
+/** @param {{source: string, sender?: string}} message */
+const isRound = ({ source, sender }) => source === 'goal' || (source === 'command' && sender === 'goal');
+
 /** One session as of the event seq: a view of it from the host, the end of its log, and every event since. */
 export class Conversation {
   /** @type {Reply | undefined} The reply that is streaming. */
@@ -25,6 +31,14 @@ export class Conversation {
   /** @type {string | undefined} */
   error;
   compacting = false;
+  /** @type {(RetryWait & {giveUpAt?: string}) | undefined} Why the turn waits. With giveUpAt, it waits for its model to be back. */
+  retry;
+  /** When the turn last moved, in milliseconds. */
+  movedAt = 0;
+  /** Whether the last turn failed. */
+  canRetry = false;
+  /** Whether the open turn is one of a goal's rounds. */
+  inRound = false;
   #turnOpen;
   #lastReply = '';
   #usage;
@@ -50,6 +64,10 @@ export class Conversation {
     this.#events = events;
     this.#turnOpen = session.status !== 'idle';
     for (const event of events) this.#track(event);
+    this.retry = session.retry && { ...this.retry, ...session.retry };
+    this.canRetry &&= session.status === 'idle';
+    // A long turn began before the events that were read.
+    this.inRound ||= session.status !== 'idle' && Boolean(session.goal) && !events.some(({ type }) => type === 'turn/start');
     for (const { rpcId } of session.inbox) if (rpcId) this.#rpcIds.add(rpcId);
     if (session.status === 'idle') this.#turnOpen = this.compacting = false;
     this.refresh(session);
@@ -67,6 +85,27 @@ export class Conversation {
   /** The seq of the earliest event that has been read. */
   get first() {
     return this.#events[0]?.seq ?? 1;
+  }
+
+  /** Whether it is the model's move, and not that of a tool or a person. */
+  get awaitsModel() {
+    return this.#turnOpen && !this.compacting && !this.transcript.hasOpenCalls;
+  }
+
+  /**
+   * Reports whether the turn has yet to make its next attempt.
+   * @param {number} now
+   */
+  waits(now) {
+    return Boolean(this.retry && (this.retry.giveUpAt || Date.parse(this.retry.nextAt) > now));
+  }
+
+  /**
+   * Reports whether a message still waits, or a question is still open.
+   * @param {string} id
+   */
+  holds(id) {
+    return this.inbox.some(({ messageId }) => messageId === id) || this.questions.some(({ questionId }) => questionId === id);
   }
 
   /** @param {string} rpcId */
@@ -117,9 +156,13 @@ export class Conversation {
    * Follows what a view does not tell.
    * @param {LogEvent} event
    */
-  #track({ type, data }) {
+  #track({ type, time, data }) {
+    if (MOVES.includes(type)) [this.movedAt, this.retry] = [Date.parse(time), undefined];
+    if (type === 'step/retry') this.retry = { error: data.error, nextAt: new Date(this.movedAt + data.delayMs).toJSON(), giveUpAt: data.giveUpAt };
+    if (type === 'turn/start' || type === 'turn/end') this.canRetry = data.reason === 'error';
     if (type === 'inbox/added' || type === 'user/message') this.#rpcIds.add(data.rpcId);
     if (type === 'turn/start' || type === 'turn/end') this.#turnOpen = type === 'turn/start';
+    if (type === 'turn/end' || (type === 'user/message' && isRound(data))) this.inRound = type !== 'turn/end';
     if (type === 'compaction/start' || type === 'compaction/end') this.compacting = type === 'compaction/start';
     if (type === 'assistant/message') this.#lastReply = replyKey(data);
     if (type === 'assistant/message' || type === 'step/retry' || type === 'turn/end') this.draft = undefined;
@@ -144,6 +187,7 @@ export class Conversation {
         break;
       case 'assistant/message':
       case 'compaction/end':
+      case 'usage/added':
         this.#usage = plus(this.#usage, data.usage);
         break;
       case 'session/updated':
@@ -174,6 +218,7 @@ export class Conversation {
   #stream(delta) {
     const key = replyKey(delta);
     if (!this.#turnOpen || key === this.#lastReply) return;
+    [this.movedAt, this.retry] = [Date.now(), undefined];
     /** @type {Reply} */
     const draft = this.draft?.key === key ? this.draft : { kind: 'reply', key, text: '', reasoning: '', streaming: true };
     const part = delta.text === undefined ? 'reasoning' : 'text';

@@ -1,7 +1,8 @@
 /** @import {Change, Session} from '../types.js' */
-import { Refusal } from '../host/api.js';
+import { Refusal } from '../host/request.js';
 
 const PAGE = 50;
+const SEARCH_PAGE = 500;
 /** How many sessions the feed may add before it is time to start over. */
 const SPARE = 5000;
 
@@ -16,7 +17,7 @@ export class Directory {
   expanded = new Set();
   /** @type {Map<string, Session>} */
   #sessions = new Map();
-  /** @type {Map<string, string[]>} Ids by parent, oldest first. Top-level sessions have the parent "". */
+  /** @type {Map<string, string[]>} Ids by parent. Top-level sessions have the parent "". */
   #children = new Map();
   /** @type {Set<string>} Sessions that nothing has confirmed since the feed broke. */
   #doubtful = new Set();
@@ -24,6 +25,10 @@ export class Directory {
   #deleted = new Set();
   /** @type {string | undefined} */
   #cursor;
+  /** @type {Map<string, {time: string, seq: number}>} Children are created side by side, so only their parent's log has their order. */
+  #started = new Map();
+  /** Only sessions with this in their title are listed. */
+  query = '';
   #shown = PAGE;
   #room = Infinity;
   /** @type {{version: number, below: Map<string, Session[]>}} */
@@ -40,9 +45,25 @@ export class Directory {
     return this.#sessions.get(id);
   }
 
-  /** @param {string} id */
+  /**
+   * A session's children, in the order in which it started them.
+   * @param {string} id
+   */
   childrenOf(id) {
-    return (this.#children.get(id) ?? []).flatMap((child) => this.get(child) ?? []);
+    const starts = this.#below(id).map((session) => {
+      const { time = session.createdAt, seq = 0 } = this.#started.get(session.id) ?? {};
+      return { session, time: Date.parse(time), seq };
+    });
+    return starts.sort((a, b) => a.time - b.time || a.seq - b.seq).map(({ session }) => session);
+  }
+
+  /** @param {Map<string, {time: string, seq: number}>} started What a transcript tells of its children. */
+  noteStarts(started) {
+    for (const [id, start] of started) {
+      if (this.#started.has(id) || !this.get(id)) continue;
+      this.#started.set(id, start);
+      this.version++;
+    }
   }
 
   /**
@@ -64,17 +85,21 @@ export class Directory {
   }
 
   /**
-   * The top-level sessions to list, latest first: the pages that were asked for,
+   * The top-level sessions to list, latest activity first: the pages that were asked for,
    * and beyond them the open one and those that wait for an answer.
    * @param {string} openId
    */
   roots(openId) {
     const open = this.get(openId)?.rootId ?? openId;
-    return this.childrenOf('').reverse().filter((session, i) => i < this.#shown || session.id === open || this.statusOf(session) === 'waiting');
+    return this.#matches()
+      .map((session) => ({ session, at: Date.parse(session.updatedAt) }))
+      .sort((a, b) => b.at - a.at)
+      .map(({ session }) => session)
+      .filter((session, i) => i < this.#shown || session.id === open || this.statusOf(session) === 'waiting');
   }
 
   get more() {
-    return this.#cursor !== undefined || (this.#children.get('')?.length ?? 0) > this.#shown;
+    return this.#cursor !== undefined || this.#matches().length > this.#shown;
   }
 
   /** Whether a busy host has filled it with sessions that are not shown, which a new feed and a reload would drop. */
@@ -98,8 +123,7 @@ export class Directory {
     this.version++;
     if (known) return;
     const siblings = this.#children.get(view.parentId ?? '') ?? [];
-    const created = Date.parse(view.createdAt);
-    siblings.splice(siblings.findLastIndex((id) => Date.parse(this.get(id)?.createdAt ?? '') < created) + 1, 0, view.id);
+    siblings.push(view.id);
     this.#children.set(view.parentId ?? '', siblings);
   }
 
@@ -113,6 +137,7 @@ export class Directory {
     this.#room = Infinity;
     this.#cursor = undefined;
     for (let read = 0; read === 0 || (read < this.#shown && this.#cursor); read += PAGE) await this.#readPage();
+    await this.#readMatches();
     if (this.get(openId)) await unlessGone(this.#readLine(openId));
     await Promise.all([...this.expanded].map((id) => this.#readChildren(id)));
     for (const id of this.#doubtful) this.#forget(id);
@@ -124,7 +149,16 @@ export class Directory {
   async showMore() {
     if (this.#cursor) await this.#readPage();
     this.#shown += PAGE;
+    await this.#readMatches();
     this.version++;
+  }
+
+  /** @param {string} query */
+  async search(query) {
+    this.query = query.trim().toLowerCase();
+    this.#shown = PAGE;
+    this.version++;
+    await this.#readMatches();
   }
 
   /** @param {string} id */
@@ -143,6 +177,20 @@ export class Directory {
     for (let above = this.get(session.id); above; above = above.parentId ? this.get(above.parentId) : undefined) {
       if (!this.expanded.has(above.id)) await this.#expand(above.id);
     }
+  }
+
+  /** @param {string} id */
+  #below(id) {
+    return (this.#children.get(id) ?? []).flatMap((child) => this.get(child) ?? []);
+  }
+
+  #matches() {
+    return this.#below('').filter(({ title }) => !this.query || title.toLowerCase().includes(this.query));
+  }
+
+  /** Reads on until a search has a page of results, or the list ends. */
+  async #readMatches() {
+    while (this.query && this.#cursor && this.#matches().length < this.#shown) await this.#readPage(SEARCH_PAGE);
   }
 
   #indexActive() {
@@ -165,8 +213,8 @@ export class Directory {
     if (this.get(id)?.children) await this.#readChildren(id);
   }
 
-  async #readPage() {
-    const page = await this.#api.list(PAGE, this.#cursor);
+  async #readPage(limit = PAGE) {
+    const page = await this.#api.list(limit, this.#cursor);
     this.#cursor = page.nextCursor;
     for (const session of page.sessions) this.put(session);
   }
@@ -193,6 +241,7 @@ export class Directory {
     if (!this.#sessions.delete(id)) return;
     this.#children.set(parent, this.#children.get(parent)?.filter((other) => other !== id) ?? []);
     this.expanded.delete(id);
+    this.#started.delete(id);
     this.version++;
   }
 }

@@ -1,10 +1,24 @@
-/** @import {Draft, LocalImage} from '../types.js' */
+/** @import {Draft, LocalImage, Submission} from '../types.js' */
 /** @import {Shelf} from '../host/shelf.js' */
 
 /** Stands for the id of the session that the next message will create. */
 export const NEW = 'new';
 
+/**
+ * Stands for the id of a session from its first message until the host has created it.
+ * @param {string} rpcId
+ */
+export const provisionalId = (rpcId) => `${NEW}-${rpcId}`;
+
+/**
+ * Reports whether the host has no such session yet.
+ * @param {string} sessionId
+ */
+export const isLocal = (sessionId) => sessionId.startsWith(NEW);
+
 const PREFIX = 'draft:';
+/** Stands between texts that return to one draft. */
+const JOINT = '\n\n';
 
 /** @type {Draft} */
 export const EMPTY = { text: '', images: [] };
@@ -38,7 +52,7 @@ export class Drafts {
    * @param {Draft} draft
    */
   set(sessionId, draft) {
-    this.#known.set(sessionId, draft);
+    this.#known.set(sessionId, isEmpty(draft) ? EMPTY : draft);
     if (isEmpty(draft)) this.#shelf.remove(PREFIX + sessionId);
     else this.#shelf.write(PREFIX + sessionId, draft);
   }
@@ -49,12 +63,37 @@ export class Drafts {
    * @param {Draft} earlier
    */
   restore(sessionId, earlier) {
-    const { text, images } = this.get(sessionId);
-    this.set(sessionId, { text: [earlier.text, text].filter(Boolean).join('\n\n'), images: [...earlier.images, ...images] });
+    const later = this.get(sessionId);
+    this.set(sessionId, {
+      text: [earlier.text, later.text].filter(Boolean).join(JOINT),
+      images: [...earlier.images, ...later.images],
+      refusal: earlier.refusal ?? later.refusal,
+      unsure: earlier.unsure ?? later.unsure,
+    });
   }
 
   /**
-   * Takes out what a command has used, and leaves whatever has been added since.
+   * @param {string} sessionId
+   * @param {Partial<Draft>} change
+   */
+  change(sessionId, change) {
+    this.set(sessionId, { ...this.get(sessionId), ...change });
+  }
+
+  /**
+   * Returns the message that was taken back and that the host may have, if the draft still starts with all of it.
+   * @param {string} sessionId
+   * @returns {Submission | undefined}
+   */
+  unsure(sessionId) {
+    const draft = this.get(sessionId);
+    const { unsure } = draft;
+    const hasText = !unsure?.text || (draft.text + JOINT).startsWith(unsure.text + JOINT);
+    return hasText && unsure?.images.every((image) => holds(draft, image)) ? unsure : undefined;
+  }
+
+  /**
+   * Takes out what has been sent, and leaves whatever has been added since.
    * @param {string} sessionId
    * @param {Draft} used
    */
@@ -72,7 +111,7 @@ export class Drafts {
    */
   move(from, to) {
     const draft = this.get(from);
-    if (isEmpty(draft)) return;
+    if (isEmpty(draft) || from === to) return;
     this.set(from, EMPTY);
     // Another tab may have just done the same.
     if (JSON.stringify(draft) !== JSON.stringify(this.get(to))) this.restore(to, draft);

@@ -29,6 +29,16 @@ export function messageOf({ messageId, rpcId, source, sender, content }) {
   return { kind: 'message', key: rpcId ?? messageId, messageId, rpcId, source, sender, text: textOf(content), images: imagesOf(content) };
 }
 
+/**
+ * Takes off the first line of a child's notice or report, which names the child by its id for the model.
+ * @param {string} text
+ * @returns {{body: string, label?: string, ending?: string}}
+ */
+export function splitNotice(text) {
+  const match = /^Subagent \S+ \("((?:[^"\\]|\\.)*)"\) [^\n(]*(?:\(([\w-]+)\))?:\n\n/.exec(text);
+  return match ? { body: text.slice(match[0].length), label: match[1].replace(/\\(["\\])/g, '$1'), ending: match[2] } : { body: text };
+}
+
 /** Returns a random id. crypto.randomUUID is missing on plain HTTP. */
 export function newId() {
   return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, '0')).join('');

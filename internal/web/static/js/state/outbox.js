@@ -1,9 +1,9 @@
 /** @import {Submission, Upload} from '../types.js' */
 /** @import {Shelf} from '../host/shelf.js' */
 /** @import {Drafts} from './drafts.js' */
-import { Refusal, backoff, explain } from '../host/api.js';
-import { t } from '../strings.js';
-import { NEW } from './drafts.js';
+import { Refusal, SILENCE_MS, Silence, backoff, explain } from '../host/request.js';
+import { explainCode, t } from '../strings.js';
+import { NEW, isLocal } from './drafts.js';
 
 const PREFIX = 'outbox:';
 /** The host forgets an rpcId after 7 days. A repeat after that could be a second message. */
@@ -15,6 +15,7 @@ const REPEATABLE_MS = 6 * 24 * 3600 * 1000;
  * @property {boolean} shelved
  * @property {number} [seq] That of its inbox/added event, once the host has answered.
  * @property {string} [trouble] Why the last attempt failed.
+ * @property {number} [silenceMs] Doubles at each time-out, in case the host is only slow.
  * @property {boolean} [withdrawn]
  * @property {() => void} [retry] Ends the pause between two attempts.
  * @property {() => void} [abandon] Stops waiting for an attempt's answer.
@@ -26,14 +27,16 @@ const REPEATABLE_MS = 6 * 24 * 3600 * 1000;
  * @property {Shelf} shelf
  * @property {Drafts} drafts
  * @property {() => void} changed
- * @property {(text: string) => void} notify
- * @property {(sessionId: string) => void} created
+ * @property {(from: string, to: string) => void} moved A provisional id has given way to the host's, or to that of a new session.
+ * @property {(sessionId: string, why: string) => void} refused The session's draft has got something back, with the reason.
+ * @property {(sessionId: string) => void} unused The message for which a session was created has been refused.
  */
 
 /**
  * Submissions that the host has not shown to have. Those of one session leave in
- * order. Each is repeated under its rpcId, across reloads too, until the host takes
- * it or refuses it; what is refused goes back to the draft.
+ * order, from whichever tab they came. Each is repeated under its rpcId, across reloads
+ * too, until the host takes it or refuses it. What is refused or taken back returns to
+ * the draft with all that was behind it, since those messages may depend on it.
  */
 export class Outbox {
   /** @type {Entry[]} */
@@ -52,22 +55,26 @@ export class Outbox {
     return this.#entries.filter((entry) => entry.submission.sessionId === sessionId);
   }
 
+  /** The first submission of each session that the host has yet to create. */
+  get founding() {
+    return this.#entries.filter((entry) => isLocal(entry.submission.sessionId) && this.of(entry.submission.sessionId)[0] === entry).map(({ submission }) => submission);
+  }
+
   /** @param {Omit<Submission, 'at'>} fields */
   add(fields) {
+    this.#takeUp();
     const submission = { ...fields, at: Math.max(Date.now(), (this.#entries.at(-1)?.submission.at ?? 0) + 1) };
     this.#entries.push({ submission, shelved: this.#shelve(submission) });
     void this.#drain(submission.sessionId);
   }
 
-  /** Takes up what an earlier page left on the shelf. If another tab does too, the rpcId makes them one. */
+  /** Sends now all that waits, with what other pages have left. If one of those sends it too, the rpcId makes them one. */
   resume() {
-    /** @type {Submission[]} */
-    const left = this.#needs.shelf.readAll(PREFIX);
-    this.#entries = left.sort((a, b) => a.at - b.at).map((submission) => ({ submission, shelved: true }));
-    for (const entry of [...this.#entries].reverse()) {
-      if (Date.now() - entry.submission.at > REPEATABLE_MS) this.#giveBack(entry, t('tooOld'));
+    this.#takeUp();
+    for (const entry of this.#entries) {
+      entry.retry?.();
+      void this.#drain(entry.submission.sessionId);
     }
-    for (const { submission } of this.#entries) void this.#drain(submission.sessionId);
   }
 
   /**
@@ -84,10 +91,6 @@ export class Outbox {
     }
   }
 
-  retryNow() {
-    for (const entry of this.#entries) entry.retry?.();
-  }
-
   /**
    * Returns a submission to the draft, unless the attempt that is under way succeeds.
    * @param {string} rpcId
@@ -99,28 +102,43 @@ export class Outbox {
     entry.retry?.();
   }
 
+  #takeUp() {
+    const known = new Set(this.#entries.map(({ submission }) => submission.rpcId));
+    /** @type {Submission[]} */
+    const left = this.#needs.shelf.readAll(PREFIX).filter(({ rpcId }) => !known.has(rpcId));
+    this.#entries = [...this.#entries, ...left.map((submission) => ({ submission, shelved: true }))].sort((a, b) => a.submission.at - b.submission.at);
+  }
+
   /** @param {string} sessionId */
   async #drain(sessionId) {
     if (this.#sending.has(sessionId)) return;
     this.#sending.add(sessionId);
-    for (let entry; (entry = this.of(sessionId).find(({ seq }) => !seq)); ) {
-      await this.#deliver(entry);
+    while (this.#unsent(sessionId).length > 0) {
+      await this.#deliver(this.#unsent(sessionId)[0]);
       this.#needs.changed();
     }
     this.#sending.delete(sessionId);
   }
 
+  /** @param {string} sessionId */
+  #unsent(sessionId) {
+    return this.of(sessionId).filter(({ seq }) => !seq);
+  }
+
   /** @param {Entry} entry */
   async #deliver(entry) {
     for (let attempt = 0; this.#entries.includes(entry); attempt++) {
-      if (entry.withdrawn || (attempt > 0 && this.#settledElsewhere(entry))) return this.#giveBack(entry);
+      if (this.#settledElsewhere(entry)) return void this.#drop(entry);
+      if (entry.withdrawn) return this.#giveBack(entry);
+      if (Date.now() - entry.submission.at > REPEATABLE_MS) return this.#giveBack(entry, t('tooOld'));
       try {
         return await new Promise((resolve, reject) => {
           entry.abandon = () => resolve(undefined);
           this.#attempt(entry).then(resolve, reject);
         });
       } catch (error) {
-        if (error instanceof Refusal && error.final) return this.#giveBack(entry, error.message, error.code === 'session/not-found');
+        if (error instanceof Refusal && error.final) return this.#refuse(entry, error.message, error.code === 'session/not-found');
+        if (error instanceof Silence) entry.silenceMs = 2 * (entry.silenceMs ?? SILENCE_MS);
         entry.trouble = explain(error);
         this.#needs.changed();
         if (!entry.withdrawn) await pause(entry, backoff(attempt, error));
@@ -132,47 +150,73 @@ export class Outbox {
   async #attempt(entry) {
     const { api, shelf, drafts } = this.#needs;
     const { rpcId, sessionId, mode, text, images, model } = entry.submission;
-    if (sessionId === NEW) return this.#adopt((await api.create({ rpcId, model })).id);
+    if (isLocal(sessionId)) return this.#adopt(entry, (await api.create({ rpcId, model })).id);
 
     const uploads = await Promise.all(images.map((image) => shelf.upload(image)));
     if (mode !== 'command') {
-      entry.seq = (await api.prompt(sessionId, { rpcId, mode, content: partsOf(text, uploads) })).seq;
+      entry.seq = (await api.prompt(sessionId, { rpcId, mode, content: partsOf(text, uploads) }, entry.silenceMs)).seq;
       entry.trouble = undefined;
       shelf.remove(PREFIX + rpcId);
       return;
     }
     const done = await api.command(sessionId, { rpcId, line: text, images: uploads });
-    if (done.kind === 'error') return this.#giveBack(entry, done.text);
+    if (done.kind === 'error') return this.#refuse(entry, explainCode(done.reason, done.text));
     if (this.#drop(entry)) drafts.consume(sessionId, entry.submission);
     this.#release(entry);
   }
 
   /**
    * Gives a session that was just created all that was written for it.
+   * @param {Entry} first
    * @param {string} sessionId
    */
-  #adopt(sessionId) {
-    for (const entry of this.of(NEW)) {
-      entry.submission.sessionId = sessionId;
+  #adopt(first, sessionId) {
+    const provisional = first.submission.sessionId;
+    for (const entry of this.of(provisional)) {
+      if (this.#settledElsewhere(entry)) this.#drop(entry);
+    }
+    for (const entry of this.of(provisional)) {
+      entry.submission = { ...entry.submission, sessionId, founding: entry === first };
       entry.shelved = this.#shelve(entry.submission);
       entry.trouble = undefined;
     }
-    this.#needs.drafts.move(NEW, sessionId);
-    this.#needs.created(sessionId);
+    this.#needs.drafts.move(provisional, sessionId);
+    this.#needs.moved(provisional, sessionId);
     void this.#drain(sessionId);
   }
 
   /**
    * @param {Entry} entry
-   * @param {string} [why]
-   * @param {boolean} [homeless] Its session is gone.
+   * @param {string} why
+   * @param {boolean} [gone] Its session has been deleted.
    */
-  #giveBack(entry, why, homeless) {
-    if (!this.#drop(entry)) return;
+  #refuse(entry, why, gone) {
+    const { sessionId, founding } = entry.submission;
+    const unused = founding && !gone && !this.#settledElsewhere(entry);
+    this.#giveBack(entry, why, gone || unused);
+    if (unused) this.#needs.unused(sessionId);
+  }
+
+  /**
+   * @param {Entry} entry
+   * @param {string} [refusal] Without one, the user has taken it back.
+   * @param {boolean} [homeless] It goes to the draft of a new session.
+   */
+  #giveBack(entry, refusal, homeless) {
+    const { drafts, moved, refused } = this.#needs;
     const { submission } = entry;
-    // A command never left the draft.
-    if (submission.mode !== 'command') this.#needs.drafts.restore(homeless ? NEW : submission.sessionId, submission);
-    if (why) this.#needs.notify(why);
+    if (!this.#drop(entry)) return;
+    this.#takeUp();
+    const returned = [entry, ...this.#unsent(submission.sessionId).filter((behind) => this.#drop(behind))];
+    const home = homeless || isLocal(submission.sessionId) ? NEW : submission.sessionId;
+    drafts.move(submission.sessionId, home);
+    for (const { submission: { mode, text, images } } of returned.reverse()) {
+      // A command never left the draft.
+      if (mode !== 'command') drafts.restore(home, { text, images });
+    }
+    drafts.change(home, refusal || submission.mode === 'command' ? { refusal } : { unsure: submission });
+    if (home !== submission.sessionId) moved(submission.sessionId, home);
+    if (refusal) refused(home, refusal);
   }
 
   /**

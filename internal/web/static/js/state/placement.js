@@ -4,7 +4,7 @@ import { messageOf } from './message.js';
 
 /**
  * Says where the host will put a message if nothing changes meanwhile.
- * @param {Mode} mode
+ * @param {Mode | 'command'} mode
  * @param {boolean} busy
  * @param {Entry[]} ahead A message among these will have started a turn.
  * @returns {Placement}

@@ -1,6 +1,6 @@
-/** @import {Block, LogEvent, Message, Ref} from '../types.js' */
-import { t } from '../strings.js';
-import { imagesOf, isPerson, messageOf, textOf } from './message.js';
+/** @import {Block, Ending, Failure, LogEvent, Message, Ref} from '../types.js' */
+import { describeFailure, t } from '../strings.js';
+import { imagesOf, isPerson, messageOf, splitNotice, textOf } from './message.js';
 
 /**
  * @typedef {object} Reply
@@ -18,8 +18,15 @@ import { imagesOf, isPerson, messageOf, textOf } from './message.js';
  * @property {string} key
  * @property {string} name
  * @property {string} arguments
- * @property {{text: string, images: Ref[], isError: boolean}} [result]
+ * @property {string} callId
+ * @property {CallState} state
+ * @property {{text: string, images: Ref[]}} [result]
+ * @property {string} [plan] The Markdown that it puts up for review.
+ * @property {string} [feedback] What the person said with their verdict.
+ * @property {string} [childId] The subagent that it started or wrote to.
  */
+
+/** @typedef {'queued' | 'running' | 'waiting' | 'done' | 'failed' | 'denied' | 'stopped' | 'unknown' | 'approved' | 'rejected'} CallState */
 
 /** @typedef {{kind: 'command', key: string, line: string, result?: {kind: string, text: string}}} CommandRow */
 
@@ -36,6 +43,9 @@ import { imagesOf, isPerson, messageOf, textOf } from './message.js';
 
 /** @typedef {Message | Reply | Call | CommandRow | Note} Row */
 
+/** @type {Record<string, CallState>} The codes of results that are errors but no failure of the tool. */
+const STATE_OF_CODE = { TOOL_DENIED: 'denied', ABORTED: 'stopped', ABORTED_BEFORE_DISPATCH: 'stopped', TOOL_OUTCOME_UNKNOWN: 'unknown' };
+
 /** @param {{turn: number, step: number}} place */
 export const replyKey = ({ turn, step }) => `reply:${turn}:${step}`;
 
@@ -45,20 +55,31 @@ export class Transcript {
   rows = [];
   /** @type {Map<string, number>} The rows of calls and commands that wait for their result. */
   #open = new Map();
+  /** @type {Map<string, string>} The call that each question is about. */
+  #asked = new Map();
+  /** @type {Map<string, {time: string, seq: number}>} When each child was started. */
+  started = new Map();
 
   /** @param {LogEvent[]} events */
   constructor(events = []) {
     for (const event of events) this.append(event);
   }
 
+  get hasOpenCalls() {
+    return [...this.#open.values()].some((index) => this.rows[index].kind === 'call');
+  }
+
   /** The texts that are shown as Markdown without being unfolded. */
   get markdown() {
-    return this.rows.flatMap((row) => (row.kind === 'reply' || (row.kind === 'message' && !isPerson(row.source)) ? row.text : []));
+    return this.rows.flatMap((row) => {
+      if (row.kind === 'message') return isPerson(row.source) ? [] : splitNotice(row.text).body;
+      return row.kind === 'reply' ? row.text : (row.kind === 'call' && row.plan) || [];
+    });
   }
 
   /** @param {LogEvent} event */
   append(event) {
-    const { seq, type, data } = event;
+    const { seq = 0, time, type, data } = event;
     switch (type) {
       case 'user/message':
         this.rows.push(messageOf(data));
@@ -66,8 +87,23 @@ export class Transcript {
       case 'assistant/message':
         this.#reply(replyKey(data), data.content);
         break;
+      case 'tool/call':
+        this.#change(data.callId, () => ({ state: 'running' }));
+        break;
+      case 'question/asked':
+        this.#asked.set(data.questionId, data.callId);
+        this.#change(data.callId, () => ({ state: 'waiting', plan: data.plan }));
+        break;
+      case 'question/answered':
+        this.#change(this.#asked.get(data.questionId), () => verdictOf(data));
+        break;
+      case 'mail/sent':
+        if (data.kind === 'start') this.started.set(data.to, { time, seq });
+        if (data.kind === 'start' || data.kind === 'message') this.#change(data.callId, () => ({ childId: data.to }));
+        break;
       case 'tool/result':
-        this.#close(`call:${data.callId}`, { text: textOf(data.content), images: imagesOf(data.content), isError: data.isError });
+        this.#change(data.callId, (call) => ({ state: outcomeOf(call, data) }));
+        this.#close(`call:${data.callId}`, { text: textOf(data.content), images: imagesOf(data.content) });
         break;
       case 'command/run':
         this.#begin(data.commandId, { kind: 'command', key: `command:${seq}`, line: `/${data.name} ${data.args}`.trim() });
@@ -92,9 +128,20 @@ export class Transcript {
   #reply(key, content) {
     const [text, reasoning] = [textOf(content), textOf(content, 'reasoning')];
     if (text.trim() || reasoning.trim()) this.rows.push({ kind: 'reply', key, text, reasoning });
-    for (const block of content.filter(({ type }) => type === 'tool-call')) {
-      this.#begin(`call:${block.callId}`, { kind: 'call', key: `${key}:${block.callId}`, name: block.name ?? '', arguments: block.arguments ?? '' });
+    for (const { callId = '', name = '', arguments: json = '' } of content.filter(({ type }) => type === 'tool-call')) {
+      this.#begin(`call:${callId}`, { kind: 'call', key: `${key}:${callId}`, callId, name, arguments: json, state: 'queued' });
     }
+  }
+
+  /**
+   * Changes a call that has no result yet.
+   * @param {string | undefined} callId
+   * @param {(call: Call) => Partial<Call>} change
+   */
+  #change(callId, change) {
+    const index = this.#open.get(`call:${callId}`) ?? -1;
+    const call = this.rows[index];
+    if (call?.kind === 'call') this.rows[index] = { ...call, ...change(call) };
   }
 
   /**
@@ -119,6 +166,25 @@ export class Transcript {
 }
 
 /**
+ * @param {{kind: string, approve?: boolean, text?: string, cancelled?: boolean}} answer
+ * @returns {Partial<Call>}
+ */
+function verdictOf({ kind, approve, text, cancelled }) {
+  if (kind !== 'plan-review' || cancelled) return { state: 'running' };
+  return { state: approve ? 'approved' : 'rejected', feedback: text };
+}
+
+/**
+ * @param {Call} call
+ * @param {{isError: boolean, code?: string}} result
+ * @returns {CallState}
+ */
+function outcomeOf({ state }, { isError, code = '' }) {
+  if (state === 'approved' || state === 'rejected') return state;
+  return isError ? (STATE_OF_CODE[code] ?? 'failed') : 'done';
+}
+
+/**
  * @param {LogEvent} event
  * @returns {Omit<Note, 'kind' | 'key'> | undefined}
  */
@@ -127,28 +193,30 @@ function noteOf({ type, data }) {
     case 'session/created':
       return data.forkedFrom ? { tone: 'info', text: t('forked'), sessionId: data.forkedFrom } : undefined;
     case 'step/retry':
-      return { tone: 'warning', text: t('retried', { attempt: data.attempt }), detail: data.error?.message };
+      return { tone: 'warning', text: t('retried', { attempt: data.attempt, why: describeFailure(data.error) }), detail: data.error?.message };
     case 'images/omitted':
       return { tone: 'warning', text: t('imagesOmitted'), detail: data.text };
     case 'message/omitted':
       return { tone: 'warning', text: t('messageOmitted'), detail: data.text };
+    case 'tool/omitted':
+      return { tone: 'warning', text: t('toolOmitted', { name: data.name }), detail: data.text };
     case 'compaction/end':
       if (data.error) return { tone: 'warning', text: t('compactionFailed'), detail: data.error.message };
       return { tone: 'info', text: t('compacted'), summary: data.summary };
     case 'turn/end':
-      return endingOf(data.reason, data.error?.message);
+      return endingOf(data.reason, data.error);
     default:
       return undefined;
   }
 }
 
 /**
- * @param {'completed' | 'aborted' | 'error' | 'budget' | 'max-tokens' | 'max-steps'} reason
- * @param {string} [detail]
+ * @param {Ending} reason
+ * @param {Failure} [error]
  * @returns {Omit<Note, 'kind' | 'key'> | undefined}
  */
-function endingOf(reason, detail) {
+function endingOf(reason, error) {
   if (reason === 'completed') return undefined;
   if (reason === 'aborted') return { tone: 'info', text: t('end.aborted') };
-  return { tone: reason === 'error' ? 'error' : 'warning', text: t(`end.${reason}`), detail };
+  return { tone: reason === 'error' ? 'error' : 'warning', text: t(`end.${reason}`, { why: describeFailure(error) }), detail: error?.message };
 }

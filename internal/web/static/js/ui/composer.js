@@ -1,9 +1,8 @@
 /** @import {App} from '../app.js' */
 /** @import {LocalImage, Mode} from '../types.js' */
-import { api } from '../host/api.js';
 import { describe, t } from '../strings.js';
 import { iconButton } from './controls.js';
-import { h, keyed, setAttribute, setText, show } from './dom.js';
+import { breaksLine, h, keyed, setAttribute, setText, show } from './dom.js';
 import { thumbnail } from './gallery.js';
 import { icon } from './icons.js';
 import { menuView } from './menu.js';
@@ -26,32 +25,36 @@ export function composerView(app, on) {
     if (app.outbox.of(app.id).length > before) on.sent();
     app.render();
   };
-  /** @param {FileList | null | undefined} files */
-  const attach = (files) => act(() => composer.attach([...(files ?? [])]));
+  /** @type {(files: Iterable<File> | null, folders?: string[]) => void} */
+  const attach = (files, folders) => act(() => composer.attach([...(files ?? [])], folders));
 
-  const field = h('textarea', { id: 'draft', rows: 1, dir: 'auto', enterkeyhint: 'send', 'aria-label': t('message'), 'aria-autocomplete': 'list' });
+  const field = h('textarea', { id: 'draft', rows: 1, dir: 'auto', 'aria-label': t('message'), 'aria-autocomplete': 'list' });
   field.addEventListener('input', () => {
     composer.type(field.value);
     update();
   });
   field.addEventListener('keydown', (event) => {
+    if (breaksLine(event)) return;
     if (['Enter', 'Tab', 'Escape', 'ArrowUp', 'ArrowDown'].includes(event.key)) act(() => composer.press(event) && event.preventDefault());
   });
   field.addEventListener('paste', (/** @type {ClipboardEvent} */ event) => {
-    const { files, types = [] } = event.clipboardData ?? {};
-    if (!files?.length) return;
-    // Copying from a document gives its text with a picture of it; copying a file gives its name, which is not wanted.
-    if (!types.includes('text/html')) event.preventDefault();
+    const files = [...(event.clipboardData?.files ?? [])];
+    if (files.length === 0) return;
+    // Copying files gives their names as the text, which is not wanted. Any other text is.
+    const lines = event.clipboardData?.getData('text/plain').trim().split(/[\r\n]+/) ?? [];
+    if (lines.every((line) => files.some(({ name }) => line.split(/[/\\]/).at(-1) === name))) event.preventDefault();
     attach(files);
   });
 
   const menu = menuView(composer, field, (command) => act(() => composer.pick(command)));
   const rail = railView(app, (id) => act(() => composer.detach(id)));
   const claim = claimView(app);
+  const reason = h('p', { role: 'alert' });
+  const refusal = h('div', { class: 'refusal' }, icon('alert'), reason, iconButton('close', t('close'), () => act(() => composer.dismissRefusal())));
   const tools = toolsView(app, { attach, chooseModel: on.chooseModel, submit: (mode) => act(() => composer.submit(mode)) });
   const hint = h('p', { class: 'hint' });
-  const node = h('div', { class: 'composer' }, menu.node, h('div', { class: 'box' }, claim.node, rail.node, field, tools.node), hint);
-  acceptDrops(attach);
+  const node = h('div', { class: 'composer' }, menu.node, h('div', { class: 'box' }, refusal, claim.node, rail.node, field, tools.node), hint);
+  acceptDrops(node, attach);
 
   let shown = '';
   function update() {
@@ -59,8 +62,10 @@ export function composerView(app, on) {
     // The field is written only when the draft changed by other means, which keeps an input method's work intact.
     if (text !== shown && text !== field.value) field.value = text;
     shown = text;
-    setAttribute(field, 'placeholder', t(app.busy ? 'placeholder.busy' : 'placeholder'));
-    setText(hint, app.busy ? t('hint.busy', { keys: STEER_KEYS }) : t('hint'));
+    setText(reason, composer.draft.refusal ?? '');
+    show(refusal, composer.draft.refusal);
+    setAttribute(field, 'placeholder', t(app.review ? 'placeholder.review' : app.busy ? 'placeholder.busy' : 'placeholder'));
+    setText(hint, app.busy && !app.review ? t('hint.busy', { keys: STEER_KEYS }) : t('hint'));
     for (const view of [menu, rail, claim, tools]) view.update();
   }
 
@@ -125,7 +130,7 @@ function toolsView(app, on) {
   const [modelName, planText] = [h('span'), h('span')];
   const model = h('button', { type: 'button', class: 'chip model', title: t('chooseModel'), 'aria-haspopup': 'dialog', onclick: on.chooseModel }, modelName, icon('unfold'));
   const plan = h('button', { type: 'button', class: 'chip plan', title: t('plan.leave'), onclick: () => app.run('/plan off') }, icon('plan'), planText, icon('close'));
-  const stop = iconButton('stop', t('stop'), () => app.attempt(api.stop(app.id)));
+  const stop = iconButton('stop', t('stop'), () => app.stop());
   const steer = iconButton('steer', `${t('steerNow')} (${STEER_KEYS})`, () => on.submit('steer'));
   const send = iconButton('send', t('send'), () => on.submit('queue'));
   const node = h('div', { class: 'tools' }, picker, iconButton('image', t('attach'), () => picker.click()), model, plan, h('span', { class: 'gap' }), stop, steer, send);
@@ -139,7 +144,7 @@ function toolsView(app, on) {
       show(plan, active || pending);
       show(stop, app.busy || app.directory.activeBelow(app.id).length);
       show(steer, app.busy);
-      send.title = send.ariaLabel = t(app.busy ? 'queue' : 'send');
+      send.title = send.ariaLabel = t(app.review ? 'requestChanges' : app.busy ? 'queue' : 'send');
       send.disabled = steer.disabled = app.composer.blank;
     },
   };
@@ -147,10 +152,11 @@ function toolsView(app, on) {
 
 /**
  * Takes files that are dropped anywhere, which the browser would otherwise open in the page's place.
- * @param {(files: FileList | undefined) => void} attach
+ * @param {HTMLElement} composer
+ * @param {(files: File[], folders: string[]) => void} attach
  */
-function acceptDrops(attach) {
-  const veil = document.body.appendChild(h('div', { class: 'veil', hidden: true }, h('p', {}, icon('image'), t('dropHere'))));
+function acceptDrops(composer, attach) {
+  const veil = composer.appendChild(h('div', { class: 'veil', hidden: true }, h('p', {}, icon('image'), t('dropHere'))));
   /** @param {DragEvent} event */
   const claim = (event) => {
     const hasFiles = event.dataTransfer?.types.includes('Files');
@@ -161,6 +167,8 @@ function acceptDrops(attach) {
   addEventListener('dragleave', ({ relatedTarget }) => relatedTarget || show(veil, false));
   addEventListener('drop', (event) => {
     show(veil, false);
-    if (claim(event)) attach(event.dataTransfer?.files);
+    if (!claim(event) || !composer.isConnected) return;
+    const items = [...(event.dataTransfer?.items ?? [])].map((item) => ({ file: item.getAsFile(), entry: item.webkitGetAsEntry() }));
+    attach(items.flatMap(({ file, entry }) => (file && !entry?.isDirectory ? file : [])), items.flatMap(({ entry }) => (entry?.isDirectory ? entry.name : [])));
   });
 }

@@ -1,8 +1,26 @@
 /** @import {Child} from './dom.js' */
 /** @import {Icon} from './icons.js' */
+import { readArguments } from '../state/arguments.js';
 import { t } from '../strings.js';
 import { fill, h } from './dom.js';
 import { icon } from './icons.js';
+
+/**
+ * Wraps an action so that it does not start again while it is under way.
+ * @param {() => unknown} action
+ */
+export function oneAtATime(action) {
+  let underWay = false;
+  return async () => {
+    if (underWay) return;
+    underWay = true;
+    try {
+      await action();
+    } finally {
+      underWay = false;
+    }
+  };
+}
 
 /**
  * @param {Icon} name
@@ -10,7 +28,7 @@ import { icon } from './icons.js';
  * @param {() => unknown} onclick
  */
 export function iconButton(name, label, onclick) {
-  return h('button', { type: 'button', class: `icon-button do-${name}`, 'aria-label': label, title: label, onclick }, icon(name));
+  return h('button', { type: 'button', class: `icon-button do-${name}`, 'aria-label': label, title: label, onclick: oneAtATime(onclick) }, icon(name));
 }
 
 /**
@@ -19,7 +37,7 @@ export function iconButton(name, label, onclick) {
  * @param {string} [look]
  */
 export function button(label, onclick, look = '') {
-  return h('button', { type: 'button', class: `button ${look}`, onclick }, label);
+  return h('button', { type: 'button', class: `button ${look}`, onclick: oneAtATime(onclick) }, label);
 }
 
 /** @param {() => string} text */
@@ -52,7 +70,10 @@ async function copy(text) {
 export function fold(look, summary, draw) {
   const body = h('div', { class: 'fold-body' });
   const refresh = () => node.open && draw(body);
-  const node = h('details', { class: `fold ${look}`, ontoggle: refresh }, h('summary', {}, ...summary, icon('next')), body);
+  // The toggle event comes a frame or more after the click, and what is below would move twice.
+  const heading = h('summary', { onclick: () => node.open || draw(body) }, ...summary, icon('next'));
+  /** @type {HTMLDetailsElement} */
+  const node = h('details', { class: `fold ${look}`, ontoggle: () => body.hasChildNodes() || refresh() }, heading, body);
   return { node, refresh };
 }
 
@@ -69,23 +90,37 @@ export function verbatim(text, look = '') {
   return node;
 }
 
+/** How much of an error shows before it is unfolded. */
+const LINE = 160;
+
 /**
- * Indents a call's arguments if they are JSON. Each value stays as it was written:
- * JSON.stringify would round a long number that someone is about to approve.
+ * Shows the start of a text that may be a whole page, with the rest folded.
+ * @param {string} text
+ */
+export function brief(text) {
+  const line = text.trim().split('\n', 1)[0].slice(0, LINE);
+  if (line === text.trim()) return verbatim(line);
+  return fold('brief', [h('span', { class: 'label' }, `${line}…`)], (body) => fill(body, scrolling(verbatim(text, 'mono')))).node;
+}
+
+/**
+ * Lets the keyboard scroll an element.
+ * @param {HTMLElement} node
+ */
+function scrolling(node) {
+  node.tabIndex = 0;
+  return node;
+}
+
+/**
+ * Shows each of a call's arguments by name. A long value scrolls by itself, so that it hides no other.
  * @param {string} json
  */
 export function callArguments(json) {
-  try {
-    JSON.parse(json);
-  } catch {
-    return verbatim(json, 'mono');
-  }
-  let depth = 0;
-  const indent = (/** @type {number} */ by) => `\n${'  '.repeat(Math.min((depth += by), 16))}`;
-  return verbatim(json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|\s+|[{}[\],:]/gs, (token) => {
-    if (token === '{' || token === '[') return token + indent(1);
-    if (token === '}' || token === ']') return indent(-1) + token;
-    if (token === ',') return token + indent(0);
-    return token === ':' ? ': ' : token.trim();
-  }), 'mono');
+  const list = readArguments(json);
+  if (!list?.length) return verbatim(json, 'mono');
+  return h('dl', { class: 'arguments mono' }, ...list.flatMap(({ name, value }) => {
+    const text = h('dd', {}, verbatim(value));
+    return [h('dt', {}, name), value.length > 80 || value.includes('\n') ? scrolling(text) : text];
+  }));
 }

@@ -1,7 +1,8 @@
 /** @import {Model} from '../types.js' */
 /** @import {Child} from './dom.js' */
+import { explain } from '../host/request.js';
 import { formatCount, t } from '../strings.js';
-import { button, iconButton } from './controls.js';
+import { button, iconButton, oneAtATime } from './controls.js';
 import { arrowKeys, h, setText, show } from './dom.js';
 import { icon } from './icons.js';
 
@@ -14,21 +15,40 @@ import { icon } from './icons.js';
 function modal(look, label, ...children) {
   const node = h('dialog', { class: look, 'aria-label': label }, ...children);
   node.addEventListener('close', () => node.remove());
-  node.addEventListener('mousedown', ({ target }) => target === node && node.close());
+  // A drag that began inside, as when selecting text, ends in a click on the dialog itself.
+  let pressedOutside = false;
+  node.addEventListener('mousedown', ({ target }) => (pressedOutside = target === node));
+  node.addEventListener('click', ({ target }) => pressedOutside && target === node && node.close());
   document.body.append(node);
   node.showModal();
   return node;
 }
 
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll('dialog')) dialog.remove();
+}
+
 /**
- * Calls done if the user confirms.
  * @param {{title: string, action: string, look: string}} words
  * @param {HTMLElement} body
- * @param {() => unknown} done
+ * @param {() => unknown} done Is called when the user confirms. If it fails, the dialog stays and says why.
  */
 function form({ title, action, look }, body, done) {
+  const problem = h('p', { class: 'problem', role: 'alert' });
+  const submit = oneAtATime(async () => {
+    try {
+      await done();
+      node.close();
+    } catch (error) {
+      setText(problem, explain(error));
+    }
+  });
   const actions = h('div', { class: 'actions' }, button(t('cancel'), () => node.close()), h('button', { class: `button ${look}` }, action));
-  const node = modal('sheet', title, h('form', { method: 'dialog', onsubmit: done }, h('h2', {}, title), body, actions));
+  const node = modal('sheet', title, h('form', {}, h('h2', {}, title), body, problem, actions));
+  node.addEventListener('submit', (event) => {
+    event.preventDefault();
+    void submit();
+  });
 }
 
 /**
@@ -38,16 +58,16 @@ function form({ title, action, look }, body, done) {
  * @param {() => unknown} done
  */
 export function confirm(title, text, action, done) {
-  form({ title, action, look: 'danger' }, h('p', {}, text), done);
+  form({ title, action, look: 'danger' }, h('p', {}, text), () => void done());
 }
 
 /**
  * @param {string} title
- * @param {(title: string) => unknown} done
+ * @param {(title: string) => Promise<unknown>} save
  */
-export function askTitle(title, done) {
-  const input = h('input', { class: 'field', value: title, required: true, 'aria-label': t('title') });
-  form({ title: t('rename'), action: t('save'), look: 'primary' }, input, () => done(input.value));
+export function askTitle(title, save) {
+  const input = h('input', { class: 'field', value: title, required: true, pattern: '.*\\S.*', title: t('title.blank'), 'aria-label': t('title') });
+  form({ title: t('rename'), action: t('save'), look: 'primary' }, input, () => save(input.value.trim()));
   input.select();
 }
 
@@ -84,7 +104,10 @@ export function lightbox(images, index) {
     setText(caption, images.length > 1 ? `${image.alt} · ${index + 1} / ${images.length}` : image.alt);
   };
   const arrows = [iconButton('previous', t('previous'), () => turn(-1)), iconButton('next', t('next'), () => turn(1))];
-  for (const arrow of arrows) show(arrow, images.length > 1);
+  for (const arrow of arrows) {
+    show(arrow, images.length > 1);
+    arrow.dataset.repeats = '';
+  }
   turn(0);
   const node = modal('lightbox', t('image'), iconButton('close', t('close'), () => node.close()), image, caption, ...arrows);
   node.addEventListener('keydown', ({ key }) => turn({ ArrowLeft: -1, ArrowRight: 1 }[key] ?? 0));

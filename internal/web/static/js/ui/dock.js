@@ -2,11 +2,12 @@
 /** @import {Message} from '../types.js' */
 /** @import {View} from './dom.js' */
 import { api } from '../host/api.js';
-import { isComposing, modeOf } from '../state/keys.js';
-import { isPerson } from '../state/message.js';
+import { isComposing } from '../state/keys.js';
+import { isPerson, splitNotice } from '../state/message.js';
 import { t } from '../strings.js';
-import { button, iconButton } from './controls.js';
-import { h, keyed, setAttribute, setText, show } from './dom.js';
+import { button, iconButton, oneAtATime } from './controls.js';
+import { fill, h, keyed, setAttribute, setText, show } from './dom.js';
+import { keptField } from './field.js';
 import { gallery } from './gallery.js';
 import { troubleView } from './rows.js';
 
@@ -16,7 +17,7 @@ import { troubleView } from './rows.js';
  * @param {'queued' | 'steering'} placement
  */
 export function dockView(app, placement) {
-  const [count, rows] = [h('span', { class: 'count' }), h('ul')];
+  const [count, rows] = [h('span', { class: 'count' }), h('ul', { tabindex: 0 })];
   const heading = h('h2', {}, t(placement), count, h('small', {}, t(`${placement}.hint`)));
   const node = h('section', { class: `dock ${placement}`, 'aria-label': t(placement) }, heading, rows);
   /** @type {(messages: Message[]) => void} */
@@ -41,23 +42,23 @@ function waitingView(app, placement) {
   /** @type {Message} */
   let message;
   let sessionId = app.id;
-  /** @param {Parameters<typeof api.edit>[2]} change */
-  const change = (change) => app.attempt(api.edit(sessionId, message.messageId ?? '', change));
-
   const [images, trouble, source, text] = [gallery(app), troubleView(app), h('span', { class: 'tag' }), h('p', { class: 'text', dir: 'auto' })];
-  const edit = iconButton('edit', t('edit'), () => editor.open(message.text));
-  const editor = editorView((edited) => change({ text: edited }), edit);
-  const steer = placement === 'queued' && iconButton('steer', t('steerNow'), () => change({ mode: 'steer' }));
+  const editor = h('div', { class: 'editor', hidden: true });
+  const openEditor = () => editMessage(app, sessionId, message, editor, edit);
+  /** @type {HTMLElement} */
+  const edit = iconButton('edit', t('edit'), () => openEditor().focus());
+  const steer = placement === 'queued' && iconButton('steer', t('steerNow'), () => app.attempt(api.edit(sessionId, message.messageId ?? '', { mode: 'steer' })));
   const remove = iconButton('trash', t('remove'), () => app.attempt(api.remove(sessionId, message.messageId ?? '')));
   const actions = h('div', { class: 'row-actions' }, edit, steer, remove);
   const sending = h('span', { class: 'spinner', role: 'img', 'aria-label': t('sending') });
-  const node = h('li', { class: 'message waiting' }, images.node, source, h('div', { class: 'body' }, text, editor.node, trouble.node), actions, sending);
+  const node = h('li', { class: 'message waiting' }, images.node, source, h('div', { class: 'body' }, text, editor, trouble.node), actions, sending);
 
   return {
     node,
     update(next) {
       [message, sessionId] = [next, app.id];
-      setText(text, message.text.slice(0, 400));
+      if (editor.hidden && app.fields.get(message.messageId ?? '')) openEditor();
+      setText(text, (isPerson(message.source) ? message.text : splitNotice(message.text).body).slice(0, 400));
       setText(source, isPerson(message.source) ? '' : t(`source.${message.source}`));
       setAttribute(node, 'data-pending', !message.messageId);
       show(actions, message.messageId);
@@ -66,49 +67,30 @@ function waitingView(app, placement) {
       images.update(message.images);
       trouble.update(message);
     },
-    removed() {
-      const unsaved = editor.unsaved();
-      if (!unsaved || unsaved === message.text) return;
-      app.drafts.restore(sessionId, { text: unsaved, images: [] });
-      app.notify(t('editTooLate'));
-      app.renderSoon();
-    },
   };
 }
 
 /**
- * @param {(text: string) => Promise<boolean>} save
+ * Opens the editor of a waiting message, and returns its field.
+ * @param {App} app
+ * @param {string} sessionId
+ * @param {Message} message
+ * @param {HTMLElement} editor
  * @param {HTMLElement} opener Gets the focus back.
  */
-function editorView(save, opener) {
-  const field = h('textarea', { class: 'field', rows: 2, 'aria-label': t('edit'), onkeydown: pressed });
-  const node = h('div', { class: 'editor', hidden: true }, field, h('div', { class: 'actions' }, button(t('cancel'), close), button(t('save'), submit, 'primary')));
-
-  function close() {
-    show(node, false);
+function editMessage(app, sessionId, { messageId: id = '', text }, editor, opener) {
+  const close = () => {
+    app.fields.clear(id);
+    show(editor, false);
     opener.focus();
-  }
-
-  async function submit() {
-    if (await save(field.value)) close();
-  }
-
-  /** @param {KeyboardEvent} event */
-  function pressed(event) {
-    if (event.key === 'Escape' && !isComposing(event)) close();
-    if (!modeOf(event)) return;
-    event.preventDefault();
-    void submit();
-  }
-
-  return {
-    node,
-    unsaved: () => (node.hidden ? '' : field.value),
-    /** @param {string} text */
-    open(text) {
-      field.value = text;
-      show(node, true);
-      field.focus();
-    },
   };
+  const save = oneAtATime(async () => {
+    if (await app.attempt(app.fields.spend(id, () => api.edit(sessionId, id, { text: field.value })))) close();
+  });
+  const field = keptField(app, { sessionId, id }, t('edit'), save);
+  field.value ||= text;
+  field.addEventListener('keydown', (event) => event.key === 'Escape' && !isComposing(event) && close());
+  fill(editor, field, h('div', { class: 'actions' }, button(t('cancel'), close), button(t('save'), save, 'primary')));
+  show(editor, true);
+  return field;
 }

@@ -7,8 +7,17 @@
  * @typedef {object} View
  * @property {HTMLElement} node
  * @property {(item: T) => void} update
- * @property {() => void} [removed]
  */
+
+export const touch = matchMedia('(pointer: coarse)');
+
+/**
+ * Reports whether a key is the Enter of a phone's keyboard, which has no other way to break a line.
+ * @param {KeyboardEvent} event
+ */
+export function breaksLine({ key, ctrlKey, metaKey }) {
+  return touch.matches && key === 'Enter' && !ctrlKey && !metaKey;
+}
 
 /**
  * Makes an element. A function is the listener of the event that its key names after "on".
@@ -88,10 +97,7 @@ export function keyed(parent, keyOf, create) {
       before.delete(key);
       shown.set(key, entry);
     });
-    for (const { view } of before.values()) {
-      view.node.remove();
-      view.removed?.();
-    }
+    for (const { view } of before.values()) view.node.remove();
     let next = parent.firstChild;
     for (const { view } of shown.values()) {
       if (view.node === next) next = next.nextSibling;

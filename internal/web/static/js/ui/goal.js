@@ -1,7 +1,7 @@
 /** @import {App} from '../app.js' */
 import { t } from '../strings.js';
-import { iconButton } from './controls.js';
-import { h, setAttribute, setText, show } from './dom.js';
+import { brief, button, iconButton } from './controls.js';
+import { fill, h, setAttribute, setText, show } from './dom.js';
 import { icon } from './icons.js';
 
 /** @param {App} app */
@@ -10,7 +10,10 @@ export function goalView(app) {
   const pause = iconButton('pause', t('goal.pause'), () => app.run('/goal pause'));
   const resume = iconButton('play', t('goal.resume'), () => app.run('/goal resume'));
   const actions = h('div', { class: 'row-actions' }, pause, resume, iconButton('close', t('goal.clear'), () => app.run('/goal clear')));
-  const node = h('section', { class: 'goal', 'aria-label': t('goal') }, icon('goal'), h('div', { class: 'body' }, objective, detail), phase, actions);
+  const finishing = h('p', { class: 'trouble' }, t('goal.finishing'), ' ', button(t('stop'), () => app.stop(), 'link'));
+  const reason = h('div', { class: 'reason' });
+  const node = h('section', { class: 'goal', 'aria-label': t('goal') }, icon('goal'), h('div', { class: 'body' }, objective, detail), phase, actions, finishing, reason);
+  let shownReason = '';
   return {
     node,
     update() {
@@ -21,7 +24,12 @@ export function goalView(app) {
       setText(phase, t(`phase.${goal.phase}`));
       setText(objective, goal.objective.slice(0, 400));
       setAttribute(objective, 'title', goal.objective.slice(0, 2000));
-      setText(detail, [goal.rounds > 0 && t('goal.round', { count: goal.rounds }), goal.blockedReason].filter(Boolean).join(' · '));
+      setText(detail, goal.rounds > 0 ? t('goal.round', { count: goal.rounds }) : '');
+      const { blockedReason = '' } = goal;
+      if (blockedReason !== shownReason) fill(reason, brief(blockedReason));
+      shownReason = blockedReason;
+      show(reason, blockedReason);
+      show(finishing, goal.phase === 'paused' && app.conversation?.inRound);
       show(pause, goal.phase === 'active');
       show(resume, goal.phase === 'paused' || goal.phase === 'blocked');
     },

@@ -1,7 +1,7 @@
 /** @import {App} from '../app.js' */
 import { linkTo } from '../app.js';
 import { api } from '../host/api.js';
-import { NEW } from '../state/drafts.js';
+import { isLocal } from '../state/drafts.js';
 import { formatCount, t } from '../strings.js';
 import { iconButton } from './controls.js';
 import { askTitle, confirm } from './dialogs.js';
@@ -19,7 +19,7 @@ export function headerView(app, openSidebar) {
 
   function rename() {
     const { id, session } = app;
-    askTitle(session?.title ?? '', (text) => app.attempt(api.rename(id, text)));
+    askTitle(session?.title ?? '', (text) => api.rename(id, text));
   }
 
   function remove() {
@@ -36,9 +36,10 @@ export function headerView(app, openSidebar) {
 
   return {
     node,
+    focus: () => actions.querySelector('button')?.focus(),
     update() {
       const { session, id } = app;
-      const name = id === NEW ? t('newSession') : session?.title || t(session ? 'untitled' : 'loading');
+      const name = isLocal(id) || session ? app.titleOf(id) : t('loading');
       const above = session?.parentId && app.directory.get(session.parentId);
       setText(title, name);
       const tab = `${app.questions.length > 0 ? '● ' : ''}${name} · Troupe`;

@@ -31,12 +31,14 @@ export function prose() {
     const template = h('template');
     template.innerHTML = policy.createHTML(html);
     const next = [...template.content.children];
-    // Blocks that are as they were stay, with any selection in them.
-    const same = next.findIndex((block, i) => block.outerHTML !== blocks[i]);
-    const kept = same < 0 ? next.length : same;
+    const before = blocks;
     blocks = next.map((block) => block.outerHTML);
-    while (node.children.length > kept) node.lastElementChild?.remove();
-    node.append(...next.slice(kept).map(decorate));
+    if (before.length === 0) fill(node);
+    while (node.children.length > next.length) node.lastElementChild?.remove();
+    next.forEach((block, i) => {
+      if (i >= before.length) node.append(decorate(block));
+      else if (blocks[i] !== before[i]) patch(node.children[i], decorate(block));
+    });
   }
 
   async function ask() {
@@ -66,6 +68,25 @@ export function prose() {
 }
 
 /**
+ * Makes a node like another while keeping what it can of it. A block that grows then
+ * keeps its selection and its scroll position, and a click that has begun on its button.
+ * @param {ChildNode} shown
+ * @param {ChildNode} wanted
+ */
+function patch(shown, wanted) {
+  if (shown instanceof Text && wanted instanceof Text) {
+    let same = 0;
+    while (same < shown.length && shown.data[same] === wanted.data[same]) same++;
+    return shown.replaceData(same, shown.length, wanted.data.slice(same));
+  }
+  if (!shown.cloneNode().isEqualNode(wanted.cloneNode())) return shown.replaceWith(wanted);
+  if (shown instanceof HTMLButtonElement) return;
+  const children = [...wanted.childNodes];
+  while (shown.childNodes.length > children.length) shown.lastChild?.remove();
+  children.forEach((child, i) => (shown.childNodes[i] ? patch(shown.childNodes[i], child) : shown.appendChild(child)));
+}
+
+/**
  * Gives code its copy button, and lets the keyboard scroll what may be too wide.
  * @param {Element} block
  */
@@ -75,7 +96,9 @@ function decorate(block) {
   for (const box of holder.querySelectorAll('input')) box.setAttribute('aria-label', box.parentElement?.textContent ?? '');
   for (const pre of holder.querySelectorAll('pre')) {
     const language = pre.firstElementChild?.className.replace('language-', '');
-    const frame = h('div', { class: 'code' }, h('div', { class: 'code-bar' }, h('span', {}, language), copyButton(() => pre.textContent ?? '')));
+    /** @type {HTMLElement} */
+    const copy = copyButton(() => copy.closest('.code')?.querySelector('pre')?.textContent ?? '');
+    const frame = h('div', { class: 'code' }, h('div', { class: 'code-bar' }, h('span', {}, language), copy));
     pre.replaceWith(frame);
     frame.append(pre);
   }

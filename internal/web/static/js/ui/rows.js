@@ -1,11 +1,12 @@
 /** @import {App} from '../app.js' */
-/** @import {Call, CommandRow, Note, Reply, Row} from '../state/transcript.js' */
+/** @import {CommandRow, Note, Reply, Row} from '../state/transcript.js' */
 /** @import {Message} from '../types.js' */
 /** @import {View} from './dom.js' */
 import { linkTo } from '../app.js';
-import { isPerson } from '../state/message.js';
-import { t } from '../strings.js';
-import { button, callArguments, copyButton, fold, iconButton, verbatim } from './controls.js';
+import { isPerson, splitNotice } from '../state/message.js';
+import { known, t } from '../strings.js';
+import { callView } from './call.js';
+import { brief, button, copyButton, fold, iconButton, verbatim } from './controls.js';
 import { fill, h, setAttribute, setText, show } from './dom.js';
 import { gallery } from './gallery.js';
 import { icon } from './icons.js';
@@ -78,17 +79,19 @@ function personView(app) {
  * @param {Message} first
  * @returns {View<Message>}
  */
-function agentView(app, { source, sender }) {
+function agentView(app, { source, sender, text }) {
   const [images, body] = [gallery(app), prose()];
   const link = sender && h('a', { href: linkTo(sender) }, t(source === 'parent' ? 'openParent' : 'openChild'));
   const label = h('span', { class: 'label' }, t(source === 'notice' && !sender ? 'note' : `source.${source}`));
-  const { node } = fold('message agent', [icon(source === 'goal' ? 'goal' : 'agent'), label], () => {});
+  const { label: child, ending } = splitNotice(text);
+  const gist = h('span', { class: 'gist', dir: 'auto' }, [child, known(`ending.${ending}`)].filter(Boolean).join(' · '));
+  const { node } = fold('message agent', [icon(source === 'goal' ? 'goal' : 'agent'), label, gist], () => {});
   node.lastElementChild?.append(images.node, body.node, link ?? '');
   node.open = source !== 'goal';
   return {
     node,
     update(message) {
-      body.update(message.text);
+      body.update(splitNotice(message.text).body);
       images.update(message.images);
     },
   };
@@ -117,42 +120,6 @@ function replyView(app) {
       show(actions, reply.forkAt);
     },
   };
-}
-
-/**
- * @param {App} app
- * @param {Call} call
- * @returns {View<Call>}
- */
-function callView(app, call) {
-  const [images, state] = [gallery(app), h('span', { class: 'state', role: 'img' })];
-  const summary = [icon('tool'), h('span', { class: 'label mono' }, call.name), h('span', { class: 'gist' }, gistOf(call.arguments)), state];
-  const details = fold('card', summary, (body) => {
-    const result = call.result?.text ? [h('h2', {}, t('result')), verbatim(call.result.text, 'mono')] : [];
-    fill(body, h('h2', {}, t('arguments')), callArguments(call.arguments), ...result);
-  });
-  const node = h('div', { class: 'call' }, details.node, images.node);
-  return {
-    node,
-    update(next) {
-      call = next;
-      const outcome = call.result ? (call.result.isError ? 'failed' : 'done') : 'running';
-      node.dataset.outcome = outcome;
-      state.title = state.ariaLabel = t(`call.${outcome}`);
-      fill(state, outcome === 'running' ? h('span', { class: 'spinner' }) : icon(outcome === 'done' ? 'check' : 'alert'));
-      details.refresh();
-      images.update(call.result?.images ?? []);
-    },
-  };
-}
-
-/**
- * The first string among the arguments, which usually says what a call is about.
- * @param {string} json
- */
-function gistOf(json) {
-  const start = /:\s*"((?:[^"\\\p{Cc}]|\\["\\/bfnrt]|\\u\p{AHex}{4})*)/u.exec(json.slice(0, 200))?.[1] ?? '';
-  return String(JSON.parse(`"${start}"`));
 }
 
 /**
@@ -186,5 +153,5 @@ function noteView({ tone, text, detail, summary, sessionId }) {
     return { node, update() {} };
   }
   const link = sessionId && h('a', { href: linkTo(sessionId) }, t('openOriginal'));
-  return { node: h('div', { class: `note ${tone}` }, mark, h('div', {}, h('strong', {}, text), ' ', link, detail && verbatim(detail))), update() {} };
+  return { node: h('div', { class: `note ${tone}` }, mark, h('div', {}, h('strong', {}, text), ' ', link, detail && brief(detail))), update() {} };
 }

@@ -1,36 +1,42 @@
 /** @import {App} from '../app.js' */
-/** @import {Session} from '../types.js' */
+/** @import {Session, Submission} from '../types.js' */
 /** @import {View} from './dom.js' */
 import { linkTo } from '../app.js';
 import { NEW } from '../state/drafts.js';
 import { formatDate, t } from '../strings.js';
 import { button, iconButton } from './controls.js';
 import { confirm } from './dialogs.js';
-import { arrowKeys, h, keyed, setAttribute, setText, show } from './dom.js';
+import { arrowKeys, h, keyed, setAttribute, setText, show, touch } from './dom.js';
 import { icon } from './icons.js';
+import { switchTheme } from './theme.js';
 
 /**
  * The list of sessions, each with its tree of children.
  * @param {App} app
- * @param {() => void} close Puts it away on a narrow screen.
+ * @param {{close: () => void, signOut: () => unknown}} on close puts it away on a narrow screen.
  */
-export function sidebarView(app, close) {
-  const tree = treeView(app);
-  const empty = h('p', { class: 'empty' }, t('noSessions'));
+export function sidebarView(app, { close, signOut }) {
+  const [tree, unborn] = [treeView(app), unbornView(app)];
+  const search = h('input', { type: 'search', class: 'field search', placeholder: t('search'), 'aria-label': t('search') });
+  search.addEventListener('input', () => {
+    void app.attempt(app.directory.search(search.value));
+    app.render();
+  });
+  const empty = h('p', { class: 'empty' });
   const more = button(t('moreSessions'), showMore, 'more');
-  const scroller = h('div', { class: 'sessions' }, tree.node, empty, more);
+  const scroller = h('div', { class: 'sessions', onpointerleave: () => app.render() }, unborn.node, tree.node, empty, more);
   const node = h('nav', { class: 'sidebar', 'aria-label': t('sessions') },
     h('div', { class: 'brand' }, h('img', { src: 'static/icon.svg', alt: '' }), h('strong', {}, 'Troupe'), iconButton('close', t('close'), close)),
     h('a', { class: 'button new', href: linkTo(NEW) }, icon('plus'), t('newSession')),
-    scroller,
-    h('div', { class: 'foot' }, iconButton('theme', t('theme'), themeSwitch(app)), iconButton('leave', t('signOut'), signOut)));
+    search, scroller,
+    h('div', { class: 'foot' }, iconButton('theme', t('theme'), switchTheme), h('span', { class: 'account', title: t('account') }, app.account), iconButton('leave', t('signOut'), askToSignOut)));
   node.addEventListener('click', ({ target }) => target instanceof Element && target.closest('a') && close());
   node.addEventListener('keydown', ({ key }) => key === 'Escape' && close());
   arrowKeys(node, 'a');
   new IntersectionObserver((entries) => entries.some(({ isIntersecting }) => isIntersecting) && showMore(), { root: scroller }).observe(more);
 
-  function signOut() {
-    confirm(t('signOut'), t('signOut.warning'), t('signOut'), () => app.signOut());
+  function askToSignOut() {
+    confirm(t('signOut'), t('signOut.warning'), t('signOut'), signOut);
   }
 
   async function showMore() {
@@ -40,18 +46,50 @@ export function sidebarView(app, close) {
     more.disabled = false;
   }
 
-  let shown = '';
+  function showOpen() {
+    const link = node.querySelector('[aria-current]');
+    link?.scrollIntoView({ block: 'nearest' });
+    return Boolean(link);
+  }
+
+  let [shown, scrolledTo] = ['', ''];
+  /** @type {string[]} */
+  let order = [];
   return {
     node,
+    showOpen,
     update() {
       const { directory, id } = app;
-      if (shown === (shown = `${directory.version} ${id}`)) return;
+      const pointedAt = !touch.matches && scroller.matches(':hover');
+      const state = `${directory.version} ${id} ${pointedAt} ${new Date().toDateString()}`;
+      unborn.update();
+      if (shown === state) return;
+      shown = state;
       const roots = directory.roots(id);
+      // Rows don't trade places under the pointer. Those that are new go to the end meanwhile.
+      const ranks = new Map(pointedAt ? order.map((other, rank) => [other, rank]) : []);
+      order = roots.sort((a, b) => (ranks.get(a.id) ?? ranks.size) - (ranks.get(b.id) ?? ranks.size)).map((session) => session.id);
       tree.update(roots);
+      if (scrolledTo !== id && directory.loaded && showOpen()) scrolledTo = id;
+      setText(empty, t(directory.query ? 'noMatches' : 'noSessions'));
       show(empty, directory.loaded && roots.length === 0);
       show(more, directory.more);
     },
   };
+}
+
+/**
+ * The sessions that have a first message, but that the host has yet to create.
+ * @param {App} app
+ */
+function unbornView(app) {
+  const node = h('ul');
+  /** @type {(submissions: Submission[]) => void} */
+  const list = keyed(node, ({ sessionId }) => sessionId, ({ sessionId, text }) => {
+    const link = h('a', { href: linkTo(sessionId) }, h('span', { class: 'title', dir: 'auto' }, text.slice(0, 80) || t('image')), h('span', { class: 'spinner', role: 'img', 'aria-label': t('sending') }));
+    return { node: h('li', { class: 'session' }, link), update: () => setAttribute(link, 'aria-current', sessionId === app.id && 'page') };
+  });
+  return { node, update: () => list(app.outbox.founding.map((submission) => ({ ...submission }))) };
 }
 
 /**
@@ -71,10 +109,11 @@ function treeView(app) {
  * @param {Session} session
  * @returns {View<{session: Session}>}
  */
-function sessionView(app, { id, parentId, createdAt }) {
+function sessionView(app, { id, parentId }) {
   const { directory } = app;
   const [title, status] = [h('span', { class: 'title', dir: 'auto' }), h('span', { class: 'status', role: 'img' })];
-  const link = h('a', { href: linkTo(id) }, title, status, !parentId && h('time', { datetime: createdAt }, formatDate(createdAt)));
+  const time = h('time');
+  const link = h('a', { href: linkTo(id) }, title, status, !parentId && time);
   const line = h('div', { class: 'session' }, link);
   const node = h('li', { 'data-id': id }, line);
   /** @type {{toggle: HTMLElement, tree: View<Session[]>} | undefined} Most sessions never have children. */
@@ -84,6 +123,8 @@ function sessionView(app, { id, parentId, createdAt }) {
     update({ session }) {
       const state = session.error ? 'error' : directory.statusOf(session);
       setText(title, session.title || t('untitled'));
+      setAttribute(time, 'datetime', session.updatedAt);
+      setText(time, formatDate(session.updatedAt));
       setAttribute(link, 'aria-current', id === app.id && 'page');
       setAttribute(status, 'data-status', state);
       for (const name of ['title', 'aria-label']) setAttribute(status, name, t(`status.${state}`));
@@ -96,19 +137,5 @@ function sessionView(app, { id, parentId, createdAt }) {
       setAttribute(family.toggle, 'aria-expanded', String(open));
       family.tree.update(open ? directory.childrenOf(id) : []);
     },
-  };
-}
-
-/**
- * Applies the theme that was chosen, and returns the way to switch. Switching back follows the system again.
- * @param {App} app
- */
-function themeSwitch({ shelf }) {
-  const root = document.documentElement;
-  root.style.colorScheme = shelf.read('theme') ?? '';
-  return () => {
-    const other = matchMedia('(prefers-color-scheme: dark)').matches ? 'light' : 'dark';
-    root.style.colorScheme = root.style.colorScheme === other ? '' : other;
-    shelf.write('theme', root.style.colorScheme);
   };
 }

@@ -1,8 +1,13 @@
-import { Refusal, api, explain } from '../host/api.js';
+import { api } from '../host/api.js';
+import { Refusal, auth, backoff, explain } from '../host/request.js';
 import { t } from '../strings.js';
 import { h, setText, show } from './dom.js';
 
-export function signInView() {
+/** @param {unknown} error */
+const isUnauthorized = (error) => error instanceof Refusal && error.status === 401;
+
+/** @param {() => void} signedIn Is called when this tab has got a cookie. */
+export function signInView(signedIn) {
   const token = h('input', { id: 'token', class: 'field', type: 'password', required: true, autocomplete: 'current-password' });
   const problem = h('p', { class: 'problem', role: 'alert' });
   const form = h('form', {},
@@ -20,26 +25,44 @@ export function signInView() {
       await api.login(proof);
       form.reset();
       setText(problem, '');
+      signedIn();
     } catch (error) {
-      const refused = error instanceof Refusal && error.status === 401;
-      setText(problem, refused ? t('code' in proof ? 'signIn.badLink' : 'signIn.badToken') : explain(error));
+      setText(problem, isUnauthorized(error) ? t('code' in proof ? 'signIn.badLink' : 'signIn.badToken') : explain(error));
     }
   }
 
   return {
     node,
-    /** Uses the code of a sign-in link, if the address has one, and takes it out of the history. */
+    /** Uses the code of a sign-in link and takes it out of the history. Reports whether the address had one. */
     async useLink() {
       const code = new URLSearchParams(location.hash.slice(1)).get('code');
-      if (!code) return;
+      if (!code) return false;
       history.replaceState(null, '', location.pathname);
       await submit({ code });
+      return true;
     },
-    /** @param {boolean} needed */
-    update(needed) {
-      const appears = needed && node.hidden;
-      show(node, needed);
-      if (appears) token.focus();
+
+    /**
+     * Returns the account whose cookie the browser has, and shows the form until it has one.
+     * @param {() => void} asking Is called before the form shows.
+     * @returns {Promise<string>}
+     */
+    async account(asking) {
+      for (let attempt = 0; ; attempt++) {
+        const changed = new Promise((resolve) => auth.addEventListener('changed', resolve, { once: true }));
+        try {
+          const account = await api.account();
+          show(node, false);
+          setText(problem, '');
+          return account;
+        } catch (error) {
+          asking();
+          show(node, true);
+          token.focus();
+          if (!isUnauthorized(error)) setText(problem, t('willRetry', { why: explain(error) }));
+          await (isUnauthorized(error) ? changed : new Promise((resolve) => setTimeout(resolve, backoff(attempt, error))));
+        }
+      }
     },
   };
 }

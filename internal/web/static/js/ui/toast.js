@@ -1,3 +1,4 @@
+import { linkTo } from '../app.js';
 import { t } from '../strings.js';
 import { iconButton } from './controls.js';
 import { fill, h } from './dom.js';
@@ -10,13 +11,17 @@ export function toasts() {
   const node = h('div', { class: 'toasts', role: 'alert' });
   return {
     node,
-    /** @param {string} text */
-    show(text) {
+    /**
+     * @param {string} text
+     * @param {string} [sessionId] The session that it is about, if that is not the open one.
+     */
+    show(text, sessionId) {
+      const link = sessionId && h('a', { href: linkTo(sessionId), onclick: () => setTimeout(() => toast.remove()) }, t('open'));
       /** @type {HTMLElement} */
-      const toast = h('div', { class: 'toast' }, icon('alert'), h('p', {}, text), iconButton('close', t('close'), () => toast.remove()));
+      const toast = h('div', { class: 'toast' }, icon('alert'), h('p', { tabindex: 0 }, text), link, iconButton('close', t('close'), () => toast.remove()));
       const expire = () => (toast.matches(':hover, :focus-within') || document.hidden ? setTimeout(expire, 3000) : toast.remove());
-      setTimeout(expire, 6000 + 40 * Math.min(text.length, 300));
-      fill(node, ...[...node.children].filter((other) => other.textContent !== text).slice(1 - MOST), toast);
+      setTimeout(expire, 6000 + 40 * Math.min(text.length, 600));
+      fill(node, ...[...node.children].filter((other) => other.textContent !== toast.textContent).slice(1 - MOST), toast);
     },
   };
 }

@@ -1,8 +1,10 @@
 /** @import {App} from '../app.js' */
 /** @import {Row} from '../state/transcript.js' */
 /** @import {Message} from '../types.js' */
+import { api } from '../host/api.js';
 import { WINDOW } from '../host/follower.js';
-import { NEW } from '../state/drafts.js';
+import { activityOf } from '../state/activity.js';
+import { NEW, isLocal } from '../state/drafts.js';
 import { t } from '../strings.js';
 import { button, iconButton } from './controls.js';
 import { h, keyed, setText, show } from './dom.js';
@@ -11,6 +13,9 @@ import { rowView } from './rows.js';
 /** Earlier messages are read when the top is this many pixels away. */
 const AHEAD = 400;
 const NEAR = 48;
+
+/** @param {Row} row */
+const keyOf = (row) => `${row.kind}:${row.key}`;
 
 /**
  * The scrolling part of a conversation. It follows the end while the reader is
@@ -23,13 +28,14 @@ export function transcriptView(app) {
   const welcome = h('div', { class: 'welcome' }, h('img', { src: 'static/icon.svg', alt: '' }), h('h2', {}, t('welcome')), h('p', {}, t('welcomeHint')));
   const activityText = h('span');
   const activity = h('p', { class: 'activity' }, h('span', { class: 'pulse' }), activityText);
-  const content = h('div', { class: 'column' }, earlier, welcome, rows, activity);
+  const retry = button('', () => app.attempt(api.retry(app.id)), 'retry');
+  const content = h('div', { class: 'column' }, earlier, welcome, rows, activity, retry);
   const scroller = h('div', { class: 'transcript', tabindex: 0, role: 'region', 'aria-label': t('transcript'), onscroll: scrolled }, content);
   const latest = iconButton('down', t('latest'), follow);
   const announcement = h('p', { class: 'unseen', role: 'status' });
   const node = h('div', { class: 'stage' }, scroller, latest, announcement);
   /** @type {(rows: Row[]) => void} */
-  const list = keyed(rows, (row) => `${row.kind}:${row.key}`, (row) => rowView(app, row));
+  const list = keyed(rows, keyOf, (row) => rowView(app, row));
 
   let sessionId = NEW;
   let following = true;
@@ -39,6 +45,12 @@ export function transcriptView(app) {
   /** @type {{row: HTMLElement, offset: number} | undefined} The first row in sight, while not following. */
   let anchor;
   let wasBusy = false;
+  /** @type {Row[]} */
+  let shown = [];
+  /** @type {Map<string, {key: string, below: number}>} Where the reader left each session, if not at its end. */
+  const bookmarks = new Map();
+  /** While a button is held, the end is not followed, so that what is being clicked or selected stays put. */
+  let pressed = false;
 
   const resized = new ResizeObserver(hold);
   resized.observe(content);
@@ -47,6 +59,31 @@ export function transcriptView(app) {
   rows.addEventListener('toggle', ({ target }) => {
     if (target instanceof Element && target.contains(document.activeElement)) requestAnimationFrame(() => settle(NEAR));
   }, true);
+
+  scroller.addEventListener('mousedown', ({ button }) => (pressed = button === 0));
+  for (const type of ['mouseup', 'dragend', 'blur']) {
+    addEventListener(type, () => {
+      if (pressed) requestAnimationFrame(() => app.render());
+      pressed = false;
+    });
+  }
+
+  function leave() {
+    const row = !following && anchor && shown[[...rows.children].indexOf(anchor.row)];
+    if (row && anchor) bookmarks.set(sessionId, { key: keyOf(row), below: anchor.offset - top });
+    // What was written for a new session stays on screen as that session comes to be.
+    if (!isLocal(sessionId)) list([]);
+    [sessionId, following, wasBusy] = [app.id, true, false];
+  }
+
+  function returnToBookmark() {
+    const bookmark = bookmarks.get(sessionId);
+    bookmarks.delete(sessionId);
+    const row = bookmark && rows.children[shown.findIndex((other) => keyOf(other) === bookmark.key)];
+    if (!bookmark || !(row instanceof HTMLElement)) return;
+    scroller.scrollTop = row.offsetTop - bookmark.below;
+    settle(2);
+  }
 
   function follow() {
     following = true;
@@ -69,7 +106,7 @@ export function transcriptView(app) {
 
   function hold() {
     if (following) {
-      scroller.scrollTop = scroller.scrollHeight;
+      if (!pressed) scroller.scrollTop = scroller.scrollHeight;
     } else if (anchor?.row.isConnected && anchor.row.offsetTop !== anchor.offset) {
       scroller.scrollTop += anchor.row.offsetTop - anchor.offset;
       anchor.offset = anchor.row.offsetTop;
@@ -88,13 +125,10 @@ export function transcriptView(app) {
     if (app.follower) void app.attempt(app.follower.readEarlier());
   }
 
-  function activityOf() {
+  function activityLine() {
     const { conversation, follower } = app;
     if (!conversation) return follower && !follower.refusal ? t('loading') : '';
-    if (conversation.compacting) return t('compacting');
-    if (conversation.questions.length > 0) return t('status.waiting');
-    if (conversation.busy) return t('status.running');
-    return app.directory.activeBelow(app.id).length > 0 ? t('childrenWork') : '';
+    return activityOf(conversation, Date.now()) || (app.directory.activeBelow(app.id).length > 0 ? t('childrenWork') : '');
   }
 
   /** Tells a screen reader of a reply once it is whole, and not of each word. */
@@ -113,20 +147,20 @@ export function transcriptView(app) {
     /** @param {Message[]} arriving Messages that start a turn, and are not in the log yet. */
     update(arriving) {
       const { conversation } = app;
-      if (sessionId !== app.id) {
-        // What was written for a new session stays on screen as that session comes to be.
-        if (sessionId !== NEW) list([]);
-        [sessionId, following, wasBusy] = [app.id, true, false];
-      }
-      if (following) conversation?.trim(WINDOW);
-      const all = [...(conversation?.transcript.rows ?? []), ...(conversation?.draft ? [conversation.draft] : []), ...arriving];
-      list(all);
+      if (sessionId !== app.id) leave();
+      if (following && !bookmarks.has(sessionId)) conversation?.trim(WINDOW);
+      shown = [...(conversation?.transcript.rows ?? []), ...(conversation?.draft ? [conversation.draft] : []), ...arriving];
+      // A call to a child depends on more than its row, so it gets a new item and is updated.
+      list(shown.map((row) => (row.kind === 'call' && row.childId ? { ...row } : row)));
       const first = conversation?.first ?? 1;
       show(earlier, first > 1);
-      show(welcome, all.length === 0 && first === 1 && (conversation || !app.follower));
-      setText(activityText, activityOf());
+      show(welcome, shown.length === 0 && first === 1 && (conversation || !app.follower));
+      setText(activityText, activityLine());
       show(activity, activityText.textContent);
+      setText(retry, t(conversation?.retry ? 'retryNow' : 'retry'));
+      show(retry, conversation?.canRetry || conversation?.waits(Date.now()));
       announce();
+      if (conversation) returnToBookmark();
       hold();
     },
   };

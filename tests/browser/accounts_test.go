@@ -1,0 +1,151 @@
+package browser
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
+
+	"troupe/client"
+	"troupe/messages"
+	"troupe/tests/harness"
+)
+
+func (s *scene) acme() *client.Client { return client.New(s.host.URL, acmeToken) }
+
+// titles lists the sessions of a client's account, last created first.
+func titles(t testing.TB, api *client.Client) (titles []string) {
+	t.Helper()
+	page, err := api.List(t.Context(), messages.ListRequest{})
+	require.NoError(t, err)
+	for _, session := range page.Sessions {
+		titles = append(titles, session.Title)
+	}
+	return titles
+}
+
+func (p *tab) loseCookie() {
+	p.t.Helper()
+	p.exec(`await fetch('/v1/logout', {method: 'POST'})`)
+}
+
+func TestWhatTheBrowserStoresBelongsToOneAccount(t *testing.T) {
+	s := newScene(t, parrot)
+	s.token = acmeToken
+	p := s.open(nil)
+	p.attach(1)
+	p.write("a draft")
+	p.await(`!probe.unsaved()`)
+	p.loseCookie()
+	p.press("Enter", 0)
+	signInAs := func(token, account string) {
+		p.sees("#token:focus", "")
+		loaded := p.nextLoad()
+		p.submit(token)
+		loaded()
+		p.sees(".account", account)
+	}
+	signInAs(harness.Token, "operator")
+	p.sees("#draft:focus", "")
+	p.seesDraft("", 0)
+	p.submit("the operator's own")
+	p.sees(".reply", "re: the operator's own")
+	require.Equal(t, []string{"the operator's own"}, titles(t, s.host.Client))
+
+	p.loseCookie()
+	p.submit("unsent")
+	signInAs(acmeToken, "acme")
+	p.sees(".sessions [data-id]", "a draft")
+	require.Equal(t, []string{"a draft"}, titles(t, s.acme()))
+}
+
+func TestATabActsOnlyForTheAccountThatItShows(t *testing.T) {
+	s := newScene(t, parrot)
+	s.token = acmeToken
+	p := s.open(nil)
+	p.sees(".account", "acme")
+	p.setCookie(harness.Token)
+	loaded := p.nextLoad()
+	p.submit("for acme")
+	loaded()
+	p.sees(".account", "operator")
+	require.Empty(t, titles(t, s.host.Client))
+
+	// A sign-in in another tab reaches this one without a request of its own.
+	p.loseCookie()
+	other := s.newTab()
+	other.do(chromedp.Navigate(s.url))
+	other.sees("#token:focus", "")
+	p.do(chromedp.Navigate(s.url + "/?again"))
+	p.sees("#token", "")
+	other.submit(acmeToken)
+	p.sees(".account", "acme")
+	p.sees(".sessions [data-id]", "for acme")
+}
+
+func TestNothingStaysOverTheSignInForm(t *testing.T) {
+	s := newScene(t, parrot)
+	s.token = acmeToken
+	session, err := s.acme().Create(t.Context(), messages.CreateRequest{Title: "merger"})
+	require.NoError(t, err)
+	p := s.open(s.host.Session(session.ID))
+	p.click("header .do-trash")
+	p.sees("dialog", "merger")
+	s.host.Env = append(s.host.Env, "ACME=a-new-token-for-acme")
+	s.host.Crash()
+	p.sees("#token", "")
+	require.NotContains(t, eval[string](p, `document.documentElement.outerHTML`), "merger")
+}
+
+func TestTheChatReturnsAfterALostCookie(t *testing.T) {
+	s := newScene(t, parrot)
+	p := s.open(s.host.NewSession())
+	p.loseCookie()
+	p.submit("still there?")
+	p.sees("#token:focus", "")
+	p.submit(harness.Token)
+	p.sees(".reply", "re: still there?")
+	p.sees("#token")
+}
+
+func TestAnImageIsNotCachedPastTheSignIn(t *testing.T) {
+	s := newScene(t, parrot)
+	session := s.host.NewSession()
+	session.Ask(harness.Image(photo(1)))
+	p := s.open(session)
+	p.do(chromedp.Navigate(fmt.Sprintf("%s/v1/sessions/%s/attachments/sha256:%x", s.url, session.ID, sha256.Sum256(photo(1)))))
+	p.do(chromedp.Navigate(s.url + "/healthz"))
+	p.loseCookie()
+	loaded := p.nextLoad()
+	p.exec(`setTimeout(() => history.back())`)
+	loaded()
+	require.Contains(t, eval[string](p, `document.body.innerText`), "request/unauthorized")
+}
+
+func TestDraftsFromBeforeAccountsGoToTheirOwner(t *testing.T) {
+	s := newScene(t, parrot)
+	own := s.host.NewSession()
+	foreign, err := s.acme().Create(t.Context(), messages.CreateRequest{})
+	require.NoError(t, err)
+	p := s.open(own)
+	for _, id := range []string{own.ID, foreign.ID} {
+		p.exec(`localStorage.setItem(%s, '{"text":"from before","images":[]}')`, "troupe:draft:"+id)
+	}
+	p.reload()
+	p.seesDraft("from before", 0)
+	require.ElementsMatch(t, []string{"troupe/operator:draft:" + own.ID, "troupe:draft:" + foreign.ID}, eval[[]string](p, `Object.keys(localStorage)`))
+}
+
+func TestAFailedSignOutCanBeReadOnAPhone(t *testing.T) {
+	s := newScene(t, parrot)
+	p := s.open(nil)
+	p.usePhone()
+	s.host.Kill()
+	p.click(".do-menu")
+	p.click(".do-leave")
+	p.click("dialog .danger")
+	p.sees(".toast", "can’t be reached")
+	p.aim(".toast p") // Nothing covers it.
+}
