@@ -67,16 +67,16 @@ func (t *Tenant) get(ctx context.Context, id string) (messages.Session, error) {
 	return view, t.refuse(id, err)
 }
 
-// List returns top-level sessions, last created first. Their questions and usage are their own.
+// List returns top-level sessions, latest first. Their questions and usage are their own.
 // A page ends early rather than pass 16 MiB, but has at least one session.
 func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page messages.SessionPage, err error) {
-	if request.Limit < 0 || request.Limit > MaxListLimit {
-		return page, messages.Invalid("limit must be from 1 to %d", MaxListLimit)
+	if err := checkList(request); err != nil {
+		return page, err
 	}
 	var heads []store.Head
-	query := store.Query{Tenant: t.name, Cursor: request.Cursor, Limit: cmp.Or(request.Limit, DefaultListLimit)}
+	query := store.Query{Tenant: t.name, Cursor: request.Cursor, Limit: cmp.Or(request.Limit, DefaultListLimit), ByUpdate: request.Order == messages.OrderUpdated}
 	if request.ExternalID == "" {
-		heads, page.NextCursor, err = t.host.store.List(ctx, query)
+		heads, page.NextCursor, err = t.search(ctx, query, request.Search)
 	} else {
 		heads, err = t.external(ctx, request.ExternalID)
 	}

@@ -47,6 +47,7 @@ func (c *Client) Create(ctx context.Context, request messages.CreateRequest) (me
 func (c *Client) List(ctx context.Context, request messages.ListRequest) (messages.SessionPage, error) {
 	return Call[messages.SessionPage](ctx, c, http.MethodGet, "/v1/sessions"+query(map[string]string{
 		"limit": number(request.Limit), "cursor": request.Cursor, "externalId": request.ExternalID,
+		"q": request.Search, "order": string(request.Order),
 	}), nil)
 }
 

@@ -44,7 +44,20 @@ type ListRequest struct {
 	Limit      int
 	Cursor     string
 	ExternalID string
+	// Search keeps only the sessions whose title has this text, in any case.
+	Search string
+	// Order is by creation unless it is [OrderUpdated].
+	Order ListOrder
 }
+
+// ListOrder names the time by which a list is sorted.
+type ListOrder string
+
+// A session that is updated between two pages of [OrderUpdated] moves to the front, so the later page lacks it.
+const (
+	OrderCreated ListOrder = "created"
+	OrderUpdated ListOrder = "updated"
+)
 
 // SessionPage is a page of sessions.
 type SessionPage struct {

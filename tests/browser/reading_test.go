@@ -147,6 +147,8 @@ func TestFindingAnOldSession(t *testing.T) {
 	p.erase()
 	needle.Ask(harness.Text("news"))
 	p.sees(".sessions li:first-child", "The Needle")
+	p.reload()
+	p.sees(".sessions li:first-child", "The Needle")
 
 	p.await(`probe.texts('.session time')[0]?.includes(':')`)
 	p.exec(`probe.advance(24 * 3600_000)`)

@@ -8,9 +8,11 @@ import (
 )
 
 type listParams struct {
-	Limit      int    `query:"limit" minimum:"1" maximum:"1000" doc:"50 unless given."`
-	Cursor     string `query:"cursor" doc:"The nextCursor of the page before."`
-	ExternalID string `query:"externalId" doc:"Finds the one session with this externalId."`
+	Limit      int                `query:"limit" minimum:"1" maximum:"1000" doc:"50 unless given."`
+	Cursor     string             `query:"cursor" doc:"The nextCursor of the page before."`
+	ExternalID string             `query:"externalId" doc:"Finds the one session with this externalId."`
+	Search     string             `query:"q" doc:"Only sessions whose title has this text, in any case."`
+	Order      messages.ListOrder `query:"order" enum:"created,updated" doc:"The time to sort by; created unless given."`
 }
 
 type subagentList struct {

@@ -1,7 +1,6 @@
 /** @import {Conversation} from './state/conversation.js' */
 /** @import {Change, Question, Session} from './types.js' */
 import { api } from './host/api.js';
-import { Endings } from './host/endings.js';
 import { Follower } from './host/follower.js';
 import { auth, explain } from './host/request.js';
 import { BrowserShelf } from './host/shelf.js';
@@ -36,7 +35,6 @@ export class App {
   /** @type {Follower | undefined} */
   follower;
   directory = new Directory(api);
-  endings = new Endings(() => this.renderSoon());
   /** @type {Conversation[]} */
   #kept = [];
   #feedLost = false;

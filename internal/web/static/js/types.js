@@ -62,6 +62,7 @@
  * @property {number} seq
  * @property {InboxItem[]} inbox
  * @property {number} inboxSize
+ * @property {{reason: Ending}} [lastRun]
  * @property {RetryWait} [retry]
  * @property {Goal} [goal]
  * @property {Plan} plan

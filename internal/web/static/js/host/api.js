@@ -23,8 +23,8 @@ export const api = {
   /** @type {(texts: string[]) => Promise<string[]>} */
   markdown: async (texts) => (await request('POST', 'page/markdown', { texts })).html,
 
-  /** @type {(limit: number, cursor?: string) => Promise<{sessions: Session[], nextCursor?: string}>} */
-  list: (limit, cursor) => request('GET', `sessions?limit=${limit}${cursor ? `&cursor=${encodeURIComponent(cursor)}` : ''}`),
+  /** @type {(limit: number, q: string, cursor?: string) => Promise<{sessions: Session[], nextCursor?: string}>} */
+  list: (limit, q, cursor = '') => request('GET', `sessions?${new URLSearchParams({ order: 'updated', limit: String(limit), q, cursor })}`),
   /** @type {(body: {rpcId: string, model?: string}) => Promise<Session>} */
   create: (body) => request('POST', 'sessions', body),
   /** @type {(id: string) => Promise<Session>} */

@@ -2,7 +2,6 @@
 import { Refusal } from '../host/request.js';
 
 const PAGE = 50;
-const SEARCH_PAGE = 500;
 /** How many sessions the feed may add before it is time to start over. */
 const SPARE = 5000;
 
@@ -136,8 +135,7 @@ export class Directory {
     this.#deleted.clear();
     this.#room = Infinity;
     this.#cursor = undefined;
-    for (let read = 0; read === 0 || (read < this.#shown && this.#cursor); read += PAGE) await this.#readPage();
-    await this.#readMatches();
+    await this.#readPages(this.#shown);
     if (this.get(openId)) await unlessGone(this.#readLine(openId));
     await Promise.all([...this.expanded].map((id) => this.#readChildren(id)));
     for (const id of this.#doubtful) this.#forget(id);
@@ -147,9 +145,8 @@ export class Directory {
   }
 
   async showMore() {
-    if (this.#cursor) await this.#readPage();
+    if (this.#cursor) await this.#readPages(PAGE);
     this.#shown += PAGE;
-    await this.#readMatches();
     this.version++;
   }
 
@@ -157,8 +154,9 @@ export class Directory {
   async search(query) {
     this.query = query.trim().toLowerCase();
     this.#shown = PAGE;
+    this.#cursor = undefined;
     this.version++;
-    await this.#readMatches();
+    await this.#readPages(PAGE);
   }
 
   /** @param {string} id */
@@ -188,11 +186,6 @@ export class Directory {
     return this.#below('').filter(({ title }) => !this.query || title.toLowerCase().includes(this.query));
   }
 
-  /** Reads on until a search has a page of results, or the list ends. */
-  async #readMatches() {
-    while (this.query && this.#cursor && this.#matches().length < this.#shown) await this.#readPage(SEARCH_PAGE);
-  }
-
   #indexActive() {
     /** @type {Map<string, Session[]>} */
     const below = new Map();
@@ -213,10 +206,20 @@ export class Directory {
     if (this.get(id)?.children) await this.#readChildren(id);
   }
 
-  async #readPage(limit = PAGE) {
-    const page = await this.#api.list(limit, this.#cursor);
-    this.#cursor = page.nextCursor;
-    for (const session of page.sessions) this.put(session);
+  /**
+   * Reads on from the cursor until it has so many sessions, the list ends, or the search has changed.
+   * @param {number} wanted
+   */
+  async #readPages(wanted) {
+    const { query } = this;
+    do {
+      const page = await this.#api.list(PAGE, query, this.#cursor);
+      if (query !== this.query) return;
+      this.#cursor = page.nextCursor;
+      this.version++;
+      for (const session of page.sessions) this.put(session);
+      wanted -= page.sessions.length;
+    } while (wanted > 0 && this.#cursor);
   }
 
   /** @param {string} id */

@@ -22,12 +22,12 @@ const ICONS = { waiting: 'question', done: 'check', approved: 'check', failed: '
  * @param {Call} call
  * @returns {State}
  */
-function stateOf({ directory, endings }, { state, childId, result }) {
+function stateOf({ directory }, { state, childId, result }) {
   if (!childId || (state === 'failed' && !splitNotice(result?.text ?? '').label)) return state;
   const child = directory.get(childId);
   const status = child && directory.statusOf(child);
   if (status && status !== 'idle') return status;
-  const ending = child && endings.of(child);
+  const ending = child?.lastRun?.reason;
   if (ending) return ending === 'completed' ? 'done' : ending === 'aborted' ? 'stopped' : 'failed';
   return state === 'done' ? 'sent' : state;
 }

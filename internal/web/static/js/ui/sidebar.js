@@ -10,6 +10,9 @@ import { arrowKeys, h, keyed, setAttribute, setText, show, touch } from './dom.j
 import { icon } from './icons.js';
 import { switchTheme } from './theme.js';
 
+/** A search waits this long for the next key, since the host looks through every title. */
+const TYPING_MS = 150;
+
 /**
  * The list of sessions, each with its tree of children.
  * @param {App} app
@@ -18,9 +21,10 @@ import { switchTheme } from './theme.js';
 export function sidebarView(app, { close, signOut }) {
   const [tree, unborn] = [treeView(app), unbornView(app)];
   const search = h('input', { type: 'search', class: 'field search', placeholder: t('search'), 'aria-label': t('search') });
+  let typing = 0;
   search.addEventListener('input', () => {
-    void app.attempt(app.directory.search(search.value));
-    app.render();
+    clearTimeout(typing);
+    typing = setTimeout(() => app.attempt(app.directory.search(search.value)), TYPING_MS);
   });
   const empty = h('p', { class: 'empty' });
   const more = button(t('moreSessions'), showMore, 'more');
@@ -60,8 +64,9 @@ export function sidebarView(app, { close, signOut }) {
     showOpen,
     update() {
       const { directory, id } = app;
+      const founding = app.outbox.founding.length;
       const pointedAt = !touch.matches && scroller.matches(':hover');
-      const state = `${directory.version} ${id} ${pointedAt} ${new Date().toDateString()}`;
+      const state = `${directory.version} ${id} ${pointedAt} ${founding} ${new Date().toDateString()}`;
       unborn.update();
       if (shown === state) return;
       shown = state;
@@ -72,7 +77,7 @@ export function sidebarView(app, { close, signOut }) {
       tree.update(roots);
       if (scrolledTo !== id && directory.loaded && showOpen()) scrolledTo = id;
       setText(empty, t(directory.query ? 'noMatches' : 'noSessions'));
-      show(empty, directory.loaded && roots.length === 0);
+      show(empty, directory.loaded && roots.length + founding === 0);
       show(more, directory.more);
     },
   };
