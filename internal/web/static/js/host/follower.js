@@ -7,7 +7,7 @@ import { Refusal } from './request.js';
 import { keepOpen } from './socket.js';
 
 /** How many events are read at a time: some 20 plain turns. */
-const PAGE = 100;
+const PAGE = 120;
 /** Further behind than this, reading the end of the log afresh is quicker than catching up. */
 export const WINDOW = 20 * PAGE;
 
