@@ -63,8 +63,8 @@ func TestRefusedImageComesBackWithWhatWasTypedSince(t *testing.T) {
 	s := newScene(t, parrot)
 	release := s.gate().holdPrompts(t)
 	p := s.open(s.host.NewSession())
-	p.pick(writeFile(t, "notes.pdf", []byte("%PDF-1.7")))
-	p.seesToast("notes.pdf is not an image")
+	p.pick(writeFile(t, "notes.pdf", nil))
+	p.seesToast("notes.pdf is empty")
 
 	p.pick(photoFile(t, 1), writeFile(t, "broken.png", mock.PNG(1)[:20]))
 	p.submit("before")
@@ -351,4 +351,19 @@ func TestEnterOnAPhoneBreaksTheLine(t *testing.T) {
 	p.submit("two")
 	p.write("lines")
 	p.seesDraft("two\nlines", 0)
+}
+
+func TestAFileGoesFromTheComposerToTheModel(t *testing.T) {
+	s := newScene(t, mock.Options{})
+	p := s.open(nil)
+	p.pick(writeFile(t, "route.csv", []byte("stop,time\nlake,09:40\n")), photoFile(t, 1))
+	p.seesImages(".rail", 1)
+	p.reload()
+	p.sees(".rail li", "route.csv", "")
+	p.inspect("files")
+	p.submit("When do we reach the lake?")
+	call := s.model.Next()
+	require.Contains(t, toJSON(call.Last()), "lake,09:40")
+	requirePhotos(t, call.Images(), 1)
+	p.sees(".rows a.thumbnail[href]", "route.csv")
 }

@@ -22,7 +22,7 @@ test('a blank draft sends nothing, and an image alone sends no text', async () =
   equal(page.requests.length, 0);
   page.composer.attach([file('a')]);
   await page.send(' \n');
-  deepEqual(page.requests[0].content, [{ type: 'image', name: 'a' }]);
+  deepEqual(page.requests[0].content, [{ type: 'image', name: 'a', mediaType: 'image/png' }]);
 });
 
 test('the menu claims a command, or opens its popup and leaves the images', () => {
@@ -53,12 +53,12 @@ for (const [text, why] of [['/compact', /no images/], ['/model', /no images/], [
 
 test('each file that is not taken is named', async () => {
   const page = rig();
-  page.composer.attach([file('doc', 1, 'application/pdf'), file('empty', 0), file('huge', 11), file('a', 8, ''), file('b', 8), file('c')]);
+  page.composer.attach([file('doc', 6, 'application/pdf'), file('empty', 0), file('huge', 11), file('a', 8), file('b', 8), file('c')]);
   await page.send('too much together');
   deepEqual(page.draft(), ['too much together', 'a', 'b']);
   equal(page.notices.length, 1);
   match(page.notices[0], /^doc .*\nempty .*\nhuge .*\nc .*at most 2/);
-  match(page.composer.draft.refusal, /^The images add up/);
+  match(page.composer.draft.refusal, /^The attachments add up/);
 });
 
 test('only success clears a command, and only what it took', async () => {
@@ -97,4 +97,15 @@ test('text typed beside the composer is kept, and goes to the draft when its sub
   const fields = new Fields(shelf, drafts);
   await rejects(fields.spend('question', () => Promise.reject(new Error('offline'))));
   deepEqual([fields.get('question'), fields.rescue('s', () => true), fields.rescue('s'), drafts.get('s').text], ['why', false, true, 'why']);
+});
+
+test('a file that is no image goes as a file, with a command that takes one', async () => {
+  const page = rig();
+  page.composer.attach([file('doc', 1, 'application/pdf'), file('drawing', 1, 'image/svg+xml')]);
+  match(page.notices[0], /^drawing .* at most 1 files/);
+  await page.send('/compact');
+  match(page.composer.draft.refusal, /takes no files/);
+  page.composer.attach([file('a')]);
+  await page.send('/goal read');
+  deepEqual([page.requests[0].images, page.requests[0].files].map(([{ name }]) => name), ['a', 'doc']);
 });

@@ -5,12 +5,12 @@ import { Outbox } from '../static/js/state/outbox.js';
 const OFFER = {
   commands: [
     { name: 'compact' },
-    { name: 'goal', input: { images: true } },
+    { name: 'goal', input: { images: true, files: true } },
     { name: 'go' },
     { name: 'model', input: { images: false } },
   ],
   models: [{ name: 'other' }],
-  limits: { maxTextBytes: 100, images: { maxImages: 2, maxImageBytes: 10, maxMessageBytes: 15 } },
+  limits: { maxTextBytes: 100, images: { maxImages: 2, maxImageBytes: 10, maxMessageBytes: 15 }, files: { maxFiles: 1, maxFileBytes: 5 } },
 };
 
 /** Lets every promise that can settle do so. */
@@ -28,7 +28,7 @@ export function rig(records = new Map(), images = new Set()) {
     remove: (key) => records.delete(key),
     putImage: (id) => images.add(id),
     dropImage: (id) => images.delete(id),
-    upload: async ({ name }) => ({ name }),
+    upload: async ({ name, type }) => ({ name, mediaType: type }),
   };
   const route = (name) => (...args) => new Promise((resolve, reject) => {
     page.requests.push({ name, sessionId: name === 'create' ? undefined : args[0], ...args[name === 'create' ? 0 : 1], silenceMs: args[2], resolve, reject });

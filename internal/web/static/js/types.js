@@ -8,9 +8,9 @@
 /** @typedef {{inputTokens: number, outputTokens: number, cachedTokens: number}} Usage */
 /** @typedef {{objective: string, phase: 'active' | 'paused' | 'blocked' | 'complete', rounds: number, blockedReason?: string}} Goal */
 /** @typedef {{active: boolean, pending: boolean}} Plan */
-/** @typedef {{name: string, description: string, input?: {hint: string, images: boolean}}} Command */
+/** @typedef {{name: string, description: string, input?: {hint: string, images: boolean, files: boolean}}} Command */
 /** @typedef {{name: string, images?: boolean, contextWindow?: number}} Model */
-/** @typedef {{maxTextBytes: number, images?: {maxImages: number, maxImageBytes: number, maxMessageBytes: number}}} Limits */
+/** @typedef {{maxTextBytes: number, images?: {maxImages: number, maxImageBytes: number, maxMessageBytes: number}, files?: {maxFiles: number, maxFileBytes: number}}} Limits */
 /** @typedef {{commands: Command[], models: Model[], defaultModel: string, limits: Limits}} Offer */
 /** @typedef {{kind: string, message: string}} Failure */
 /** @typedef {{error: Failure, nextAt: string}} RetryWait */
@@ -76,14 +76,14 @@
  */
 
 /**
- * An image that has not been sent. The shelf has its bytes under its id.
+ * An image or another file that has not been sent. The shelf has its bytes under its id.
  * @typedef {{id: string, name: string, type: string, size: number}} LocalImage
  */
 
 /**
  * @typedef {object} Draft
  * @property {string} text
- * @property {LocalImage[]} images
+ * @property {LocalImage[]} images Its attachments, in order, other files included.
  * @property {string} [refusal] Why it was not sent.
  * @property {Submission} [unsure] What was taken back into it after an attempt that may have reached the host.
  */

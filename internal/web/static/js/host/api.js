@@ -46,7 +46,7 @@ export const api = {
 
   /** @type {(id: string, body: {rpcId: string, mode: Mode, content: object[]}, silenceMs?: number) => Promise<{seq: number}>} */
   prompt: (id, body, silenceMs) => request('POST', `${session(id)}/prompt`, body, { silenceMs }),
-  /** @type {(id: string, body: {rpcId?: string, line: string, images: Upload[]}) => Promise<{kind: string, text: string, reason?: string}>} */
+  /** @type {(id: string, body: {rpcId?: string, line: string, images: Upload[], files?: Upload[]}) => Promise<{kind: string, text: string, reason?: string}>} */
   command: (id, body) => request('POST', `${session(id)}/commands?detach=true`, body),
   /** @type {(id: string, messageId: string, change: {text?: string, mode?: Mode}) => Promise<void>} */
   edit: (id, messageId, change) => request('PATCH', `${session(id)}/inbox/${messageId}`, change),

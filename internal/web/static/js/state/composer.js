@@ -6,7 +6,7 @@
 import { formatBytes, t } from '../strings.js';
 import { EMPTY, NEW, holds, provisionalId } from './drafts.js';
 import { isComposing, modeOf } from './keys.js';
-import { newId } from './message.js';
+import { isImage, newId } from './message.js';
 import { predict } from './placement.js';
 
 /** The command that, given no argument, opens a popup in place of running. */
@@ -252,7 +252,8 @@ export class Composer {
     if (!this.offer) return undefined;
     const command = this.#command(name);
     if (!command) return t('unknownCommand', { name });
-    return draft.images.length > 0 && !command.input?.images ? t('commandTakesNoImages', { name }) : undefined;
+    if (!command.input?.images && draft.images.some(({ type }) => isImage(type))) return t('commandTakesNoImages', { name });
+    return !command.input?.files && draft.images.some(({ type }) => !isImage(type)) ? t('commandTakesNoFiles', { name }) : undefined;
   }
 
   /** @param {Draft} draft */
@@ -266,15 +267,18 @@ export class Composer {
   }
 
   /**
-   * Refuses only what is plainly no image: the host judges the rest by its bytes.
+   * Refuses only what is plainly over a limit: the host judges the rest by its bytes.
    * @param {File} file
    */
   #checkFile({ name, type, size }) {
-    if (size === 0 || !/^(image\/|application\/octet-stream$|$)/.test(type)) return t('notAnImage', { name });
+    if (size === 0) return t('emptyFile', { name });
     if (!this.offer) return undefined;
-    const limits = this.offer.limits.images;
-    if (!limits) return t('imagesDisabled');
-    if (size > limits.maxImageBytes) return t('imageTooLarge', { name, limit: formatBytes(limits.maxImageBytes) });
-    return this.draft.images.length >= limits.maxImages ? t('tooManyImages', { name, limit: limits.maxImages }) : undefined;
+    const { images, files } = this.offer.limits;
+    if (!images || !files) return t('attachmentsDisabled');
+    const image = isImage(type);
+    const [maxBytes, maxCount] = image ? [images.maxImageBytes, images.maxImages] : [files.maxFileBytes, files.maxFiles];
+    if (size > maxBytes) return t('imageTooLarge', { name, limit: formatBytes(maxBytes) });
+    const alike = this.draft.images.filter((other) => isImage(other.type) === image);
+    return alike.length >= maxCount ? t(image ? 'tooManyImages' : 'tooManyFiles', { name, limit: maxCount }) : undefined;
   }
 }

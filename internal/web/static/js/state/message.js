@@ -16,6 +16,14 @@ export function imagesOf(content) {
   return content.flatMap((block) => block.attachment ?? []);
 }
 
+/**
+ * Reports whether a file of this type goes as an image. The host finds by its bytes what any other is, and reads an SVG as text.
+ * @param {string} mediaType
+ */
+export function isImage(mediaType) {
+  return /^image\/(?!svg)/.test(mediaType);
+}
+
 /** @param {Source} source */
 export function isPerson(source) {
   return source === 'user' || source === 'command';

@@ -4,6 +4,7 @@
 import { Refusal, SILENCE_MS, Silence, backoff, explain } from '../host/request.js';
 import { explainCode, t } from '../strings.js';
 import { NEW, isLocal } from './drafts.js';
+import { isImage } from './message.js';
 
 const PREFIX = 'outbox:';
 /** The host forgets an rpcId after 7 days. A repeat after that could be a second message. */
@@ -159,7 +160,8 @@ export class Outbox {
       shelf.remove(PREFIX + rpcId);
       return;
     }
-    const done = await api.command(sessionId, { rpcId, line: text, images: uploads });
+    const files = uploads.filter(({ mediaType }) => !isImage(mediaType));
+    const done = await api.command(sessionId, { rpcId, line: text, images: uploads.filter((upload) => !files.includes(upload)), files });
     if (done.kind === 'error') return this.#refuse(entry, explainCode(done.reason, done.text));
     if (this.#drop(entry)) drafts.consume(sessionId, entry.submission);
     this.#release(entry);
@@ -268,6 +270,6 @@ function pause(entry, ms) {
  * @param {Upload[]} uploads
  */
 export function partsOf(text, uploads) {
-  const images = uploads.map((upload) => ({ type: 'image', ...upload }));
-  return text.trim() ? [...images, { type: 'text', text }] : images;
+  const attached = uploads.map((upload) => ({ type: isImage(upload.mediaType) ? 'image' : 'file', ...upload }));
+  return text.trim() ? [...attached, { type: 'text', text }] : attached;
 }

@@ -1,9 +1,10 @@
 /** @import {App} from '../app.js' */
 /** @import {LocalImage, Mode} from '../types.js' */
+import { isImage } from '../state/message.js';
 import { describe, t } from '../strings.js';
 import { iconButton } from './controls.js';
 import { breaksLine, h, keyed, setAttribute, setText, show } from './dom.js';
-import { thumbnail } from './gallery.js';
+import { attachmentView } from './gallery.js';
 import { icon } from './icons.js';
 import { menuView } from './menu.js';
 import { troubleView } from './rows.js';
@@ -81,8 +82,9 @@ function railView(app, detach) {
   const warning = h('p', { class: 'trouble' });
   const node = h('div', { class: 'rail' }, images, warning);
   /** @type {(images: LocalImage[]) => void} */
-  const list = keyed(images, ({ id }) => id, ({ id, name }) => {
-    const view = thumbnail(app);
+  const list = keyed(images, ({ id }) => id, (item) => {
+    const { id, name } = item;
+    const view = attachmentView(app, item);
     return { node: h('li', {}, view.node, iconButton('close', t('detach', { name }), () => detach(id))), update: view.update };
   });
   return {
@@ -91,7 +93,7 @@ function railView(app, detach) {
       const { draft, offer } = app.composer;
       const model = offer?.models.find(({ name }) => name === app.model);
       list(draft.images);
-      setText(warning, model?.images === false ? t('modelIsTextOnly', { name: model.name }) : '');
+      setText(warning, model?.images === false && draft.images.some(({ type }) => isImage(type)) ? t('modelIsTextOnly', { name: model.name }) : '');
       show(node, draft.images.length);
     },
   };
@@ -122,7 +124,7 @@ function claimView(app) {
  * @param {{attach: (files: FileList | null) => void, chooseModel: () => void, submit: (mode: Mode) => void}} on
  */
 function toolsView(app, on) {
-  const picker = h('input', { type: 'file', accept: 'image/*', multiple: true, hidden: true });
+  const picker = h('input', { type: 'file', multiple: true, hidden: true });
   picker.addEventListener('change', () => {
     on.attach(picker.files);
     picker.value = '';
@@ -133,7 +135,7 @@ function toolsView(app, on) {
   const stop = iconButton('stop', t('stop'), () => app.stop());
   const steer = iconButton('steer', `${t('steerNow')} (${STEER_KEYS})`, () => on.submit('steer'));
   const send = iconButton('send', t('send'), () => on.submit('queue'));
-  const node = h('div', { class: 'tools' }, picker, iconButton('image', t('attach'), () => picker.click()), model, plan, h('span', { class: 'gap' }), stop, steer, send);
+  const node = h('div', { class: 'tools' }, picker, iconButton('plus', t('attach'), () => picker.click()), model, plan, h('span', { class: 'gap' }), stop, steer, send);
   return {
     node,
     update() {
@@ -156,7 +158,7 @@ function toolsView(app, on) {
  * @param {(files: File[], folders: string[]) => void} attach
  */
 function acceptDrops(composer, attach) {
-  const veil = composer.appendChild(h('div', { class: 'veil', hidden: true }, h('p', {}, icon('image'), t('dropHere'))));
+  const veil = composer.appendChild(h('div', { class: 'veil', hidden: true }, h('p', {}, icon('file'), t('dropHere'))));
   /** @param {DragEvent} event */
   const claim = (event) => {
     const hasFiles = event.dataTransfer?.types.includes('Files');

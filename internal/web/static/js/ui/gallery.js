@@ -1,6 +1,7 @@
 /** @import {App} from '../app.js' */
 /** @import {LocalImage, Ref} from '../types.js' */
 import { api } from '../host/api.js';
+import { isImage } from '../state/message.js';
 import { t } from '../strings.js';
 import { lightbox } from './dialogs.js';
 import { h, keyed, setAttribute, show } from './dom.js';
@@ -12,7 +13,7 @@ import { icon } from './icons.js';
  * local one, the browser keeps showing the old until the new has come.
  * @param {App} app
  */
-export function thumbnail(app) {
+function thumbnail(app) {
   const image = h('img', { loading: 'lazy', onerror: () => fail(true), onload: () => fail(false) });
   const name = h('span');
   const placeholder = h('span', { class: 'placeholder', hidden: true }, icon('image'), name);
@@ -69,11 +70,20 @@ function fileLink(app) {
   };
 }
 
+/** @param {Ref | LocalImage} item */
+const isFile = (item) => ('id' in item ? !isImage(item.type) : 'derived' in item);
+
+/**
+ * @param {App} app
+ * @param {Ref | LocalImage} item
+ */
+export const attachmentView = (app, item) => (isFile(item) ? fileLink(app) : thumbnail(app));
+
 /** @param {App} app */
 export function gallery(app) {
   const node = h('div', { class: 'gallery' });
   /** @type {(images: (Ref | LocalImage)[]) => void} */
-  const list = keyed(node, (item, index) => `${index} ${'derived' in item}`, (item) => ('derived' in item ? fileLink(app) : thumbnail(app)));
+  const list = keyed(node, (item, index) => `${index} ${isFile(item)}`, (item) => attachmentView(app, item));
   return {
     node,
     /** @param {(Ref | LocalImage)[]} images */

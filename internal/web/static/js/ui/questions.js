@@ -113,7 +113,7 @@ function input(card) {
  * @param {Card} card
  */
 function tool({ question, field, answer }) {
-  const picker = h('input', { type: 'file', accept: 'image/*', multiple: true, 'aria-label': t('attach') });
+  const picker = h('input', { type: 'file', multiple: true, 'aria-label': t('attach') });
   /** @param {boolean} isError */
   const result = async (isError) => {
     const uploads = [...(picker.files ?? [])].map(async (file) => ({ mediaType: file.type, name: file.name, data: await base64(file) }));
