@@ -59,7 +59,10 @@ func serveAsReplica(setting string) {
 		if err != nil {
 			continue
 		}
-		for change := range feed.All() {
+		for change, err := range feed.All() {
+			if err != nil {
+				break
+			}
 			for _, question := range change.Data.Questions {
 				if question.ClaimedUntil.IsZero() && !seen[question.QuestionID] {
 					seen[question.QuestionID] = true

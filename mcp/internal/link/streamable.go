@@ -67,7 +67,7 @@ func (s *streamable) send(caller context.Context, message *outgoing) error {
 	// The request ends with the caller's context only until it has its answer.
 	ctx, cancel := context.WithCancel(s.host)
 	defer context.AfterFunc(caller, cancel)()
-	response, err := s.post(ctx, message)
+	response, err := s.post(ctx, message) //nolint:bodyclose // The goroutine below closes it.
 	if err != nil {
 		cancel()
 		return err
