@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"slices"
 
 	"troupe/actors/session"
 	"troupe/internal/refusal"
@@ -34,7 +35,11 @@ func (t *Tenant) Models() (models []messages.ModelInfo, defaultModel string) {
 // Tools lists the tools that the tenant's sessions can have, built-in ones first.
 func (t *Tenant) Tools() messages.ToolList {
 	offer := t.host.registry.Offer(t.name)
-	list := messages.ToolList{Tools: session.BuiltinTools(), ServersDown: append([]string{}, offer.DownGroups()...)}
+	builtins := slices.DeleteFunc(session.BuiltinTools(), func(tool messages.ToolSpec) bool {
+		_, replaced := offer.Tool(tool.Name)
+		return replaced
+	})
+	list := messages.ToolList{Tools: builtins, ServersDown: append([]string{}, offer.DownGroups()...)}
 	for _, tool := range offer.Tools() {
 		list.Tools = append(list.Tools, tool.ToolSpec)
 	}

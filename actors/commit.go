@@ -162,7 +162,7 @@ func (a *sessionActor) committed(b *batch) {
 			a.node.runner.Refilled(a.key().Sibling(cmp.Or(a.rootID(), a.key().ID)), b.spent)
 		}
 		a.release()
-		a.inheritAgain(b.builder.Commit.Activity)
+		a.inheritAgain(&b.builder.Commit)
 		a.flush()
 	}
 }

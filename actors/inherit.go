@@ -20,9 +20,9 @@ func (a *sessionActor) inherit(ctx context.Context) error {
 // inheritAgain follows each commit of a child, and looks at the ancestors once more
 // when the child's head has left rest. Until then a change above was not sent to the
 // child, and it may have come after the child's first look. From then on, each is sent.
-func (a *sessionActor) inheritAgain(activity store.Activity) {
+func (a *sessionActor) inheritAgain(commit *store.Commit) {
 	wasWorking := a.journal.working
-	a.journal.working = activity != store.Resting
+	a.journal.working = !history.Rests(commit.Activity, commit.WakeAt)
 	if wasWorking || !a.journal.working || a.machine.Settings.ParentID() == "" {
 		return
 	}

@@ -112,6 +112,9 @@ func useSessions(t *testing.T, api *client.Client) {
 
 	assert.Equal(t, messages.EndCompleted, must(api.PromptAndWaitForRun(ctx, id, messages.PromptRequest{Content: text("sum up")})).Reason)
 
+	timer := must(api.SetTimer(ctx, id, messages.TimerRequest{Cron: "@yearly", Content: text("later")}))
+	require.NoError(t, api.RemoveTimer(ctx, id, timer.TimerID))
+
 	fork := must(api.Fork(ctx, id, messages.ForkRequest{})).ID
 	archive := must(api.Export(ctx, fork, ""))
 	defer archive.Close()

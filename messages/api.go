@@ -26,6 +26,8 @@ type CreateRequest struct {
 	AllowedTools *[]string       `json:"allowedTools,omitzero"`
 	ExternalID   string          `json:"externalId,omitempty"`
 	Metadata     json.RawMessage `json:"metadata,omitzero"`
+	// QuestionTimeoutSeconds, unless 0, is how long a question of the session or its children stays open.
+	QuestionTimeoutSeconds int `json:"questionTimeoutSeconds,omitzero"`
 }
 
 // UpdateRequest changes the settings that are not nil.

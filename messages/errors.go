@@ -17,6 +17,7 @@ const (
 	AgentNotFound             Code = "agent/not-found"
 	MessageNotFound           Code = "message/not-found"
 	QuestionNotFound          Code = "question/not-found"
+	TimerNotFound             Code = "timer/not-found"
 	CommandUnknown            Code = "command/unknown"
 	AttachmentNotFound        Code = "attachment/not-found"
 	RequestInvalid            Code = "request/invalid"

@@ -34,6 +34,9 @@ func (*ToolRetried) eventType() string       { return "tool/retry" }
 func (*ToolResult) eventType() string        { return "tool/result" }
 func (*TurnEnded) eventType() string         { return "turn/end" }
 func (*RunEnded) eventType() string          { return "run/end" }
+func (*TimerSet) eventType() string          { return "timer/set" }
+func (*TimerFired) eventType() string        { return "timer/fired" }
+func (*TimerRemoved) eventType() string      { return "timer/removed" }
 func (*QuestionAsked) eventType() string     { return "question/asked" }
 func (*QuestionClaimed) eventType() string   { return "question/claimed" }
 func (*QuestionAnswered) eventType() string  { return "question/answered" }
@@ -57,7 +60,7 @@ var Payloads = payloadTypes(
 	&StepRetried{}, &ToolCalled{}, &ToolResult{}, &TurnEnded{}, &QuestionAsked{},
 	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
-	&RunEnded{},
+	&RunEnded{}, &TimerSet{}, &TimerFired{}, &TimerRemoved{},
 	&ToolRetried{}, &QuestionClaimed{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepQueued{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )
@@ -87,7 +90,7 @@ func TypeOf(data Payload) string { return data.eventType() }
 func IsNewWork(data Payload) bool {
 	switch data := data.(type) {
 	case *UserMessage:
-		return data.Source.Person()
+		return data.Source.Person() || data.Source == FromTimer && data.Sender == ""
 	case *TurnStarted:
 		return data.Retry
 	case *GoalChanged:

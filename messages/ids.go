@@ -45,9 +45,10 @@ const (
 	MessageItem  = "msg"
 	QuestionItem = "qst"
 	CommandItem  = "cmd"
+	TimerItem    = "tmr"
 )
 
-// ItemID names a message, question or command by the event that introduced it.
+// ItemID names a message, question, command or timer by the event that introduced it.
 func ItemID(session, kind string, seq uint64) string {
 	return kind + "_" + strings.TrimPrefix(session, sessionPrefix) + "_" + strconv.FormatUint(seq, 10)
 }

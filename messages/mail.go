@@ -24,6 +24,9 @@ const (
 	MailStatus MailKind = "status"
 )
 
+// MailLaunch starts a top-level session, for a fresh timer of the sender.
+const MailLaunch MailKind = "launch"
+
 // Mail is sent at least once and applied once. A sender has at most one piece
 // under way to each receiver, so the receiver needs only the last Seq.
 type Mail struct {
@@ -46,7 +49,7 @@ type Mail struct {
 	Source Source `json:"source,omitempty"`
 	RPCID  string `json:"rpcId,omitempty"`
 
-	// Child is the session that a start makes; ForkSeq, if not 0, is how much of
+	// Child is the session that a start or a launch makes; ForkSeq, if not 0, is how much of
 	// the sender's log it begins with.
 	Child   *SessionCreated `json:"child,omitempty"`
 	ForkSeq uint64          `json:"forkSeq,omitzero"`

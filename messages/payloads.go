@@ -25,6 +25,8 @@ type SessionCreated struct {
 	AllowedTools *[]string       `json:"allowedTools,omitzero"`
 	ExternalID   string          `json:"externalId,omitempty"`
 	Metadata     json.RawMessage `json:"metadata,omitzero"`
+	// QuestionTimeoutSeconds, unless 0, is how long a question stays open.
+	QuestionTimeoutSeconds int `json:"questionTimeoutSeconds,omitzero"`
 }
 
 // ParentID returns the id of a child's parent, or "" for a top-level session.
@@ -217,7 +219,7 @@ type QuestionAnswered struct {
 	Approve    *bool        `json:"approve,omitempty"`
 	Text       string       `json:"text,omitempty"`
 	Cancelled  bool         `json:"cancelled,omitzero"`
-	// Expired says that the question was cancelled because its lease ran out.
+	// Expired says that the question was cancelled because its time, or its lease, ran out.
 	Expired bool `json:"expired,omitzero"`
 }
 

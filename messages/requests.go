@@ -57,6 +57,7 @@ const (
 	ForCommand Purpose = "command"
 	ForChild   Purpose = "child"
 	ForAnswer  Purpose = "answer"
+	ForTimer   Purpose = "timer"
 )
 
 // Reserve keeps a place in line while images are admitted, and refuses early

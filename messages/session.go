@@ -38,6 +38,8 @@ type Session struct {
 	Plan      Plan  `json:"plan"`
 	// Retry is present while the turn waits for its model.
 	Retry *RetryWait `json:"retry,omitempty"`
+	// Timers are those that have yet to fire, first set first.
+	Timers []Timer `json:"timers,omitempty"`
 	// LastRun is the latest run that has ended.
 	LastRun *LastRun `json:"lastRun,omitempty"`
 	// Questions are the open ones, those of descendants included.
@@ -101,6 +103,8 @@ const (
 	FromReport Source = "report"
 	// FromNotice tells how a child's work ended. Without a sender, it is a note from the host.
 	FromNotice Source = "notice"
+	// FromTimer is the content of a timer. If the model set the timer, the sender is the session itself.
+	FromTimer Source = "timer"
 )
 
 // Person reports whether a caller wrote the message, and not an agent or the host.
@@ -111,7 +115,7 @@ type InboxItem struct {
 	MessageID string    `json:"messageId"`
 	RPCID     string    `json:"rpcId,omitempty"`
 	Placement Placement `json:"placement" enum:"transcript,queued,steering"`
-	Source    Source    `json:"source" enum:"user,command,goal,parent,report,notice"`
+	Source    Source    `json:"source" enum:"user,command,goal,parent,report,notice,timer"`
 	// Sender is the session or the name of the command that sent it.
 	Sender     string    `json:"sender,omitempty"`
 	Content    []Block   `json:"content"`
@@ -176,6 +180,8 @@ type Question struct {
 	UserMayAnswer bool `json:"userMayAnswer,omitzero"`
 	// ClaimedUntil is when the lease of the client that runs the call ends, if one has claimed it.
 	ClaimedUntil time.Time `json:"claimedUntil,omitzero"`
+	// ExpiresAt is when the question times out, if it does. A claim puts its lease in place of that.
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 	// Question and Options belong to the kind input, Plan to plan-review.
 	Question string   `json:"question,omitempty"`
 	Options  []string `json:"options,omitempty"`

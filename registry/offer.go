@@ -26,7 +26,7 @@ type Offer struct {
 	sharesDisk bool
 	term       context.Context
 	removed    bool
-	// builtins holds the names of the built-in tools.
+	// builtins holds the names of the built-in tools, and whether each is taken.
 	builtins map[string]bool
 }
 

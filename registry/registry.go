@@ -39,8 +39,9 @@ type Registry struct {
 }
 
 // New returns a registry in which the names of the built-in tools are taken and
-// the built-in commands are listed. Sessions run those themselves.
-func New(builtinTools []string, builtinCommands []messages.CommandInfo) *Registry {
+// the built-in commands are listed. Sessions run those themselves. The optional
+// tools are built in too, but their names stay free for others.
+func New(builtinTools []string, builtinCommands []messages.CommandInfo, optionalTools ...string) *Registry {
 	r := &Registry{
 		reserved: map[string]bool{},
 		groups:   map[string][]Tool{},
@@ -51,6 +52,9 @@ func New(builtinTools []string, builtinCommands []messages.CommandInfo) *Registr
 	}
 	for _, name := range builtinTools {
 		r.reserved[name] = true
+	}
+	for _, name := range optionalTools {
+		r.reserved[name] = false
 	}
 	for _, info := range builtinCommands {
 		r.commands[info.Name] = Command{CommandInfo: info}

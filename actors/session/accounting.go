@@ -16,6 +16,8 @@ func Cited(data messages.Payload) (content []messages.Block, delta int) {
 		return data.Content, -1
 	case *messages.ToolResult:
 		return data.Content, 1
+	case *messages.TimerSet:
+		return data.Content, 1
 	case *messages.MailSent:
 		return data.Content, 1
 	default:

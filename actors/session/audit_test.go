@@ -80,6 +80,7 @@ func (h *host) audit() {
 	}
 	h.auditClaims()
 	h.auditRuns()
+	h.auditTimers()
 	isItem := func(item messages.InboxItem, id string) bool { return item.MessageID == id }
 	h.check(slices.EqualFunc(h.Inbox.Steers, lists[true], isItem) && slices.EqualFunc(h.Inbox.FollowUps, lists[false], isItem),
 		"the inbox is not what was added and not taken, in order")

@@ -13,6 +13,13 @@ func Configure(id string, request messages.CreateRequest, offer *registry.Offer,
 	return settings.New(id, request, offer, agents)
 }
 
+// ForkSettings returns the settings of a fork of the session.
+func (s *State) ForkSettings(id string) *messages.SessionCreated {
+	fork := settings.CopyFor(id, &s.Settings)
+	fork.ForkedFrom = s.ID()
+	return fork
+}
+
 // Begin returns the first events of a session's own life, and applies them. The
 // state is empty or, for a fork, the fold of another log up to the end of a turn.
 // A fork has an empty inbox, and starts no work until it gets a message.

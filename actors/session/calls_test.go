@@ -64,7 +64,7 @@ func (h *host) checkCalls() {
 		h.check(call.Stage == undispatched || !behindWriter && (i == 0 || !writes), "a call is under way beside one that writes, or out of order")
 		behindWriter = behindWriter || writes
 	}
-	first := h.firstLeaseEnd()
+	first := h.firstDeadline()
 	h.check(first.IsZero() || first.After(h.env.Now), "a lease has run out, and its call still waits")
 }
 

@@ -23,7 +23,7 @@ func (m *Machine) newDecision(env Env) *decision {
 	d := &decision{Machine: m, Env: env}
 	d.session = feature.Session{
 		Kernel: d, Inbox: inbox.Writer{Inbox: &m.Inbox, Log: d, Limits: env.Limits, Now: env.Now},
-		Settings: &m.Settings, Turn: &m.Last, Transcript: &m.Transcript, Limits: env.Limits, Offer: env.Offer, Agents: env.Agents,
+		Settings: &m.Settings, Turn: &m.Last, Transcript: &m.Transcript, Limits: env.Limits, Offer: env.Offer, Agents: env.Agents, Now: env.Now,
 	}
 	return d
 }

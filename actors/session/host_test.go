@@ -221,10 +221,11 @@ func (h *host) checkAtRest() {
 		}
 	}
 	h.checkCalls()
+	h.check(h.Features.Timers.WakeAt().IsZero() || h.Features.Timers.WakeAt().After(h.env.Now), "a timer is overdue")
 	idle := h.Status() == messages.Idle
 	h.check(!idle || h.Inbox.Len()+len(h.Inbox.Held) == 0, "an idle session's inbox is not empty")
 	goal := h.Summary().Goal
-	h.check(!idle || goal == nil || goal.Phase != messages.GoalActive || h.WorksElsewhere(), "an active goal waits for nothing")
+	h.check(!idle || goal == nil || goal.Phase != messages.GoalActive || h.WorksElsewhere() || h.Sleeps(), "an active goal waits for nothing")
 	h.check(steps <= 1 && summaries <= 1 && tools <= h.env.Limits.MaxParallelTools, "too many jobs run at once")
 	h.check(!idle || steps+summaries+tools == 0, "an idle session has a job")
 	h.check(h.Turn == nil || h.Turn.Wait == nil || steps == 0 && (h.env.Draining || h.WakeAt().After(h.env.Now)), "a turn that waits has a call, or is overdue")

@@ -55,6 +55,12 @@ func TestOrderings(t *testing.T) {
 		{name: "goal and child", depth: 6, setup: []move{running("/goal build it"), delegating, mailDone}, moves: []move{
 			modelDone, mailDone, stopping, deleting, crashing, onChild(steering), onChild(modelDone), onChild(stopping), onChild(mailDone),
 		}},
+		{name: "timers", depth: 5, setup: []move{allowingTimers, inTurn}, moves: []move{
+			scheduling(false), scheduling(true), unscheduling, sleeping, ticking, modelDone, mailDone, mailUnheard, stopping, crashing, commitLost, commitUnheard,
+		}},
+		{name: "sleeping child", depth: 5, setup: []move{allowingTimers, inTurn, delegating, mailDone, onChild(sleeping), onChild(modelDone), onChild(mailDone)}, moves: []move{
+			running("/model unknown"), modelDone, mailDone, stopping, deleting, crashing, onChild(ticking), onChild(modelDone), onChild(mailDone), onChild(crashing),
+		}},
 		{name: "together", depth: 7, setup: []move{longPrompt, modelDone, inTurn}, moves: []move{
 			steering, running("/compact"), running("/plan"), running("/goal build it"), asksAll, answering(true), firstToolDone,
 			summaryDone, overflows, modelDone, cancelling, crashing, draining,

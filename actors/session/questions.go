@@ -2,14 +2,19 @@ package session
 
 import (
 	"cmp"
+	"time"
 
 	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/settings"
 	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 )
 
 func (d *decision) Ask(question messages.Question) {
 	question.QuestionID, question.SessionID = d.NextID(messages.QuestionItem), d.ID()
+	if seconds := settings.QuestionTimeoutSeconds(&d.Settings); seconds > 0 {
+		question.ExpiresAt = d.Now.Add(time.Duration(seconds) * time.Second)
+	}
 	d.Emit((*messages.QuestionAsked)(&question))
 }
 

@@ -143,7 +143,7 @@ func (s *scenario) begin(d directive) {
 	if d.option("model") == "backed" {
 		s.env.Offer = newOffer(append(standardOffer.Models(), messages.ModelInfo{Name: "backed"})...)
 	}
-	request := messages.CreateRequest{Model: d.option("model"), AllowedTools: d.allowed()}
+	request := messages.CreateRequest{Model: d.option("model"), AllowedTools: d.allowed(), QuestionTimeoutSeconds: d.number("timeout")}
 	for _, name := range d.list("client") {
 		request.Tools = append(request.Tools, clientTool(name))
 	}
@@ -208,6 +208,14 @@ func (s *scenario) ask(h *host, d directive) bool {
 		request = update
 	case name == "claim":
 		request = &messages.Claim{QuestionID: s.id(d.words[0]), LeaseSeconds: d.number("lease")}
+	case name == "timer":
+		timer := &messages.SetTimer{Cron: strings.Join(d.list("cron"), " "), Timezone: d.option("zone"), Fresh: d.is("fresh"), Content: d.content()}
+		if d.HasArg("minutes") {
+			timer.At = h.env.Now.Add(time.Duration(d.number("minutes")) * time.Minute)
+		}
+		request = timer
+	case name == "remove-timer":
+		request = &messages.RemoveTimer{TimerID: s.id(d.words[0])}
 	case name == "start":
 		request = &messages.StartChild{Model: d.option("model"), Content: d.content()}
 	case name == "delete":
@@ -314,8 +322,8 @@ func (s *scenario) reply(d directive, origin string) ModelReplied {
 	}
 	reply.Content = append(reply.Content, d.content()...)
 	for line := range strings.Lines(d.Input) {
-		for i, id := range s.names['s'] {
-			line = strings.ReplaceAll(line, fmt.Sprintf(`"s%d"`, i+1), strconv.Quote(id))
+		for _, id := range slices.Concat(s.names['s'], s.names['t']) {
+			line = strings.ReplaceAll(line, strconv.Quote(s.name(id)), strconv.Quote(id))
 		}
 		name, arguments, _ := strings.Cut(strings.TrimSpace(line), " ")
 		call := calls(name, arguments)
@@ -330,6 +338,7 @@ func (s *scenario) reply(d directive, origin string) ModelReplied {
 func (s *scenario) direct(h *host, d directive) {
 	switch d.Cmd {
 	case "crash":
+		h.env.Now = h.env.Now.Add(time.Duration(d.number("hours")) * time.Hour)
 		h.crash()
 	case "tick":
 		h.tick()

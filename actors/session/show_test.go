@@ -29,7 +29,7 @@ func when(condition bool, word any) any {
 
 var (
 	fillerRun = regexp.MustCompile(`(abc ){4,}(abc|ab|a)?`)
-	longID    = regexp.MustCompile(`\b(ses|msg|qst)_[a-z0-9]{20}(_\d+)?`)
+	longID    = regexp.MustCompile(`\b(ses|msg|qst|tmr)_[a-z0-9]{20}(_\d+)?`)
 )
 
 func quote(text string) string {
@@ -114,7 +114,13 @@ func showEvent(event messages.Event) string {
 	case *messages.TurnEnded:
 		detail = words(data.Turn, data.Reason, showFailure(data.Error))
 	case *messages.RunEnded:
-		detail = words(data.Run, data.Reason, when(data.Usage != messages.Usage{}, words(data.Usage.InputTokens+data.Usage.OutputTokens, "tokens")))
+		detail = words(data.Run, data.Reason)
+	case *messages.TimerSet:
+		detail = words(data.TimerID, "in", data.NextAt.Sub(event.Time))
+	case *messages.TimerFired:
+		detail = words(data.TimerID, data.MessageID, data.SessionID, when(data.Skipped, "skipped"), when(!data.NextAt.IsZero(), words("again in", data.NextAt.Sub(event.Time))))
+	case *messages.TimerRemoved:
+		detail = data.TimerID
 	case *messages.QuestionAsked:
 		detail = words(data.QuestionID, data.Kind, data.CallID, when(data.UserMayAnswer, "for the user"))
 	case *messages.QuestionAnswered:

@@ -34,7 +34,7 @@ func TestTreeSimulation(t *testing.T) {
 				simulate(t, uint64(seed), seen)
 			}
 			t.Log(seen)
-			for _, what := range []string{"repeat", "lost", "crash", "held", "shelved", "awaited", "stop", "delete", "budget", "grandchild", "skipped", "inherited", "several answers", "goal waits", "run", "status"} {
+			for _, what := range []string{"repeat", "lost", "crash", "held", "shelved", "awaited", "stop", "delete", "budget", "grandchild", "skipped", "inherited", "several answers", "goal waits", "run", "status", "timer"} {
 				assert.Positive(t, seen[what], "no run met the case %q", what)
 			}
 		})
@@ -64,8 +64,8 @@ func simulate(t *testing.T, seed uint64, seen map[string]int) {
 		patience = 2000
 	)
 	s := &simulation{Rand: rand.New(rand.NewPCG(seed, 0)), test: t, seed: seed, seen: seen, chatty: seed%8 == 0}
-	s.tree = tree{t: s, watch: s.count, env: newEnv(standardOffer, Limits{MaxInbox: 1 + s.IntN(3), MaxChildren: 5, MaxRetries: 1, TokenBudget: 16})}
-	root := s.add(&messages.SessionCreated{SessionID: rootID, Model: "vision", AllowedTools: &[]string{"subagent", "send_message", "interrupt_agent", "report"}}, nil)
+	s.tree = tree{t: s, watch: s.count, env: newEnv(standardOffer, Limits{MaxInbox: 1 + s.IntN(3), MaxChildren: 5, MaxRetries: 1, TokenBudget: 32})}
+	root := s.add(&messages.SessionCreated{SessionID: rootID, Model: "vision", AllowedTools: &[]string{"subagent", "send_message", "interrupt_agent", "report", "set_timer"}}, nil)
 	root.prompt(messages.Queue, text("go"))
 	for moves, busy := 0, true; busy; moves++ {
 		switch {
@@ -115,6 +115,8 @@ func (s *simulation) count(h *host, out Outcome) {
 				s.seen["goal waits"]++
 			}
 			s.seen[string(data.Reason)]++
+		case *messages.TimerFired:
+			s.seen["timer"]++
 		case *messages.RunEnded:
 			s.seen["run"]++
 		case *messages.MailSent:
@@ -172,7 +174,7 @@ func (s *simulation) misfortune() {
 	}
 }
 
-// work approves a call or takes up one of all the tree's jobs, and reports false if there is none.
+// work approves a call, lets a timer fire or takes up one of all the tree's jobs, and reports false if there is none.
 func (s *simulation) work(lossy bool) bool {
 	total := 0
 	for _, h := range s.hosts {
@@ -181,6 +183,10 @@ func (s *simulation) work(lossy bool) bool {
 			return true
 		}
 		total += len(h.jobs)
+	}
+	if i := slices.IndexFunc(s.hosts, (*host).Sleeps); i >= 0 && (total == 0 || s.IntN(8) == 0) {
+		s.hosts[i].tick()
+		return true
 	}
 	if total == 0 {
 		return false
@@ -222,7 +228,8 @@ func (s *simulation) think(h *host) Result {
 		return fails(messages.FailureAuth, 401)
 	}
 	reply := replies(text(s.note()))
-	reply.Usage.OutputTokens = 1
+	// Without a count of its input, a reply would be charged an estimate, which spends the whole budget.
+	reply.Usage = messages.Usage{InputTokens: 1, OutputTokens: 1}
 	switch children := h.Features.Subagents.ChildIDs(); {
 	case !s.chatty:
 		for range s.IntN(3) / (1 + h.Turn.Steps/2) {
@@ -246,7 +253,9 @@ func (s *simulation) message(to string, mode messages.Mode) messages.Block {
 }
 
 func (s *simulation) anyCall(h *host, children []string) messages.Block {
-	switch choice := s.IntN(10); {
+	switch choice := s.IntN(11); {
+	case choice == 10:
+		return calls("set_timer", `{"after":"1h","note":"n"}`)
 	case choice < 4 && len(children) > 0:
 		return s.message(children[s.IntN(len(children))], []messages.Mode{messages.Queue, messages.Steer}[choice%2])
 	case choice < 7 && h.Settings.ParentID() != "":

@@ -15,7 +15,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 7
+const SnapshotVersion = 8
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -123,14 +123,20 @@ func (s *State) WorksElsewhere() bool {
 	return slices.ContainsFunc(s.Features.All(), feature.Feature.WorksElsewhere)
 }
 
+// Sleeps reports whether the model has put work off until a later time.
+func (s *State) Sleeps() bool { return slices.ContainsFunc(s.Features.All(), feature.Feature.Sleeps) }
+
 // WakeAt returns when the session next has something to do unprompted, or the zero
 // time. Any request at or after that time has it done.
 func (s *State) WakeAt() time.Time {
+	first := s.firstDeadline()
 	if s.Waits() {
-		return s.Turn.Wait.Until
+		first = feature.Earliest(first, s.Turn.Wait.Until)
 	}
-	// A turn that waits for its model has no open call, and so no lease.
-	return s.firstLeaseEnd()
+	for _, f := range s.Features.All() {
+		first = feature.Earliest(first, f.WakeAt())
+	}
+	return first
 }
 
 // Waits reports whether the turn waits to call a model: for a time, an outage or a place.

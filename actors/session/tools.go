@@ -39,15 +39,19 @@ func listBuiltins() (tools []*builtinTool, commands map[string]builtinCommand) {
 
 // NewRegistry returns a registry that has the built-in tools and commands.
 func NewRegistry() *registry.Registry {
-	var tools []string
+	var tools, optional []string
 	for _, tool := range builtinTools {
-		tools = append(tools, tool.Name)
+		if tool.OptIn {
+			optional = append(optional, tool.Name)
+		} else {
+			tools = append(tools, tool.Name)
+		}
 	}
 	commands := []messages.CommandInfo{compactCommand}
 	for _, command := range builtinCommands {
 		commands = append(commands, command.CommandInfo)
 	}
-	return registry.New(tools, commands)
+	return registry.New(tools, commands, optional...)
 }
 
 // BuiltinTools lists every built-in tool as a model is told of it.
@@ -70,10 +74,19 @@ func (t *builtinTool) feature(d *decision) feature.Feature { return d.Features.A
 
 // access reports whether the session can call the tool, and whether its model is told of it.
 func (t *builtinTool) access(d *decision) (callable, listed bool) {
+	if t.OptIn && (!settings.Names(&d.Settings, t.Name) || t.replaced(d)) {
+		return false, false
+	}
 	access := t.feature(d).Access(&d.session, t.Tool)
 	callable = access == feature.Always || settings.Allows(&d.Settings, t.Name) ||
 		access == feature.Implied && settings.CallerAllows(&d.Settings, t.Name)
 	return callable, callable && access != feature.Unlisted
+}
+
+// replaced reports whether a tool of the program or of the client has this one's name.
+func (t *builtinTool) replaced(d *decision) bool {
+	_, outside := d.Offer.Tool(t.Name)
+	return outside || settings.FindTool(settings.ClientTools(&d.Settings), t.Name) != nil
 }
 
 // sessionTool is a built-in tool, an outside one or, if neither, the client's.
@@ -99,7 +112,7 @@ func findTool(d *decision, name string) (sessionTool, bool) {
 	if spec := settings.FindTool(settings.ClientTools(&d.Settings), name); spec != nil {
 		return sessionTool{spec: *spec}, true
 	}
-	if tool := findBuiltin(name); tool != nil {
+	if tool := findBuiltin(name); tool != nil && !tool.replaced(d) {
 		callable, _ := tool.access(d)
 		return sessionTool{spec: tool.ToolSpec, builtin: tool}, callable
 	}

@@ -91,6 +91,8 @@ func (tr *tree) deliverOnce(mail messages.Mail) MailDelivered {
 	case receiver != nil && mail.Skippable() && tr.atRest(receiver):
 		return MailDelivered{Skipped: true}
 	case receiver != nil:
+	case mail.Kind == messages.MailLaunch:
+		receiver = tr.add(mail.Child, nil)
 	case mail.Kind != messages.MailStart:
 		return MailDelivered{Refusal: messages.Errorf(messages.SessionNotFound, "there is no session %s", mail.To)}
 	case tr.working() >= tr.env.Limits.MaxChildren:
@@ -104,7 +106,7 @@ func (tr *tree) deliverOnce(mail messages.Mail) MailDelivered {
 // atRest reports whether the heads of a session and of all below it would be at rest.
 func (tr *tree) atRest(top *host) bool {
 	return !slices.ContainsFunc(tr.hosts, func(h *host) bool {
-		return (h == top || slices.Contains(h.Settings.Ancestors, top.ID())) && (h.Status() != messages.Idle || h.Unfinished())
+		return (h == top || slices.Contains(h.Settings.Ancestors, top.ID())) && (h.Status() != messages.Idle || h.Unfinished() || !h.WakeAt().IsZero())
 	})
 }
 

@@ -8,11 +8,16 @@ import (
 // progress takes the session one move on, and reports whether there may be another.
 func (d *decision) progress() bool {
 	d.session.Inbox.ReleaseHeld()
+	for _, f := range d.Features.All() {
+		if isPast(d, f.WakeAt()) {
+			f.OnDue(&d.session)
+		}
+	}
 	switch turn := d.Turn; {
 	case turn == nil:
 		return d.Compaction == nil && d.leaveIdle()
 	case len(turn.Calls) > 0:
-		expireLeases(d)
+		expireQuestions(d)
 		d.tools.advance(d)
 		return len(turn.Calls) == 0
 	case d.step != nil && d.step.job != 0:

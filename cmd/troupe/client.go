@@ -17,6 +17,7 @@ type clientCommands struct {
 	Chat     chatCommand     `cmd:"" help:"Talk to a session."`
 	Sessions sessionsCommand `cmd:"" help:"List sessions."`
 	Agents   agentsCommand   `cmd:"" help:"List agents, or print the definition of one."`
+	Timers   timersCommand   `cmd:"" help:"Have messages sent later, once or on a schedule."`
 	Events   eventsCommand   `cmd:"" help:"Print a session's log."`
 }
 

@@ -40,6 +40,8 @@ var requestTypes = []requestType{
 	named[messages.Claim]("Claim"),
 	named[messages.StartChild]("StartChild"),
 	named[messages.DeleteChild]("DeleteChild"),
+	named[messages.SetTimer]("SetTimer"),
+	named[messages.RemoveTimer]("RemoveTimer"),
 	named[messages.Mail]("Mail"),
 	named[messages.Inspect]("Inspect"),
 }

@@ -62,10 +62,16 @@ func (c *Catalog) Fork(ctx context.Context, source messages.Key, seq uint64, rpc
 	if err != nil {
 		return c.refuse(source, err)
 	}
-	settings := f.State.Settings
-	settings.SessionID, settings.ForkedFrom = messages.NewSessionID(), source.ID
-	settings.Ancestors, settings.FollowsParent, settings.ExternalID = nil, false, ""
-	return c.createForCaller(ctx, blueprint{tenant: source.Tenant, settings: &settings, through: through, rpc: rpc, scope: source})
+	settings := f.State.ForkSettings(messages.NewSessionID())
+	return c.createForCaller(ctx, blueprint{tenant: source.Tenant, settings: settings, through: through, rpc: rpc, scope: source})
+}
+
+// Launch makes the top-level session that a launch mail is for, unless it exists.
+func (c *Catalog) Launch(ctx context.Context, tenant string, launch *messages.Mail) error {
+	if _, err := c.create(ctx, blueprint{tenant: tenant, settings: launch.Child}); !errors.Is(err, store.ErrExists) {
+		return err
+	}
+	return nil
 }
 
 var turnEnded = messages.TypeOf(&messages.TurnEnded{})

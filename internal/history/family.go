@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"troupe/actors/session"
 	"troupe/internal/store"
@@ -99,6 +100,11 @@ func Summaries(ctx context.Context, db store.Store, tenant string, ids []string)
 	return summaries, nil
 }
 
+// Rests reports whether a session with such a head does nothing until it gets a request.
+func Rests(activity store.Activity, wakeAt time.Time) bool {
+	return activity == store.Resting && wakeAt.IsZero()
+}
+
 // AtRest reports whether there was a moment during the call at which a child and all
 // below it were at rest. Work can pass from a head that is not yet read to one
 // that is, so several heads count only if a second reading finds them unchanged.
@@ -121,7 +127,7 @@ func restingSeqs(ctx context.Context, db store.Store, child messages.Key) (seqs 
 		// A head of format 1 does not say whether its session follows its parent. Those
 		// below it go by the model that it shows, so it must be kept up to date.
 		undescribed := member.Summary.Children > 0 && member.Summary.FollowsParent == nil
-		if err != nil || member.Head.Activity != store.Resting || undescribed {
+		if err != nil || !Rests(member.Head.Activity, member.Head.WakeAt) || undescribed {
 			return nil, err
 		}
 		seqs = append(seqs, member.Head.Seq)

@@ -60,6 +60,8 @@ func (r *Runner) tryMail(ctx context.Context, to messages.Key, mail *messages.Ma
 	case mail.Kind == messages.MailStart:
 		// Deliveries from before and after a restart of the sender must not stage the same fork at once.
 		_, err, _ = r.creations.Do(to.ID, func() (any, error) { return nil, r.config.Catalog.CreateChild(ctx, to.Tenant, mail) })
+	case mail.Kind == messages.MailLaunch:
+		err = r.config.Catalog.Launch(ctx, to.Tenant, mail)
 	case mail.Skippable():
 		skipped, err = history.AtRest(ctx, r.config.Catalog.Store, to)
 		if errors.Is(err, store.ErrNotFound) {

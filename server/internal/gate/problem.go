@@ -22,6 +22,7 @@ var statuses = map[messages.Code]int{
 	messages.SubagentNotFound:          http.StatusNotFound,
 	messages.MessageNotFound:           http.StatusNotFound,
 	messages.AgentNotFound:             http.StatusNotFound,
+	messages.TimerNotFound:             http.StatusNotFound,
 	messages.QuestionNotFound:          http.StatusNotFound,
 	messages.CommandUnknown:            http.StatusNotFound,
 	messages.AttachmentNotFound:        http.StatusNotFound,

@@ -11,6 +11,7 @@ import (
 func Register(g *gate.Gate, profiles http.Handler) {
 	sessionRoutes(g)
 	messageRoutes(g)
+	timerRoutes(g)
 	eventRoutes(g)
 	attachmentRoutes(g)
 	agentRoutes(g)

@@ -7,6 +7,8 @@
 package feature
 
 import (
+	"time"
+
 	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 )
@@ -33,6 +35,10 @@ type Feature interface {
 	// WorksElsewhere reports whether the feature has work under way outside the
 	// session, whose end will wake the session. The run lasts until then.
 	WorksElsewhere() bool
+	// Sleeps reports whether the model has put work off until a later time. That holds a goal, but no run.
+	Sleeps() bool
+	// WakeAt returns when the feature next has something to do unprompted, or the zero time.
+	WakeAt() time.Time
 	// CheckStep returns the failure with which the turn must end in place of its next step, or nil.
 	CheckStep() *messages.Failure
 
@@ -41,6 +47,9 @@ type Feature interface {
 	Handle(s *Session, request messages.Request) *messages.Reply
 	// BeforeTurn is called before each turn, and may be called again before the turn begins.
 	BeforeTurn(s *Session)
+	// OnDue is called once the time of WakeAt has come, even in a session that was cold.
+	// It must leave WakeAt zero or later than the present.
+	OnDue(s *Session)
 	// BetweenSteps is called before each step, after each turn and on a fork.
 	BetweenSteps(s *Session)
 	// OnTurnEnd is called after each turn. failure is nil unless the turn failed.
@@ -81,6 +90,9 @@ func (Base) SystemPrompt(*Session) string                      { return "" }
 func (Base) NeedsApproval(*messages.ToolSpec) bool             { return false }
 func (Base) Pins(*Session, *transcript.Entry) bool             { return false }
 func (Base) WorksElsewhere() bool                              { return false }
+func (Base) Sleeps() bool                                      { return false }
+func (Base) WakeAt() time.Time                                 { return time.Time{} }
+func (Base) OnDue(*Session)                                    {}
 func (Base) CheckStep() *messages.Failure                      { return nil }
 func (Base) Handle(*Session, messages.Request) *messages.Reply { return nil }
 func (Base) BeforeTurn(*Session)                               {}

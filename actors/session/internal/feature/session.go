@@ -2,6 +2,7 @@ package feature
 
 import (
 	"cmp"
+	"time"
 
 	"troupe/actors/session/internal/blocks"
 	"troupe/actors/session/internal/inbox"
@@ -24,6 +25,7 @@ type Session struct {
 	Limits     *limits.Limits
 	Offer      *registry.Offer
 	Agents     settings.Agents
+	Now        time.Time
 }
 
 // Kernel is what a feature can have the session do.
@@ -49,6 +51,8 @@ type Kernel interface {
 	Update(change messages.Payload)
 	// WorksElsewhere reports whether [Feature.WorksElsewhere] is true of any feature.
 	WorksElsewhere() bool
+	// Sleeps reports whether [Feature.Sleeps] is true of any feature.
+	Sleeps() bool
 }
 
 // Turn is the latest turn, open or not.
@@ -64,6 +68,14 @@ type Turn struct {
 // Note gives the model a message from the host in its next request. It starts no turn.
 func (s *Session) Note(text string) {
 	s.Inbox.Claim(s.Inbox.Add(messages.Steer, messages.InboxItem{Source: messages.FromNotice, Content: []messages.Block{messages.Text(text)}}))
+}
+
+// Earliest returns the earlier of two wake times. The zero time stands for never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // CheckImages refuses content with images that the session's model can't take.

@@ -19,6 +19,9 @@ type Tool struct {
 	Parallel bool
 	// Tailor, unless nil, changes the spec for one session.
 	Tailor func(s *Session, spec messages.ToolSpec) messages.ToolSpec
+	// OptIn keeps the tool from every session whose allowedTools, or agent's, lack its exact name. Any
+	// other tool may have that name, and then takes its place.
+	OptIn bool
 	// Run returns the result, or [ErrUnderWay] once it has asked a question, sent
 	// mail or begun to read. It emits nothing if it returns any other error.
 	Run func(f Feature, s *Session, callID string, arguments []byte) (string, error)

@@ -11,6 +11,7 @@ import (
 	"troupe/actors/session/internal/repetition"
 	"troupe/actors/session/internal/subagents"
 	"troupe/actors/session/internal/switchmodel"
+	"troupe/actors/session/internal/timers"
 )
 
 // Set is the state of one session's features.
@@ -18,6 +19,7 @@ type Set struct {
 	AgentVersion agentversion.Feature `json:",omitzero"`
 	AskUser      askuser.Feature      `json:",omitzero"`
 	Goal         goal.Feature         `json:",omitzero"`
+	Timers       timers.Feature       `json:",omitzero"`
 	Subagents    subagents.Feature    `json:",omitzero"`
 	Plan         plan.Feature         `json:",omitzero"`
 	SwitchModel  switchmodel.Feature  `json:",omitzero"`
@@ -28,5 +30,5 @@ type Set struct {
 // All lists the features in the order in which the kernel calls them, and in which
 // a request lists their tools.
 func (s *Set) All() []feature.Feature {
-	return []feature.Feature{&s.AgentVersion, &s.AskUser, &s.Goal, &s.Subagents, &s.Plan, &s.SwitchModel, &s.Repetition, &s.ReadFile}
+	return []feature.Feature{&s.AgentVersion, &s.AskUser, &s.Goal, &s.Timers, &s.Subagents, &s.Plan, &s.SwitchModel, &s.Repetition, &s.ReadFile}
 }

@@ -85,10 +85,10 @@ func (f *Feature) Pins(s *feature.Session, entry *transcript.Entry) bool {
 	return needed && entry.Source == messages.FromCommand && entry.Sender == commandName && entry.Seq > f.Created
 }
 
-// OnIdle starts the next round. While work is under way elsewhere the round waits
-// for its end, unless a caller has just asked for one.
+// OnIdle starts the next round. While work is under way elsewhere, or is put off until
+// later, the round waits for it, unless a caller has just asked for one.
 func (f *Feature) OnIdle(s *feature.Session) {
-	if !f.active() || !f.RoundDue && s.WorksElsewhere() {
+	if !f.active() || !f.RoundDue && (s.WorksElsewhere() || s.Sleeps()) {
 		return
 	}
 	goal, limit := *f.Current, s.Limits.MaxGoalRounds

@@ -67,11 +67,16 @@ func checkBounds(agent *messages.Agent) *messages.Error {
 		return messages.Invalid("description has %d bytes; the limit is %d", len(agent.Description), maxDescription)
 	case agent.MaxSteps < 0:
 		return messages.Invalid("maxSteps is %d; leave it out for the host's limit", agent.MaxSteps)
-	case agent.QuestionTimeoutSeconds < 0 || agent.QuestionTimeoutSeconds > maxQuestionAge:
-		return messages.Invalid("questionTimeoutSeconds must be from 1 to %d; leave it out for no limit", maxQuestionAge)
 	default:
-		return checkSystem(agent.System)
+		return cmp.Or(checkQuestionTimeout(agent.QuestionTimeoutSeconds), checkSystem(agent.System))
 	}
+}
+
+func checkQuestionTimeout(seconds int) *messages.Error {
+	if seconds < 0 || seconds > maxQuestionAge {
+		return messages.Invalid("questionTimeoutSeconds must be from 1 to %d; leave it out for no limit", maxQuestionAge)
+	}
+	return nil
 }
 
 func checkSubagents(refs []string) *messages.Error {
@@ -121,6 +126,14 @@ func MaxSteps(settings *messages.SessionCreated, limit int) int {
 	return min(settings.Agent.MaxSteps, limit)
 }
 
+// QuestionTimeoutSeconds returns how long a question stays open, or 0 for no limit. The session's own figure overrides its agent's.
+func QuestionTimeoutSeconds(settings *messages.SessionCreated) int {
+	if settings.Agent == nil {
+		return settings.QuestionTimeoutSeconds
+	}
+	return cmp.Or(settings.QuestionTimeoutSeconds, settings.Agent.QuestionTimeoutSeconds)
+}
+
 // InForce describes the settings of a session that has an agent. allowed are the host's tools that it may have.
 func InForce(settings *messages.SessionCreated, allowed []string, maxSteps int) *messages.Settings {
 	agent := settings.Agent
@@ -128,6 +141,6 @@ func InForce(settings *messages.SessionCreated, allowed []string, maxSteps int) 
 		Pinned: agent.Pinned, System: strings.Join(System(settings), "\n\n"),
 		Tools: append([]messages.ToolSpec{}, ClientTools(settings)...), AllowedTools: append([]string{}, allowed...),
 		VisibleTools: append([]string{}, agent.VisibleTools...), Subagents: append([]string{}, agent.Subagents...),
-		OutputSchema: agent.OutputSchema, MaxSteps: MaxSteps(settings, maxSteps), QuestionTimeoutSeconds: agent.QuestionTimeoutSeconds,
+		OutputSchema: agent.OutputSchema, MaxSteps: MaxSteps(settings, maxSteps), QuestionTimeoutSeconds: QuestionTimeoutSeconds(settings),
 	}
 }

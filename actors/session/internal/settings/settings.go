@@ -40,6 +40,10 @@ func New(id string, request messages.CreateRequest, offer *registry.Offer, agent
 	if len(request.ExternalID) > maxExternalID {
 		return nil, messages.Invalid("externalId has %d bytes; the limit is %d", len(request.ExternalID), maxExternalID)
 	}
+	if refusal := checkQuestionTimeout(request.QuestionTimeoutSeconds); refusal != nil {
+		return nil, refusal
+	}
+	settings.QuestionTimeoutSeconds = request.QuestionTimeoutSeconds
 	update, refusal := CheckUpdate(settings, &messages.Update{
 		Title: &request.Title, System: &request.System, Tools: &request.Tools,
 		AllowedTools: request.AllowedTools, Metadata: request.Metadata,
@@ -49,6 +53,13 @@ func New(id string, request messages.CreateRequest, offer *registry.Offer, agent
 	}
 	Apply(settings, update)
 	return settings, nil
+}
+
+// CopyFor returns the settings of a new top-level session that is like another.
+func CopyFor(id string, source *messages.SessionCreated) *messages.SessionCreated {
+	settings := *source
+	settings.SessionID, settings.Ancestors, settings.FollowsParent, settings.ExternalID, settings.ForkedFrom = id, nil, false, "", ""
+	return &settings
 }
 
 // CheckUpdate checks a caller's request and returns the event that carries it out.
@@ -185,6 +196,14 @@ func CallerAllows(settings *messages.SessionCreated, tool string) bool {
 
 func matchesAny(patterns []string, tool string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return registry.MatchTool(pattern, tool) })
+}
+
+// Names reports whether a tool's exact name is in the allowedTools of the session's agent or, without one, in its own.
+func Names(settings *messages.SessionCreated, tool string) bool {
+	if settings.Agent != nil {
+		return slices.Contains(settings.Agent.AllowedTools, tool)
+	}
+	return settings.AllowedTools != nil && slices.Contains(*settings.AllowedTools, tool)
 }
 
 // FindTool returns the tool with a name, or nil.

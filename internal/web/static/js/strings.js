@@ -69,6 +69,7 @@ export const STRINGS = {
   'source.user': ['You', '你'],
   'source.command': ['Sent by /{name}', '由 /{name} 发送'],
   'source.goal': ['Goal round', '目标轮次'],
+  'source.timer': ['Sent by a timer', '由定时器发送'],
   'source.parent': ['From the parent agent', '来自上级智能体'],
   'source.report': ['Subagent report', '子智能体报告'],
   'source.notice': ['Subagent notice', '子智能体通知'],

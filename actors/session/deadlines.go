@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"troupe/actors/session/internal/blocks"
+	"troupe/actors/session/internal/feature"
 	"troupe/messages"
 )
 
@@ -35,28 +36,40 @@ func claim(d *decision, request *messages.Claim) (messages.QuestionClaimed, *mes
 	return *claimed, nil
 }
 
-// expireLeases closes each call whose client has not answered in time. That client
-// may have run it, so it is given to no other.
-func expireLeases(d *decision) {
-	if first := d.firstLeaseEnd(); first.IsZero() || d.Now.Before(first) {
+// deadline returns when a question is closed unanswered, or the zero time.
+func deadline(question *messages.Question) time.Time {
+	return cmp.Or(question.ClaimedUntil, question.ExpiresAt)
+}
+
+func (s *State) firstDeadline() (first time.Time) {
+	for i := range s.Questions {
+		first = feature.Earliest(first, deadline(&s.Questions[i]))
+	}
+	return first
+}
+
+// isPast is false for the zero time, which stands for never.
+func isPast(d *decision, at time.Time) bool { return !at.IsZero() && !d.Now.Before(at) }
+
+// expireQuestions closes each question that was not answered in time. A client may have
+// run a call of its tool all the same, so that is given to no other.
+func expireQuestions(d *decision) {
+	if !isPast(d, d.firstDeadline()) {
 		return
 	}
 	for _, question := range slices.Clone(d.Questions) {
-		if question.ClaimedUntil.IsZero() || d.Now.Before(question.ClaimedUntil) {
+		if !isPast(d, deadline(&question)) {
 			continue
 		}
 		d.Emit(&messages.QuestionAnswered{QuestionID: question.QuestionID, Kind: question.Kind, Cancelled: true, Expired: true})
-		d.Finish(question.CallID, messages.ToolOutcomeUnknown,
-			blocks.Textf("The client that took this call did not answer in time. It may or may not have had its effect: check before you repeat it."))
-	}
-}
-
-// firstLeaseEnd returns the zero time if no question is claimed.
-func (s *State) firstLeaseEnd() (first time.Time) {
-	for i := range s.Questions {
-		if end := s.Questions[i].ClaimedUntil; !end.IsZero() && (first.IsZero() || end.Before(first)) {
-			first = end
+		switch question.Kind {
+		case messages.AskTool:
+			d.Finish(question.CallID, messages.ToolOutcomeUnknown,
+				blocks.Textf("The client did not answer this call in time. It may or may not have had its effect: check before you repeat it."))
+		case messages.AskApproval:
+			d.Finish(question.CallID, messages.ToolTimedOut, blocks.Textf("Nobody approved this call in time, so it did not run."))
+		default:
+			d.Finish(question.CallID, messages.ToolTimedOut, blocks.Textf("Nobody answered in time."))
 		}
 	}
-	return first
 }
