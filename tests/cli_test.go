@@ -348,7 +348,7 @@ func TestSessionsAndEvents(t *testing.T) {
 
 	require.Regexp(t, "^SESSION .*\n"+root.ID+" .* root\n├─ "+first.ID+" .*\n│  └─ "+below.ID+" .*\n└─ "+second.ID+" .*\n"+older.ID+" +idle .* main +older\n$",
 		startCLI(t, h, "sessions", "--tree").exits(0).out.String())
-	require.Equal(t, []string{root.ID}, sessionID.FindAllString(startCLI(t, h, "sessions", "--json", "--limit", "1").exits(0, "latest 1").out.String(), -1))
+	require.Regexp(t, `^\{"id":"`+root.ID+`".*\n$`, startCLI(t, h, "sessions", "--json", "--limit", "1").exits(0, "latest 1").out.String())
 
 	following := startCLI(t, h, "events", older.ID, "--follow", "--json")
 	following.out.await(t, "session/created")
