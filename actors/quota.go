@@ -36,6 +36,8 @@ func textAdded(request messages.Request) (bytes int, adds bool) {
 		content = request.Content
 	case *messages.StartChild:
 		content = request.Content
+	case *messages.SetTimer:
+		content = request.Content
 	case *messages.Respond:
 		bytes, content = len(request.Text), request.Content
 	case *messages.RunCommand:

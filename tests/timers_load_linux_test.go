@@ -95,7 +95,7 @@ func (l *timerLoad) audit(t *testing.T) (late []time.Duration) {
 	return late
 }
 
-func percentiles(durations []time.Duration) (p50, p99 time.Duration) {
+func medianAndP99(durations []time.Duration) (p50, p99 time.Duration) {
 	slices.Sort(durations)
 	return durations[len(durations)/2].Round(time.Millisecond), durations[len(durations)*99/100].Round(time.Millisecond)
 }
@@ -103,11 +103,11 @@ func percentiles(durations []time.Duration) (p50, p99 time.Duration) {
 // Lateness depends on the machine, so it is only reported.
 func TestManyTimersFireOnceEach(t *testing.T) {
 	l := newTimerLoad(t, 0)
-	p50, p99 := percentiles(l.audit(t))
+	p50, p99 := medianAndP99(l.audit(t))
 	t.Logf("%d timers in %v fired late by %v at the median and %v at p99", len(l.ids), l.window, p50, p99)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p50, p99 = percentiles(slices.Collect(maps.Values(l.late)))
+	p50, p99 = medianAndP99(slices.Collect(maps.Values(l.late)))
 	t.Logf("they reached the model late by %v at the median and %v at p99", p50, p99)
 }
 
