@@ -42,7 +42,7 @@ func showContent(content []messages.Block) string {
 		switch block.Type {
 		case messages.BlockText:
 			parts = append(parts, quote(block.Text))
-		case messages.BlockImage:
+		case messages.BlockImage, messages.BlockFile:
 			parts = append(parts, "["+block.Attachment.Name+"]")
 		case messages.BlockReasoning:
 			parts = append(parts, "(reasoning)")

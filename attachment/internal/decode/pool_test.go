@@ -56,8 +56,8 @@ func obey(request *Request) (*Result, error) {
 	return &Result{Text: []byte(strconv.Itoa(os.Getpid()))}, err
 }
 
-func newPool(t *testing.T, timeout, idleTime time.Duration) *Pool {
-	p := NewPool(1, timeout, idleTime, zerolog.Nop())
+func newPool(t *testing.T) *Pool {
+	p := NewPool(1, time.Minute, time.Hour, zerolog.Nop())
 	t.Cleanup(p.Close)
 	return p
 }
@@ -80,7 +80,7 @@ func ends(t *testing.T, pid int) {
 
 func TestAFileThatEndsItsDecoderCostsOneRequest(t *testing.T) {
 	for text, want := range map[string]error{"crash": ErrCrashed, "grow": ErrMemory, "spin": ErrTime} {
-		p := newPool(t, time.Minute, time.Hour)
+		p := newPool(t)
 		first, err := order(t.Context(), p, "")
 		require.NoError(t, err)
 		if text == "spin" {
@@ -96,7 +96,7 @@ func TestAFileThatEndsItsDecoderCostsOneRequest(t *testing.T) {
 }
 
 func TestADecoderIsKeptUntilItIsIdle(t *testing.T) {
-	p := newPool(t, time.Minute, time.Hour)
+	p := newPool(t)
 	first, err := order(t.Context(), p, "")
 	require.NoError(t, err)
 	p.idleTime = time.Millisecond
@@ -107,7 +107,7 @@ func TestADecoderIsKeptUntilItIsIdle(t *testing.T) {
 }
 
 func TestADecoderThatDiedWhileIdleCostsNoRequest(t *testing.T) {
-	p := newPool(t, time.Minute, time.Hour)
+	p := newPool(t)
 	_, err := order(t.Context(), p, "")
 	require.NoError(t, err)
 	require.NoError(t, p.idle[0].command.Process.Kill())
@@ -118,7 +118,7 @@ func TestADecoderThatDiedWhileIdleCostsNoRequest(t *testing.T) {
 }
 
 func TestADecoderStopsWithItsCaller(t *testing.T) {
-	p := newPool(t, time.Minute, time.Hour)
+	p := newPool(t)
 	pid, err := order(t.Context(), p, "")
 	require.NoError(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
@@ -130,7 +130,7 @@ func TestADecoderStopsWithItsCaller(t *testing.T) {
 
 func TestADecoderGetsNoKeyFileOrSocket(t *testing.T) {
 	t.Setenv("A_KEY", "secret")
-	p := newPool(t, time.Minute, time.Hour)
+	p := newPool(t)
 	_, err := order(t.Context(), p, "env A_KEY")
 	assert.Equal(t, Damage("[]"), err)
 	if runtime.GOOS != "linux" {

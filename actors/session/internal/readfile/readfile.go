@@ -12,6 +12,7 @@ import (
 // Feature has no state of its own: the transcript knows which files there are.
 type Feature struct{ feature.Base }
 
+// Tools implements [feature.Feature].
 func (*Feature) Tools() []*feature.Tool {
 	return []*feature.Tool{feature.NewTool(feature.Tool{ToolSpec: messages.ToolSpec{
 		Name: "read_attachment", ReadOnly: true,
