@@ -25,6 +25,33 @@ type response struct {
 	Damage  string
 }
 
+// requestHeader is a request without its file, which follows as it is. Encoding the
+// file would leave copies of it in the host's heap.
+type requestHeader struct {
+	Request Request
+	Length  int
+}
+
+func writeRequest(to io.Writer, request *Request) error {
+	header := requestHeader{*request, len(request.Data)}
+	header.Request.Data = nil
+	if err := gob.NewEncoder(to).Encode(header); err != nil {
+		return err
+	}
+	_, err := to.Write(request.Data)
+	return err
+}
+
+func readRequest(from *bufio.Reader) (*Request, error) {
+	var header requestHeader
+	if err := gob.NewDecoder(from).Decode(&header); err != nil {
+		return nil, err
+	}
+	header.Request.Data = make([]byte, header.Length)
+	_, err := io.ReadFull(from, header.Request.Data)
+	return &header.Request, err
+}
+
 // serve answers the requests on standard input until that ends.
 func serve(decoder Decoder) error {
 	out := os.Stdout
@@ -44,14 +71,14 @@ func serve(decoder Decoder) error {
 		return err
 	}
 	for in := bufio.NewReader(os.Stdin); ; {
-		var request Request
-		switch err := gob.NewDecoder(in).Decode(&request); {
+		request, err := readRequest(in)
+		switch {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err
 		}
-		answer := respond(decoder, &request)
+		answer := respond(decoder, request)
 		releaseMemory() // The host may start other work as soon as it has the answer.
 		if err := gob.NewEncoder(out).Encode(answer); err != nil {
 			return err

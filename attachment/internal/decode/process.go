@@ -99,7 +99,7 @@ func (c *child) exchange(ctx context.Context, request *Request) (response, error
 	go c.watchMemory(ctx, request.MaxMemory, cancel)
 
 	var answer response
-	sent := gob.NewEncoder(c.in).Encode(request)
+	sent := writeRequest(c.in, request)
 	received := sent
 	if sent == nil {
 		received = gob.NewDecoder(c.out).Decode(&answer)
