@@ -22,9 +22,8 @@ type Agent struct {
 	// Tools are run by the client: each call is a question of the kind tool.
 	Tools []ToolSpec `json:"tools,omitempty"`
 	// AllowedTools names the only tools of the host that the agent has, built-in ones
-	// included. VisibleTools names those whose calls an end user sees. A name may end in "*".
+	// included. A name may end in "*".
 	AllowedTools []string `json:"allowedTools,omitempty"`
-	VisibleTools []string `json:"visibleTools,omitempty"`
 	// Subagents are the agents that it can start, each as "name" or "name@3".
 	Subagents []string `json:"subagents,omitempty"`
 	// OutputSchema is a JSON Schema that the last text of each run must fit.
@@ -95,7 +94,6 @@ type Settings struct {
 	Tools  []ToolSpec `json:"tools"`
 	// AllowedTools names, in full, the tools of the host that the model is offered.
 	AllowedTools           []string        `json:"allowedTools"`
-	VisibleTools           []string        `json:"visibleTools"`
 	Subagents              []string        `json:"subagents"`
 	OutputSchema           json.RawMessage `json:"outputSchema,omitzero"`
 	MaxSteps               int             `json:"maxSteps"`

@@ -211,7 +211,6 @@ func TestABadAgentIsRefusedByName(t *testing.T) {
 	for want, agent := range map[string]messages.Agent{
 		`no model "absent"`:                  {Model: "absent"},
 		`allowedTools has "serach"`:          {AllowedTools: []string{"serach"}},
-		`visibleTools has "serach"`:          {VisibleTools: []string{"serach"}},
 		`subagents has "nobody"`:             {Subagents: []string{"nobody"}},
 		`"a" twice`:                          {Subagents: []string{"a", "a@1"}},
 		`"a@0" needs a version`:              {Subagents: []string{"a@0"}},

@@ -17,7 +17,7 @@ func (l *loader) agents() {
 		l.checkName(k)
 		agent := messages.Agent{
 			Name: name, Description: table.Description, System: l.system(k, table),
-			AllowedTools: table.AllowedTools, VisibleTools: table.VisibleTools, Subagents: table.Subagents,
+			AllowedTools: table.AllowedTools, Subagents: table.Subagents,
 			OutputSchema: l.schema(k.at("output_schema"), table.OutputSchema),
 			MaxSteps:     int(table.MaxSteps), QuestionTimeoutSeconds: int(table.QuestionTimeoutSeconds),
 		}

@@ -56,9 +56,7 @@ func CheckAgent(agent messages.Agent, offer *registry.Offer) (messages.Agent, *m
 	}
 	agent.Tools = *tools
 	agent.OutputSchema, refusal = CheckOutputSchema(agent.OutputSchema)
-	return agent, cmp.Or(refusal,
-		checkPatterns("allowedTools", agent.AllowedTools, nil, agent.Tools, offer),
-		checkPatterns("visibleTools", agent.VisibleTools, nil, agent.Tools, offer))
+	return agent, cmp.Or(refusal, checkAllowed(agent.AllowedTools, nil, agent.Tools, offer))
 }
 
 func checkBounds(agent *messages.Agent) *messages.Error {
@@ -140,7 +138,7 @@ func InForce(settings *messages.SessionCreated, allowed []string, maxSteps int) 
 	return &messages.Settings{
 		Pinned: agent.Pinned, System: strings.Join(System(settings), "\n\n"),
 		Tools: append([]messages.ToolSpec{}, ClientTools(settings)...), AllowedTools: append([]string{}, allowed...),
-		VisibleTools: append([]string{}, agent.VisibleTools...), Subagents: append([]string{}, agent.Subagents...),
+		Subagents: append([]string{}, agent.Subagents...),
 		OutputSchema: agent.OutputSchema, MaxSteps: MaxSteps(settings, maxSteps), QuestionTimeoutSeconds: QuestionTimeoutSeconds(settings),
 	}
 }

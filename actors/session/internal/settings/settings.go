@@ -84,7 +84,7 @@ func CheckUpdate(settings *messages.SessionCreated, request *messages.Update, of
 		tools = *request.Tools
 	}
 	if refusal == nil && request.AllowedTools != nil {
-		refusal = checkPatterns("allowedTools", *request.AllowedTools, settings.AllowedTools, tools, offer)
+		refusal = checkAllowed(*request.AllowedTools, settings.AllowedTools, tools, offer)
 		update.AllowedTools = new(append([]string{}, *request.AllowedTools...))
 	}
 	return update, refusal
@@ -97,17 +97,17 @@ func checkSystem(system string) *messages.Error {
 	return nil
 }
 
-// checkPatterns refuses a name that matches no tool, since a typo would leave the model
+// checkAllowed refuses a name that matches no tool, since a typo would leave the model
 // without one in silence. A name that the session already has may outlast its tool.
-func checkPatterns(field string, patterns []string, before *[]string, own []messages.ToolSpec, offer *registry.Offer) *messages.Error {
+func checkAllowed(patterns []string, before *[]string, own []messages.ToolSpec, offer *registry.Offer) *messages.Error {
 	if len(patterns) > maxAllowed {
-		return messages.Invalid("%s takes up to %d names of tools", field, maxAllowed)
+		return messages.Invalid("allowedTools takes up to %d names of tools", maxAllowed)
 	}
 	for _, pattern := range patterns {
 		known := before != nil && slices.Contains(*before, pattern) || offer.MayHaveTool(pattern) ||
 			slices.ContainsFunc(own, func(tool messages.ToolSpec) bool { return registry.MatchTool(pattern, tool.Name) })
 		if !known {
-			return messages.Invalid("%s has %.80q, which matches no tool; GET /v1/tools lists them", field, pattern)
+			return messages.Invalid("allowedTools has %.80q, which matches no tool; GET /v1/tools lists them", pattern)
 		}
 	}
 	return nil
