@@ -96,7 +96,7 @@ func (o *outcome) settle(data messages.Payload) bool {
 	case *messages.TurnEnded:
 		// A turn from before there were runs has no run/end after it.
 		if claimed && (!o.wholeRun || data.Run == 0) {
-			o.Reason, o.Error = data.Reason, data.Error
+			o.Reason, o.Error, o.Output = data.Reason, data.Error, data.Output
 		}
 	case *messages.RunEnded:
 		if claimed {

@@ -17,7 +17,9 @@ func (t *Tenant) StartSubagent(ctx context.Context, id string, request messages.
 		parts:   request.Content,
 		reserve: messages.Reserve{For: messages.ForChild, Name: request.Model, Agent: request.Agent},
 		request: func(content []messages.Block) messages.Request {
-			return &messages.StartChild{RPCID: request.RPCID, Label: request.Label, Agent: request.Agent, Model: request.Model, Content: content}
+			return &messages.StartChild{
+				RPCID: request.RPCID, Label: request.Label, Agent: request.Agent, Model: request.Model, Content: content, OutputSchema: request.OutputSchema,
+			}
 		},
 	})
 	if err == nil {

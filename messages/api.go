@@ -72,6 +72,8 @@ type PromptRequest struct {
 	RPCID   string `json:"rpcId,omitempty"`
 	Mode    Mode   `json:"mode,omitempty" enum:"queue,steer"`
 	Content []Part `json:"content"`
+	// OutputSchema is a JSON Schema that the run's last text must fit, in place of the agent's.
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
 }
 
 // Accepted says that a message is durable. Seq is that of its inbox/added event.
@@ -90,7 +92,7 @@ type Answer struct {
 	Text    string  `json:"text"`
 	Content []Block `json:"content"`
 	Usage   Usage   `json:"usage"`
-	// Output is the value of a run that had an output schema.
+	// Output is the value of a turn or a run that had an output schema.
 	Output json.RawMessage `json:"output,omitzero"`
 	// Reason is empty unless the turn, or the run, has ended.
 	Reason    TurnEndReason `json:"reason,omitempty"`
@@ -153,6 +155,8 @@ type SubagentRequest struct {
 	Agent   string `json:"agent,omitempty"`
 	Model   string `json:"model,omitempty"`
 	Content []Part `json:"content"`
+	// OutputSchema is as in [PromptRequest].
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
 }
 
 // AnswerRequest answers a question. IsError marks Content as a tool's failure.

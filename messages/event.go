@@ -28,6 +28,7 @@ func (*StepRetried) eventType() string       { return "step/retry" }
 func (*StepQueued) eventType() string        { return "step/queued" }
 func (*StepResumed) eventType() string       { return "step/resume" }
 func (*UsageAdded) eventType() string        { return "usage/added" }
+func (*OutputRejected) eventType() string    { return "output/rejected" }
 func (*ToolOmitted) eventType() string       { return "tool/omitted" }
 func (*ToolCalled) eventType() string        { return "tool/call" }
 func (*ToolRetried) eventType() string       { return "tool/retry" }
@@ -61,7 +62,7 @@ var Payloads = payloadTypes(
 	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
 	&RunEnded{}, &TimerSet{}, &TimerFired{}, &TimerRemoved{},
-	&ToolRetried{}, &QuestionClaimed{},
+	&ToolRetried{}, &QuestionClaimed{}, &OutputRejected{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepQueued{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )
 

@@ -1,5 +1,7 @@
 package messages
 
+import "encoding/json"
+
 // MailKind says what one session asks of another.
 type MailKind string
 
@@ -45,9 +47,10 @@ type Mail struct {
 
 	Mode    Mode    `json:"mode,omitempty"`
 	Content []Block `json:"content,omitempty"`
-	// Source and RPCID are those of a caller who starts a child.
-	Source Source `json:"source,omitempty"`
-	RPCID  string `json:"rpcId,omitempty"`
+	// Source, RPCID and OutputSchema are those of a caller who starts a child.
+	Source       Source          `json:"source,omitempty"`
+	RPCID        string          `json:"rpcId,omitempty"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
 
 	// Child is the session that a start or a launch makes; ForkSeq, if not 0, is how much of
 	// the sender's log it begins with.

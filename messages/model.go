@@ -3,6 +3,7 @@ package messages
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"strings"
 	"time"
 )
@@ -68,6 +69,12 @@ type ModelRequest struct {
 	Messages  []ModelMessage
 	// Images holds the bytes of every image block, by attachment id.
 	Images map[string][]byte
+	// OutputSchema, unless nil, is what a reply that calls no tool should fit. System says so too,
+	// and the session checks the reply, so a provider that has no mode for it can ignore it.
+	OutputSchema json.RawMessage
+	// OutputDue says that the model has only its answer left to mend. A provider whose
+	// schema mode rules out tool calls may then use that mode, and leave the tools out.
+	OutputDue bool
 }
 
 // ProbeText is the only message of a probe: the request by which a host finds out, after
@@ -123,6 +130,8 @@ const (
 	FailureBudget        FailureKind = "budget"
 	// FailureRepetition is a model that keeps making one call and getting one result.
 	FailureRepetition FailureKind = "repetition"
+	// FailureInvalidOutput is an answer that still does not fit the output schema after it went back twice.
+	FailureInvalidOutput FailureKind = "invalid-output"
 )
 
 // Retryable reports whether the same request may work later.

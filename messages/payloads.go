@@ -70,12 +70,13 @@ type TurnStarted struct {
 
 // UserMessage moves a message from the inbox to the transcript.
 type UserMessage struct {
-	Turn      int     `json:"turn"`
-	MessageID string  `json:"messageId"`
-	RPCID     string  `json:"rpcId,omitempty"`
-	Source    Source  `json:"source"`
-	Sender    string  `json:"sender,omitempty"`
-	Content   []Block `json:"content"`
+	Turn         int             `json:"turn"`
+	MessageID    string          `json:"messageId"`
+	RPCID        string          `json:"rpcId,omitempty"`
+	Source       Source          `json:"source"`
+	Sender       string          `json:"sender,omitempty"`
+	Content      []Block         `json:"content"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
 }
 
 // AssistantMessage is the model's reply in a step. Steps count from 1 in each turn.
@@ -188,6 +189,14 @@ type TurnEnded struct {
 	Run    int           `json:"run,omitzero"`
 	Reason TurnEndReason `json:"reason"`
 	Error  *Failure      `json:"error,omitempty"`
+	// Output is the value that the last text holds, if that had to fit a schema.
+	Output json.RawMessage `json:"output,omitzero"`
+}
+
+// OutputRejected says that the turn's last text does not fit the output schema, and goes back to the model.
+type OutputRejected struct {
+	Turn   int    `json:"turn"`
+	Reason string `json:"reason"`
 }
 
 // RunEnded closes a run: the session is idle again, and no descendant works. Runs count from 1.

@@ -1,5 +1,7 @@
 package messages
 
+import "encoding/json"
+
 // Ticket tells one caller's request from all others that a session has open.
 type Ticket uint64
 
@@ -78,9 +80,10 @@ type Withdraw struct{}
 
 // Prompt submits a message, and is answered with [Accepted].
 type Prompt struct {
-	RPCID   string  `json:"rpcId,omitempty"`
-	Mode    Mode    `json:"mode"`
-	Content []Block `json:"content"`
+	RPCID        string          `json:"rpcId,omitempty"`
+	Mode         Mode            `json:"mode"`
+	Content      []Block         `json:"content"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
 }
 
 // Edit changes a waiting message, and is answered with the [InboxItem].
@@ -135,11 +138,12 @@ type Claim struct {
 
 // StartChild is answered with [Posted].
 type StartChild struct {
-	RPCID   string  `json:"rpcId,omitempty"`
-	Label   string  `json:"label,omitempty"`
-	Agent   string  `json:"agent,omitempty"`
-	Model   string  `json:"model,omitempty"`
-	Content []Block `json:"content"`
+	RPCID        string          `json:"rpcId,omitempty"`
+	Label        string          `json:"label,omitempty"`
+	Agent        string          `json:"agent,omitempty"`
+	Model        string          `json:"model,omitempty"`
+	Content      []Block         `json:"content"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
 }
 
 // DeleteChild is answered with [Posted]. A child is deleted by its parent's

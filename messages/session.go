@@ -117,9 +117,10 @@ type InboxItem struct {
 	Placement Placement `json:"placement" enum:"transcript,queued,steering"`
 	Source    Source    `json:"source" enum:"user,command,goal,parent,report,notice,timer"`
 	// Sender is the session or the name of the command that sent it.
-	Sender     string    `json:"sender,omitempty"`
-	Content    []Block   `json:"content"`
-	AcceptedAt time.Time `json:"acceptedAt"`
+	Sender       string          `json:"sender,omitempty"`
+	Content      []Block         `json:"content"`
+	AcceptedAt   time.Time       `json:"acceptedAt"`
+	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
 }
 
 // Phase is the stage that a goal has reached.

@@ -36,6 +36,12 @@ func adapt(provider registry.Provider, api string, profile wire.Profile) adaptin
 func (a adapting) Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error) {
 	adapted, renaming := toolschema.AdaptRequest(request, a.rules)
 	reply, err := a.Provider.Stream(ctx, adapted, delta)
+	if adapted.OutputSchema != nil && isBadRequest(err) {
+		// Only some models of a service have a schema mode, and each has limits that it does not
+		// publish. Without the mode, the model still has the schema in its prompt.
+		adapted.OutputSchema = nil
+		reply, err = a.Provider.Stream(ctx, adapted, delta)
+	}
 	renaming.Restore(reply.Content)
 	if failure, ok := errors.AsType[*messages.Failure](err); ok && failure.Kind == messages.FailureRequest && a.tooMany(len(adapted.Tools)) {
 		failure = new(*failure)
@@ -45,6 +51,11 @@ func (a adapting) Stream(ctx context.Context, request *messages.ModelRequest, de
 		return reply, failure
 	}
 	return reply, err
+}
+
+func isBadRequest(err error) bool {
+	failure, ok := errors.AsType[*messages.Failure](err)
+	return ok && failure.Kind == messages.FailureRequest && failure.Status != 0
 }
 
 func (a adapting) tooMany(tools int) bool { return a.maxTools > 0 && tools > a.maxTools }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 
 	"troupe/actors/session/internal/feature"
@@ -88,13 +89,15 @@ func (d *decision) askFeatures(request messages.Request) (any, *messages.Error) 
 }
 
 func (d *decision) prompt(request *messages.Prompt) (messages.Accepted, *messages.Error) {
-	if refusal := d.session.CheckMessage(request.Content); refusal != nil {
+	schema, refusal := settings.CheckOutputSchema(request.OutputSchema)
+	refusal = cmp.Or(refusal, d.session.CheckMessage(request.Content))
+	if refusal != nil {
 		return messages.Accepted{}, refusal
 	}
 	if refusal := d.admitTurn(); refusal != nil {
 		return messages.Accepted{}, refusal
 	}
-	item := d.session.Inbox.Add(request.Mode, messages.InboxItem{RPCID: request.RPCID, Source: messages.FromUser, Content: request.Content})
+	item := d.session.Inbox.Add(request.Mode, messages.InboxItem{RPCID: request.RPCID, Source: messages.FromUser, Content: request.Content, OutputSchema: schema})
 	return messages.Accepted{MessageID: item.MessageID, Seq: d.Seq, Placement: item.Placement}, nil
 }
 

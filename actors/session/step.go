@@ -90,6 +90,9 @@ func (d *decision) project(model registry.Model, trial transcript.Trial) *transc
 		}
 	}
 	request := &messages.ModelRequest{SessionID: d.ID(), System: strings.Join(system, "\n\n"), Tools: toolSpecs(d)}
+	for _, f := range d.Features.All() {
+		f.OnRequest(&d.session, request)
+	}
 	return d.Transcript.Project(request, model.ModelInfo, trial)
 }
 

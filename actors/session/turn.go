@@ -25,7 +25,7 @@ func (d *decision) progress() bool {
 	case turn.Wait != nil:
 		return d.endWaitIfDue()
 	case turn.Answered && len(d.Inbox.Steers) == 0:
-		d.endTurn(messages.EndCompleted, nil)
+		d.completeTurn()
 	case turn.Steps >= settings.MaxSteps(&d.Settings, d.Limits.MaxSteps):
 		d.endTurn(messages.EndMaxSteps, nil)
 	case d.Compaction != nil || d.Draining:
@@ -71,14 +71,30 @@ func (d *decision) betweenSteps() {
 	}
 }
 
+// completeTurn ends a turn whose model has answered, unless a feature gives the model more to do.
+func (d *decision) completeTurn() {
+	end := &messages.TurnEnded{Turn: d.Last.Number, Run: d.Run.number(), Reason: messages.EndCompleted}
+	for _, f := range d.Features.All() {
+		f.BeforeTurnEnd(&d.session, d.Run.Text, end)
+		if !d.Turn.Answered {
+			return
+		}
+	}
+	d.closeTurn(end)
+}
+
 // endTurn ends the turn, and gives each call that is still open its result.
 func (d *decision) endTurn(reason messages.TurnEndReason, failure *messages.Failure) {
+	d.closeTurn(&messages.TurnEnded{Turn: d.Last.Number, Run: d.Run.number(), Reason: reason, Error: failure})
+}
+
+func (d *decision) closeTurn(end *messages.TurnEnded) {
 	d.step = nil
 	d.tools.abort(d)
-	d.Emit(&messages.TurnEnded{Turn: d.Last.Number, Run: d.Run.number(), Reason: reason, Error: failure})
+	d.Emit(end)
 	d.betweenSteps()
 	for _, f := range d.Features.All() {
-		f.OnTurnEnd(&d.session, failure)
+		f.OnTurnEnd(&d.session, end.Error)
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package conversation is the one view of a log as a list of messages, in which each
-// tool call holds its result. [Fold] says what each event does to that list, for a
-// reader that follows a session, and [Page] reads a part of it from the store.
+// tool call holds its result. [Fold] says what each event does to that list, and
+// [Page] reads a part of it from the store.
 //
 // The view is of all that was said. A compaction changes what the model is sent, and not this.
 package conversation
@@ -19,39 +19,35 @@ type Fold struct {
 	Messages  []messages.Message
 }
 
-// Apply folds in the next event, and returns the message that it added or changed, or
-// nil. The pointer is good until the next call.
-func (f *Fold) Apply(event messages.Event) *messages.Message {
+// Apply folds in the next event.
+func (f *Fold) Apply(event messages.Event) {
 	switch data := event.Data.(type) {
 	case *messages.UserMessage:
-		return f.add(event, data.Content, messages.Message{
+		f.add(event, data.Content, messages.Message{
 			ID: data.MessageID, Role: messages.RoleUser, Turn: data.Turn, Source: data.Source, Sender: data.Sender, RPCID: data.RPCID,
 		})
 	case *messages.AssistantMessage:
-		return f.add(event, data.Content, messages.Message{
+		f.add(event, data.Content, messages.Message{
 			ID: ReplyID(f.SessionID, event.Seq), Role: messages.RoleAssistant, Turn: data.Turn,
 			Step: data.Step, Model: data.Model, Usage: &data.Usage, Truncated: data.Truncated, Interrupted: data.Interrupted,
 		})
 	case *messages.ToolResult:
-		return f.finish(data)
+		f.finish(data)
 	case *messages.TurnEnded:
-		if len(f.Messages) == 0 {
-			return nil
-		}
-		last := &f.Messages[len(f.Messages)-1]
-		last.End = data
-		return last
+		f.setEnd(data)
 	case *messages.TurnStarted:
-		if !data.Retry || len(f.Messages) == 0 {
-			return nil
+		if data.Retry {
+			// The turn that failed goes on.
+			f.setEnd(nil)
 		}
-		// The turn that failed goes on.
-		last := &f.Messages[len(f.Messages)-1]
-		last.End = nil
-		return last
 	default:
 		// Other events are no part of the conversation. One that becomes so must be listed in kinds too.
-		return nil
+	}
+}
+
+func (f *Fold) setEnd(end *messages.TurnEnded) {
+	if len(f.Messages) > 0 {
+		f.Messages[len(f.Messages)-1].End = end
 	}
 }
 
@@ -77,7 +73,7 @@ func ReplyID(sessionID string, seq uint64) string {
 	return messages.ItemID(sessionID, messages.MessageItem, seq)
 }
 
-func (f *Fold) add(event messages.Event, content []messages.Block, message messages.Message) *messages.Message {
+func (f *Fold) add(event messages.Event, content []messages.Block, message messages.Message) {
 	message.Seq, message.Time, message.Content = event.Seq, event.Time, make([]messages.MessageBlock, len(content))
 	for i, block := range content {
 		// It means something only to the provider that wrote it.
@@ -85,7 +81,6 @@ func (f *Fold) add(event messages.Event, content []messages.Block, message messa
 		message.Content[i].Block = block
 	}
 	f.Messages = append(f.Messages, message)
-	return &f.Messages[len(f.Messages)-1]
 }
 
 // lastReply returns the only message that can have calls without results, or nil.
@@ -102,17 +97,15 @@ func isOpenCall(block messages.MessageBlock) bool {
 	return block.Type == messages.BlockToolCall && block.Result == nil
 }
 
-func (f *Fold) finish(result *messages.ToolResult) *messages.Message {
+func (f *Fold) finish(result *messages.ToolResult) {
 	reply := f.lastReply()
 	if reply == nil {
-		return nil
+		return
 	}
 	i := slices.IndexFunc(reply.Content, func(block messages.MessageBlock) bool { return isOpenCall(block) && block.CallID == result.CallID })
-	if i < 0 {
-		return nil
+	if i >= 0 {
+		reply.Content[i].Result = &messages.CallResult{Content: result.Content, IsError: result.IsError, Code: result.Code}
 	}
-	reply.Content[i].Result = &messages.CallResult{Content: result.Content, IsError: result.IsError, Code: result.Code}
-	return reply
 }
 
 func (f *Fold) hasOpenCall() bool {

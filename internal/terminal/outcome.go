@@ -72,7 +72,7 @@ func (p *prompter) applyEvent(data messages.Payload) (over bool, err error) {
 	case *messages.UsageAdded:
 		p.result.Usage = p.result.Usage.Plus(data.Usage)
 	case *messages.TurnEnded:
-		p.result.Reason, p.result.Error = data.Reason, data.Error
+		p.result.Reason, p.result.Error, p.result.Output = data.Reason, data.Error, data.Output
 		return !p.goal && !p.wholeRun, turnError(data.Reason, data.Error)
 	case *messages.RunEnded:
 		if p.wholeRun {

@@ -35,6 +35,8 @@ type Rules struct {
 	PlainNames bool
 	// OpenAPI keeps to the subset of OpenAPI 3.0 that Gemini reads.
 	OpenAPI bool
+	// ClosedOutput keeps an output schema to the subset that Claude enforces.
+	ClosedOutput bool
 }
 
 // Adapted is a schema as one provider gets it. It is shared, and must not be changed.

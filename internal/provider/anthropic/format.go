@@ -31,7 +31,8 @@ var beforeAdaptive = regexp.MustCompile(`claude-(3|[a-z]+-4([-.][015])?([-@]\d{8
 // Format is the Messages API for one model.
 type Format struct {
 	wire.Options
-	head string
+	members map[string]any
+	head    string
 	// thinking is the member that turns thinking on, unless extra_body has its own.
 	thinking string
 	adaptive bool
@@ -62,7 +63,7 @@ func New(options wire.Options) *Format {
 	if _, configured := options.ExtraBody["thinking"]; thinking != nil && !configured {
 		f.thinking = `,"thinking":` + string(wire.Marshal(thinking))
 	}
-	f.head = wire.Head(members, options)
+	f.members, f.head = members, wire.Head(members, options)
 	return f
 }
 

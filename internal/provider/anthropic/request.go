@@ -2,6 +2,7 @@ package anthropic
 
 import (
 	"troupe/internal/provider/wire"
+	"troupe/internal/toolschema"
 	"troupe/messages"
 )
 
@@ -10,7 +11,7 @@ const cacheMark = `,"cache_control":{"type":"ephemeral"}`
 // Encode implements [wire.Format]. It uses the four cache marks for the tools, the
 // system prompt, the end of the previous request and the end of this one.
 func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
-	b.Raw(f.head)
+	b.Raw(f.begin(request))
 	if f.thinking != "" && f.thinks(request.Messages) {
 		b.Raw(f.thinking)
 	}
@@ -50,6 +51,17 @@ func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 		}
 	}
 	b.Raw("]}")
+}
+
+// begin returns the start of a request.
+func (f *Format) begin(request *messages.ModelRequest) string {
+	output := toolschema.AdaptOutput(request.OutputSchema, toolschema.Rules{ClosedOutput: true})
+	if output.Schema == nil {
+		return f.head
+	}
+	return wire.HeadWith(f.members, f.Options, "output_config", map[string]any{
+		"format": map[string]any{"type": "json_schema", "schema": output.Schema},
+	})
 }
 
 func lastReply(history []messages.ModelMessage) int {

@@ -10,13 +10,15 @@ import (
 	"strings"
 
 	"troupe/internal/provider/wire"
+	"troupe/internal/toolschema"
 	"troupe/messages"
 )
 
 // Format is Chat Completions for one model.
 type Format struct {
 	wire.Options
-	head string
+	members map[string]any
+	head    string
 }
 
 // New returns the format.
@@ -43,7 +45,7 @@ func New(options wire.Options) *Format {
 	if profile.AutoCaching {
 		members["providerOptions"] = map[string]any{"gateway": map[string]string{"caching": "auto"}}
 	}
-	return &Format{Options: options, head: wire.Head(members, options)}
+	return &Format{Options: options, members: members, head: wire.Head(members, options)}
 }
 
 // Endpoint implements [wire.Format].
@@ -51,13 +53,14 @@ func (f *Format) Endpoint() (string, http.Header) { return "chat/completions", w
 
 // Encode implements [wire.Format].
 func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
-	b.Raw(f.head)
+	head, tools := f.begin(request)
+	b.Raw(head)
 	if f.SendsCacheKey() && request.SessionID != "" {
 		b.Raw(`,"prompt_cache_key":`).Quote(request.SessionID)
 	}
-	if len(request.Tools) > 0 {
+	if len(tools) > 0 {
 		b.Raw(`,"tools":[`)
-		for _, tool := range request.Tools {
+		for _, tool := range tools {
 			b.Item(`{"type":"function","function":{`).Tool(tool, "parameters").Raw("}}")
 		}
 		b.Raw("]")
@@ -78,6 +81,21 @@ func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 		f.input(b, request, results, users)
 	}
 	b.Raw("]}")
+}
+
+// begin returns the start of a request, and the tools that can go with it.
+func (f *Format) begin(request *messages.ModelRequest) (head string, tools []messages.ToolSpec) {
+	output := toolschema.AdaptOutput(request.OutputSchema, f.Profile.Schemas)
+	needsTools := len(request.Tools) > 0 && !request.OutputDue
+	if output.Schema == nil || f.Profile.NoOutputMode || needsTools && !f.Profile.OutputWithTools {
+		return f.head, request.Tools
+	}
+	if f.Profile.OutputWithTools {
+		tools = request.Tools
+	}
+	return wire.HeadWith(f.members, f.Options, "response_format", map[string]any{
+		"type": "json_schema", "json_schema": map[string]any{"name": "output", "schema": output.Schema, "strict": output.Strict},
+	}), tools
 }
 
 // input writes what lies between two assistant messages. Tool messages take only

@@ -7,13 +7,15 @@ import (
 	"strings"
 
 	"troupe/internal/provider/wire"
+	"troupe/internal/toolschema"
 	"troupe/messages"
 )
 
 // Format is the Responses API for one model.
 type Format struct {
 	wire.Options
-	head string
+	members map[string]any
+	head    string
 }
 
 // New returns the format.
@@ -29,7 +31,7 @@ func New(options wire.Options) *Format {
 	if options.ReasoningEffort != "" {
 		members["reasoning"] = map[string]string{"effort": options.ReasoningEffort}
 	}
-	return &Format{Options: options, head: wire.Head(members, options)}
+	return &Format{Options: options, members: members, head: wire.Head(members, options)}
 }
 
 // Endpoint implements [wire.Format].
@@ -37,7 +39,7 @@ func (f *Format) Endpoint() (string, http.Header) { return "responses", wire.Bea
 
 // Encode implements [wire.Format].
 func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
-	b.Raw(f.head)
+	b.Raw(f.begin(request))
 	if f.SendsCacheKey() && request.SessionID != "" {
 		b.Raw(`,"prompt_cache_key":`).Quote(request.SessionID)
 	}
@@ -65,6 +67,17 @@ func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 		}
 	}
 	b.Raw("]}")
+}
+
+// begin returns the start of a request.
+func (f *Format) begin(request *messages.ModelRequest) string {
+	output := toolschema.AdaptOutput(request.OutputSchema, f.Profile.Schemas)
+	if output.Schema == nil {
+		return f.head
+	}
+	return wire.HeadWith(f.members, f.Options, "text", map[string]any{
+		"format": map[string]any{"type": "json_schema", "name": "output", "schema": output.Schema, "strict": output.Strict},
+	})
 }
 
 func user(b *wire.Body, request *messages.ModelRequest, content []messages.Block) {

@@ -82,6 +82,30 @@ func Head(members map[string]any, options Options) string {
 	return string(text[:len(text)-1])
 }
 
+// HeadWith is [Head] for a request that adds fields to the object under a name. That
+// object keeps the model's other fields, and stays out if the model's settings omit it.
+func HeadWith(members map[string]any, options Options, name string, fields map[string]any) string {
+	before, extra := options.ExtraBody[name]
+	if extra && before == nil {
+		return Head(members, options)
+	}
+	if !extra {
+		before = members[name]
+	}
+	var kept map[string]jsontext.Value
+	// A value that is no object is replaced.
+	_ = messages.Unmarshal(Marshal(before), &kept)
+	merged := map[string]any{}
+	for field, value := range kept {
+		merged[field] = value
+	}
+	maps.Copy(merged, fields)
+	extraBody := map[string]any{}
+	maps.Copy(extraBody, options.ExtraBody)
+	extraBody[name], options.ExtraBody = merged, extraBody
+	return Head(members, options)
+}
+
 // Marshal encodes a value that is known to have an encoding.
 func Marshal(value any) []byte {
 	text, err := messages.Marshal(value)

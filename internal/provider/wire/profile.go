@@ -23,6 +23,12 @@ type Profile struct {
 	// Schemas are the service's demands on the schemas of tools.
 	Schemas toolschema.Rules
 
+	// OutputWithTools says that Chat Completions takes an output schema beside tools. Most
+	// servers enforce the schema from the first token, and the model can then call no tool.
+	OutputWithTools bool
+	// NoOutputMode says that Chat Completions takes no output schema.
+	NoOutputMode bool
+
 	// CacheKey sends the session's id, which routes its requests to one cache.
 	CacheKey bool
 	// DropUnboundThinking asks the service to drop the thinking that a changed
@@ -53,9 +59,9 @@ type Profile struct {
 
 var profiles = []Profile{
 	{Name: "generic", MaxChatTools: 128},
-	{Name: "openai", address: "api.openai.com", MaxChatTools: 128, CacheKey: true},
+	{Name: "openai", address: "api.openai.com", MaxChatTools: 128, CacheKey: true, OutputWithTools: true},
 	{Name: "anthropic", address: "api.anthropic.com", DropUnboundThinking: true},
-	{Name: "deepseek", address: "api.deepseek.com", MaxChatTools: 128, OldMaxTokens: true, AlwaysReasoning: true},
+	{Name: "deepseek", address: "api.deepseek.com", MaxChatTools: 128, OldMaxTokens: true, AlwaysReasoning: true, NoOutputMode: true},
 	{Name: "gemini", address: "generativelanguage.googleapis.com", MaxChatTools: 512, Schemas: toolschema.Rules{OpenAPI: true}, SignCalls: true},
 	{Name: "mistral", address: "api.mistral.ai", MaxImages: 8, OldMaxTokens: true, NoStreamOptions: true, ShortCallIDs: true, BridgeResults: true},
 	{Name: "ollama", address: ":11434", OldMaxTokens: true, DropsStart: true},
@@ -92,6 +98,7 @@ func (p Profile) For(model string) Profile {
 	model = strings.ToLower(model)
 	p.AlwaysReasoning = p.AlwaysReasoning || strings.Contains(model, "deepseek")
 	p.Schemas.PlainNames = p.Schemas.PlainNames || strings.Contains(model, "claude")
+	p.Schemas.ClosedOutput = strings.Contains(model, "claude")
 	p.Schemas.OpenAPI = p.Schemas.OpenAPI || strings.Contains(model, "gemini")
 	return p
 }

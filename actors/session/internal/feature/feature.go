@@ -52,6 +52,11 @@ type Feature interface {
 	OnDue(s *Session)
 	// BetweenSteps is called before each step, after each turn and on a fork.
 	BetweenSteps(s *Session)
+	// OnRequest may add to a step's request, which has no messages yet.
+	OnRequest(s *Session, request *messages.ModelRequest)
+	// BeforeTurnEnd is called when the model has answered with text, and may change the event that
+	// ends the turn. If the feature gives the model a [Session.Note], the turn goes on instead.
+	BeforeTurnEnd(s *Session, text string, end *messages.TurnEnded)
 	// OnTurnEnd is called after each turn. failure is nil unless the turn failed.
 	OnTurnEnd(s *Session, failure *messages.Failure)
 	// OnIdle is called when no turn is open and no message waits. If the feature
@@ -81,28 +86,30 @@ type Base struct{}
 
 //revive:disable:exported The methods are described on Feature.
 
-func (Base) Apply(messages.Event, *messages.SessionCreated)    {}
-func (Base) Describe(*messages.Session)                        {}
-func (Base) Tools() []*Tool                                    { return nil }
-func (Base) Commands() []Command                               { return nil }
-func (Base) Access(*Session, *Tool) Access                     { return IfAllowed }
-func (Base) SystemPrompt(*Session) string                      { return "" }
-func (Base) NeedsApproval(*messages.ToolSpec) bool             { return false }
-func (Base) Pins(*Session, *transcript.Entry) bool             { return false }
-func (Base) WorksElsewhere() bool                              { return false }
-func (Base) Sleeps() bool                                      { return false }
-func (Base) WakeAt() time.Time                                 { return time.Time{} }
-func (Base) OnDue(*Session)                                    {}
-func (Base) CheckStep() *messages.Failure                      { return nil }
-func (Base) Handle(*Session, messages.Request) *messages.Reply { return nil }
-func (Base) BeforeTurn(*Session)                               {}
-func (Base) BetweenSteps(*Session)                             {}
-func (Base) OnTurnEnd(*Session, *messages.Failure)             {}
-func (Base) OnIdle(*Session)                                   {}
-func (Base) OnRunEnd(*Session, *messages.RunEnded)             {}
-func (Base) OnRest(*Session)                                   {}
-func (Base) OnCancel(*Session, bool)                           {}
-func (Base) OnUpdate(*Session, messages.Payload)               {}
-func (Base) OnAncestors(*Session, []messages.Session)          {}
-func (Base) OnFork(*Session)                                   {}
-func (Base) OnPost(*Session, *messages.Mail)                   {}
+func (Base) Apply(messages.Event, *messages.SessionCreated)      {}
+func (Base) Describe(*messages.Session)                          {}
+func (Base) Tools() []*Tool                                      { return nil }
+func (Base) Commands() []Command                                 { return nil }
+func (Base) Access(*Session, *Tool) Access                       { return IfAllowed }
+func (Base) SystemPrompt(*Session) string                        { return "" }
+func (Base) NeedsApproval(*messages.ToolSpec) bool               { return false }
+func (Base) Pins(*Session, *transcript.Entry) bool               { return false }
+func (Base) WorksElsewhere() bool                                { return false }
+func (Base) Sleeps() bool                                        { return false }
+func (Base) WakeAt() time.Time                                   { return time.Time{} }
+func (Base) OnDue(*Session)                                      {}
+func (Base) CheckStep() *messages.Failure                        { return nil }
+func (Base) Handle(*Session, messages.Request) *messages.Reply   { return nil }
+func (Base) BeforeTurn(*Session)                                 {}
+func (Base) BetweenSteps(*Session)                               {}
+func (Base) OnRequest(*Session, *messages.ModelRequest)          {}
+func (Base) BeforeTurnEnd(*Session, string, *messages.TurnEnded) {}
+func (Base) OnTurnEnd(*Session, *messages.Failure)               {}
+func (Base) OnIdle(*Session)                                     {}
+func (Base) OnRunEnd(*Session, *messages.RunEnded)               {}
+func (Base) OnRest(*Session)                                     {}
+func (Base) OnCancel(*Session, bool)                             {}
+func (Base) OnUpdate(*Session, messages.Payload)                 {}
+func (Base) OnAncestors(*Session, []messages.Session)            {}
+func (Base) OnFork(*Session)                                     {}
+func (Base) OnPost(*Session, *messages.Mail)                     {}

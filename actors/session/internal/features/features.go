@@ -9,6 +9,7 @@ import (
 	"troupe/actors/session/internal/plan"
 	"troupe/actors/session/internal/readfile"
 	"troupe/actors/session/internal/repetition"
+	"troupe/actors/session/internal/structured"
 	"troupe/actors/session/internal/subagents"
 	"troupe/actors/session/internal/switchmodel"
 	"troupe/actors/session/internal/timers"
@@ -25,10 +26,11 @@ type Set struct {
 	SwitchModel  switchmodel.Feature  `json:",omitzero"`
 	Repetition   repetition.Feature   `json:",omitzero"`
 	ReadFile     readfile.Feature     `json:",omitzero"`
+	Structured   structured.Feature   `json:",omitzero"`
 }
 
 // All lists the features in the order in which the kernel calls them, and in which
 // a request lists their tools.
 func (s *Set) All() []feature.Feature {
-	return []feature.Feature{&s.AgentVersion, &s.AskUser, &s.Goal, &s.Timers, &s.Subagents, &s.Plan, &s.SwitchModel, &s.Repetition, &s.ReadFile}
+	return []feature.Feature{&s.AgentVersion, &s.AskUser, &s.Goal, &s.Timers, &s.Subagents, &s.Plan, &s.SwitchModel, &s.Repetition, &s.ReadFile, &s.Structured}
 }

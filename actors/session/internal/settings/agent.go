@@ -138,7 +138,7 @@ func InForce(settings *messages.SessionCreated, allowed []string, maxSteps int) 
 	return &messages.Settings{
 		Pinned: agent.Pinned, System: strings.Join(System(settings), "\n\n"),
 		Tools: append([]messages.ToolSpec{}, ClientTools(settings)...), AllowedTools: append([]string{}, allowed...),
-		Subagents: append([]string{}, agent.Subagents...),
+		Subagents:    append([]string{}, agent.Subagents...),
 		OutputSchema: agent.OutputSchema, MaxSteps: MaxSteps(settings, maxSteps), QuestionTimeoutSeconds: QuestionTimeoutSeconds(settings),
 	}
 }

@@ -29,6 +29,8 @@ type Unheard struct {
 type Answer struct {
 	Reason messages.TurnEndReason
 	Text   string
+	// IsValue says that Text is JSON that fits an output schema.
+	IsValue bool `json:",omitzero"`
 }
 
 // replied keeps a final reply at once, because a steer may yet prolong its turn.
@@ -42,6 +44,11 @@ func (u *Unheard) replied(reply *messages.AssistantMessage) {
 }
 
 func (u *Unheard) turnEnded(end *messages.TurnEnded) {
+	if end.Output != nil {
+		// The answers since the last value were only steps towards this one.
+		u.Answers = slices.DeleteFunc(u.Answers, func(answer Answer) bool { return !answer.IsValue })
+		u.Answers, u.Latest = append(u.Answers, Answer{Reason: end.Reason, Text: string(end.Output), IsValue: true}), ""
+	}
 	if end.Error != nil {
 		u.Latest = strings.TrimSpace(fmt.Sprintf("Error: %s\n\n%s", end.Error.Message, u.Latest))
 	}
@@ -49,13 +56,16 @@ func (u *Unheard) turnEnded(end *messages.TurnEnded) {
 	u.Reason = end.Reason
 }
 
-// runEnded adds what a run has that its last turn did not: a failure, or a value. The
-// value stands alone, because the answers before it were only steps towards it.
+// rejected forgets the last answer, which did not fit the output schema.
+func (u *Unheard) rejected() {
+	if last := len(u.Answers) - 1; last >= 0 && !u.Answers[last].IsValue {
+		u.Answers = u.Answers[:last]
+	}
+}
+
+// runEnded adds a failure that the run's last turn did not have.
 func (u *Unheard) runEnded(end *messages.RunEnded) {
-	switch {
-	case end.Output != nil:
-		u.Answers = []Answer{{end.Reason, string(end.Output)}}
-	case end.Reason != u.Reason:
+	if end.Reason != u.Reason {
 		u.turnEnded(&messages.TurnEnded{Reason: end.Reason, Error: end.Error})
 	}
 }
@@ -63,7 +73,7 @@ func (u *Unheard) runEnded(end *messages.RunEnded) {
 // keep adds an answer. That a turn ended badly is news even if it said nothing.
 func (u *Unheard) keep(reason messages.TurnEndReason) {
 	if u.Latest != "" || reason != messages.EndCompleted {
-		u.Answers, u.Latest = append(u.Answers, Answer{reason, u.Latest}), ""
+		u.Answers, u.Latest = append(u.Answers, Answer{Reason: reason, Text: u.Latest}), ""
 	}
 }
 

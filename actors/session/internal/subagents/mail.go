@@ -33,7 +33,7 @@ func (f *Feature) receive(s *feature.Session, mail *messages.Mail) *messages.Err
 	switch mail.Kind {
 	case messages.MailStart, messages.MailMessage:
 		s.Inbox.AddOrHold(mail.Mode, messages.InboxItem{
-			RPCID: mail.RPCID, Source: cmp.Or(mail.Source, messages.FromParent), Sender: mail.From, Content: mail.Content,
+			RPCID: mail.RPCID, Source: cmp.Or(mail.Source, messages.FromParent), Sender: mail.From, Content: mail.Content, OutputSchema: mail.OutputSchema,
 		})
 	case messages.MailInterrupt, messages.MailStop:
 		s.Cancel(mail.Kind == messages.MailStop)

@@ -80,8 +80,12 @@ func (*Feature) OnPost(s *feature.Session, mail *messages.Mail) {
 }
 
 func (f *Feature) startForCaller(s *feature.Session, request *messages.StartChild) *messages.Reply {
-	seq := s.NextSeq()
-	view, refusal := f.start(s, request.Label, request.Agent, request.Model, messages.Mail{Source: messages.FromUser, RPCID: request.RPCID, Content: request.Content})
+	schema, refusal := settings.CheckOutputSchema(request.OutputSchema)
+	if refusal != nil {
+		return &messages.Reply{Refusal: refusal}
+	}
+	seq, mail := s.NextSeq(), messages.Mail{Source: messages.FromUser, RPCID: request.RPCID, Content: request.Content, OutputSchema: schema}
+	view, refusal := f.start(s, request.Label, request.Agent, request.Model, mail)
 	if refusal != nil {
 		return &messages.Reply{Refusal: refusal}
 	}

@@ -111,6 +111,8 @@ func (f *Feature) Apply(event messages.Event, settings *messages.SessionCreated)
 		if f.owesNotice(settings) {
 			f.Unheard.replied(data)
 		}
+	case *messages.OutputRejected:
+		f.Unheard.rejected()
 	case *messages.TurnEnded:
 		if f.owesNotice(settings) {
 			f.Unheard.turnEnded(data)
