@@ -193,7 +193,7 @@ type TurnEnded struct {
 	Output json.RawMessage `json:"output,omitzero"`
 }
 
-// OutputRejected says that the turn's last text does not fit the output schema, and goes back to the model.
+// OutputRejected says that the turn's last text does not fit the output schema.
 type OutputRejected struct {
 	Turn   int    `json:"turn"`
 	Reason string `json:"reason"`

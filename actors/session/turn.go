@@ -76,7 +76,7 @@ func (d *decision) completeTurn() {
 	end := &messages.TurnEnded{Turn: d.Last.Number, Run: d.Run.number(), Reason: messages.EndCompleted}
 	for _, f := range d.Features.All() {
 		f.BeforeTurnEnd(&d.session, d.Run.Text, end)
-		if !d.Turn.Answered {
+		if !d.Turn.Answered && end.Error == nil {
 			return
 		}
 	}

@@ -55,7 +55,7 @@ type Feature interface {
 	// OnRequest may add to a step's request, which has no messages yet.
 	OnRequest(s *Session, request *messages.ModelRequest)
 	// BeforeTurnEnd is called when the model has answered with text, and may change the event that
-	// ends the turn. If the feature gives the model a [Session.Note], the turn goes on instead.
+	// ends the turn. If the feature gives the model a [Session.Note] and sets no Error, the turn goes on instead.
 	BeforeTurnEnd(s *Session, text string, end *messages.TurnEnded)
 	// OnTurnEnd is called after each turn. failure is nil unless the turn failed.
 	OnTurnEnd(s *Session, failure *messages.Failure)

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// maxRejections is how often a turn's text goes back to the model.
-	maxRejections = 2
+	// maxCorrections is how often the model may mend its answer in one turn.
+	maxCorrections = 2
 	maxReason     = 1000
 
 	instruction = "Your final answer must be one JSON value that fits this schema, with no other text:\n"
@@ -102,14 +102,14 @@ func (f *Feature) BeforeTurnEnd(s *feature.Session, text string, end *messages.T
 		return
 	}
 	reason := blocks.Shorten(err.Error(), maxReason)
-	if f.Rejections >= maxRejections {
-		end.Reason, end.Error = messages.EndError, &messages.Failure{
-			Kind: messages.FailureInvalidOutput, Message: fmt.Sprintf("the model's answer did not fit the output schema in %d tries: %s", maxRejections+1, reason),
-		}
-		return
-	}
 	s.Emit(&messages.OutputRejected{Turn: end.Turn, Reason: reason})
-	s.Note("Your answer was not accepted: " + reason + "\nAnswer again, with only a JSON value that fits the schema.")
+	// The last reason is noted too, for the model to answer if a caller retries the turn.
+	s.Note("Your answer was not accepted, because it must be only a JSON value that fits the schema: " + reason)
+	if f.Rejections > maxCorrections {
+		end.Reason, end.Error = messages.EndError, &messages.Failure{
+			Kind: messages.FailureInvalidOutput, Message: fmt.Sprintf("the model's answer did not fit the output schema in %d tries: %s", f.Rejections, reason),
+		}
+	}
 }
 
 // OnRunEnd asks for the value if the last turn ended while work went on elsewhere, and no news of that work began another.
