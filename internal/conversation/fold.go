@@ -28,7 +28,7 @@ func (f *Fold) Apply(event messages.Event) {
 		})
 	case *messages.AssistantMessage:
 		f.add(event, data.Content, messages.Message{
-			ID: ReplyID(f.SessionID, event.Seq), Role: messages.RoleAssistant, Turn: data.Turn,
+			ID: replyID(f.SessionID, event.Seq), Role: messages.RoleAssistant, Turn: data.Turn,
 			Step: data.Step, Model: data.Model, Usage: &data.Usage, Truncated: data.Truncated, Interrupted: data.Interrupted,
 		})
 	case *messages.ToolResult:
@@ -68,8 +68,8 @@ var kinds = map[string]kind{
 	messages.TypeOf(&messages.TurnEnded{}):        changesMessage,
 }
 
-// ReplyID returns the id of the reply that the event at seq holds.
-func ReplyID(sessionID string, seq uint64) string {
+// replyID returns the id of the reply that the event at seq holds.
+func replyID(sessionID string, seq uint64) string {
 	return messages.ItemID(sessionID, messages.MessageItem, seq)
 }
 

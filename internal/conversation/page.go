@@ -23,7 +23,7 @@ const (
 func Page(ctx context.Context, db store.Store, head store.Head, before string, limit int) (messages.MessagePage, error) {
 	l, through := log{db, head}, head.Seq
 	if before != "" {
-		seq, err := Locate(ctx, db, head, before)
+		seq, err := locate(ctx, db, head, before)
 		if err != nil {
 			return messages.MessagePage{}, err
 		}
@@ -45,9 +45,9 @@ func Page(ctx context.Context, db store.Store, head store.Head, before string, l
 	return messages.MessagePage{Messages: fold.Messages, More: more}, err
 }
 
-// Locate returns the seq of the event that put a message in the conversation. A reply's
+// locate returns the seq of the event that put a message in the conversation. A reply's
 // id names that event. A user's message has the id of its arrival, and is claimed some events later.
-func Locate(ctx context.Context, db store.Store, head store.Head, id string) (uint64, error) {
+func locate(ctx context.Context, db store.Store, head store.Head, id string) (uint64, error) {
 	missing := messages.Errorf(messages.MessageNotFound, "this session's conversation has no message %.80q", id)
 	_, first, ok := messages.ParseItemID(id, messages.MessageItem)
 	if !ok || first == 0 {
@@ -64,7 +64,7 @@ func Locate(ctx context.Context, db store.Store, head store.Head, id string) (ui
 		waits := event.Seq > first
 		switch data := event.Data.(type) {
 		case *messages.AssistantMessage:
-			if ReplyID(head.Key.ID, event.Seq) == id {
+			if replyID(head.Key.ID, event.Seq) == id {
 				return event.Seq, nil
 			}
 		case *messages.UserMessage:

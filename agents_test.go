@@ -1,0 +1,63 @@
+package troupe_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"troupe"
+	"troupe/internal/store"
+	"troupe/messages"
+	"troupe/registry"
+	"troupe/troupetest"
+)
+
+func TestAskForReturnsATypedValueOrSaysWhyNot(t *testing.T) {
+	type moons struct {
+		Names []string `json:"names"`
+	}
+	script := troupetest.Replies(messages.Text(`{"names":["Phobos","Deimos"]}`), messages.Text("[1,2]"), messages.Text("no"), messages.Text("no"), messages.Text("no"))
+	host := troupetest.Open(t, troupe.Options{Models: []registry.Model{script.Model()}})
+	session, err := host.Create(t.Context(), messages.CreateRequest{})
+	require.NoError(t, err)
+
+	value, err := troupe.AskFor[moons](t.Context(), host.Tenant, session.ID, "Which?")
+	require.NoError(t, err)
+	require.Equal(t, moons{[]string{"Phobos", "Deimos"}}, value)
+	list, err := troupe.AskFor[[]int](t.Context(), host.Tenant, session.ID, "Count.")
+	require.NoError(t, err)
+	require.Equal(t, []int{1, 2}, list)
+	_, err = troupe.AskFor[moons](t.Context(), host.Tenant, session.ID, "Again?")
+	var failure *messages.Failure
+	require.ErrorAs(t, err, &failure)
+	require.Equal(t, messages.FailureInvalidOutput, failure.Kind)
+}
+
+func TestToolsAndTheLedgerKnowTheAgent(t *testing.T) {
+	whose, err := registry.NewTool("whose", "Names the caller.", func(_ context.Context, call registry.ToolCall, _ struct{}) (string, error) {
+		return call.Agent, nil
+	})
+	require.NoError(t, err)
+	script := troupetest.Replies(troupetest.Call("whose", "{}"), messages.Text("Done."))
+	host := troupetest.Open(t, troupe.Options{
+		Models: []registry.Model{script.Model()}, Tools: []registry.Tool{whose},
+		Agents: []messages.Agent{{Name: "support", AllowedTools: []string{"whose"}}},
+	})
+	session, err := host.Create(t.Context(), messages.CreateRequest{Agent: "support"})
+	require.NoError(t, err)
+	_, err = host.Ask(t.Context(), session.ID, "Go.")
+	require.NoError(t, err)
+
+	page, err := host.Messages(t.Context(), session.ID, messages.MessagesRequest{})
+	require.NoError(t, err)
+	require.Equal(t, "support", messages.TextOf(page.Messages[1].Content[0].Result.Content))
+	var charged []string
+	for usage, err := range troupe.StoreOf(host).Usage(t.Context(), messages.Operator, 0, store.DayOf(time.Now())) {
+		require.NoError(t, err)
+		charged = append(charged, usage.Agent)
+	}
+	require.Equal(t, []string{"support"}, slices.Compact(charged))
+}
