@@ -3,6 +3,7 @@ package troupe_test
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/registry"
+	"troupe/tests/mock"
+	"troupe/tests/rig"
 	"troupe/troupetest"
 )
 
@@ -55,9 +58,32 @@ func TestToolsAndTheLedgerKnowTheAgent(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "support", messages.TextOf(page.Messages[1].Content[0].Result.Content))
 	var charged []string
-	for usage, err := range troupe.StoreOf(host).Usage(t.Context(), messages.Operator, 0, store.DayOf(time.Now())) {
+	for usage, err := range troupe.TreeOf(host).Node.Catalog.Store.Usage(t.Context(), messages.Operator, 0, store.DayOf(time.Now())) {
 		require.NoError(t, err)
 		charged = append(charged, usage.Agent)
 	}
 	require.Equal(t, []string{"support"}, slices.Compact(charged))
+}
+
+func TestAnAgentsTurnIsTwoCommitsEvenWithANewVersionAndAValue(t *testing.T) {
+	r := rig.New(t, mock.New(t, mock.Options{Handler: func(call *mock.Call) { call.Text("{}") }}), troupe.Options{})
+	agent := messages.Agent{Name: "support", OutputSchema: []byte("{}")}
+	_, err := r.PutAgent(t.Context(), agent)
+	require.NoError(t, err)
+	session, err := r.Create(t.Context(), messages.CreateRequest{Agent: "support"})
+	require.NoError(t, err)
+	var commits atomic.Int64
+	r.Store.OnAppend.Set(func(store.Commit) error {
+		commits.Add(1)
+		return nil
+	})
+	for _, agent.System = range []string{"", "Changed.", "Changed."} {
+		_, err := r.PutAgent(t.Context(), agent)
+		require.NoError(t, err)
+		answer, err := r.Host.Ask(t.Context(), session.ID, "Go.")
+		require.NoError(t, err)
+		require.Equal(t, "{}", string(answer.Output))
+		require.EqualValues(t, 2, commits.Swap(0))
+	}
+	require.Len(t, rig.Logged[*messages.SessionUpdated](r, session.ID), 1)
 }

@@ -294,3 +294,27 @@ func TestConfiguredAgentsAreGrantedAndReloaded(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 2, latest.Version)
 }
+
+func TestANewVersionReachesEveryNode(t *testing.T) {
+	servers, server := startServers(t), mock.New(t, mock.Options{Handler: repeatsItsPrompt, Forget: true})
+	h := servers.NewCluster(t, modelTable(server, "main"))
+	h.Start()
+	putAgent(t, h, messages.Agent{Name: "support", System: "First."})
+	// So many sessions are spread over all the nodes, each of which then holds the first version.
+	var sessions []*harness.Session
+	for range 12 {
+		sessions = append(sessions, h.NewSession(messages.CreateRequest{Agent: "support"}))
+	}
+	for _, s := range sessions {
+		require.Equal(t, "main: First.", s.Ask(harness.Text("hi")).Text)
+	}
+	putAgent(t, h, messages.Agent{Name: "support", System: "Second."})
+	put, lastStale := time.Now(), time.Duration(0)
+	for _, s := range sessions {
+		for asked := time.Since(put); s.Ask(harness.Text("hi")).Text != "main: Second."; asked = time.Since(put) {
+			require.Less(t, asked, 5*time.Second, "a turn that began this late had the old version")
+			lastStale = asked
+		}
+	}
+	t.Logf("the last turn with the old version began %v after the new one was put", lastStale)
+}
