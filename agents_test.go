@@ -73,9 +73,9 @@ func TestAnAgentsTurnIsTwoCommitsEvenWithANewVersionAndAValue(t *testing.T) {
 	session, err := r.Create(t.Context(), messages.CreateRequest{Agent: "support"})
 	require.NoError(t, err)
 	var commits atomic.Int64
-	r.Store.OnAppend.Set(func(store.Commit) error {
+	r.Store.OnAppend.Set(func(_ store.Commit, done func(int64, error), next func(func(int64, error))) {
 		commits.Add(1)
-		return nil
+		next(done)
 	})
 	for _, agent.System = range []string{"", "Changed.", "Changed."} {
 		_, err := r.PutAgent(t.Context(), agent)

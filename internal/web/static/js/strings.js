@@ -218,6 +218,7 @@ export const STRINGS = {
   'failure.quota': ['The provider’s quota is spent', '服务商的额度已用完'],
   'failure.refused': ['The provider declined to answer', '服务商拒绝回答'],
   'failure.invalid-request': ['The provider refused the request', '服务商拒绝了请求'],
+  'failure.invalid-output': ['The answer did not fit the output schema', '回答不符合输出模式'],
   'failure.repetition': ['The model kept repeating one call', '模型不断重复同一调用'],
 };
 
@@ -227,6 +228,7 @@ export const REFUSALS = {
   'subagent/attachment-invalid': '子智能体无法使用此附件',
   'session/not-found': '会话不存在',
   'subagent/not-found': '子智能体不存在',
+  'agent/not-found': '智能体不存在',
   'message/not-found': '消息不存在',
   'question/not-found': '问题不存在',
   'attachment/not-found': '附件不存在',
