@@ -9,6 +9,11 @@ import (
 // PutAgent stores a definition as the next version of its name, unless it is the same as
 // the latest. Sessions of the agent take it up at their next turn, unless they are pinned.
 func (t *Tenant) PutAgent(ctx context.Context, agent messages.Agent) (messages.Agent, error) {
+	release, refused := t.host.node.Catalog.ReserveStorage(t.name, int64(len(agent.System)))
+	if refused != nil {
+		return messages.Agent{}, refused
+	}
+	defer release()
 	stored, err := t.host.agents.Put(ctx, t.name, agent)
 	if err != nil {
 		return messages.Agent{}, t.refuse("", err)

@@ -15,6 +15,9 @@ func (t *Tenant) Messages(ctx context.Context, id string, request messages.Messa
 		return messages.MessagePage{}, messages.Invalid("limit must be from 1 to %d", MaxListLimit)
 	}
 	head, err := t.resolve(ctx, id, withHead)
+	if err == nil {
+		err = expectPage(ctx, head)
+	}
 	if err != nil {
 		return messages.MessagePage{}, err
 	}

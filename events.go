@@ -38,7 +38,7 @@ func (t *Tenant) Events(ctx context.Context, id string, request messages.EventsR
 	if request.After >= last {
 		return nil, false, nil
 	}
-	if err := fair.Expect(ctx, min(head.Bytes, maxPageBytes+history.UsualPageBytes)); err != nil {
+	if err := expectPage(ctx, head); err != nil {
 		return nil, false, err
 	}
 	count := min(uint64(cmp.Or(request.Limit, DefaultEventsLimit)), last-request.After)
@@ -63,6 +63,11 @@ func (t *Tenant) Events(ctx context.Context, id string, request messages.EventsR
 		}
 	}
 	return records, uint64(len(records)) < last-request.After, nil
+}
+
+// expectPage waits for the memory to read a page of a session's log.
+func expectPage(ctx context.Context, head store.Head) error {
+	return fair.Expect(ctx, min(head.Bytes, maxPageBytes+history.UsualPageBytes))
 }
 
 // Subscription follows a session as encoded records; see [Tenant.Subscribe].

@@ -218,6 +218,8 @@ func TestMaxStorageBoundsForksAndMessagesUntilSessionsAreDeleted(t *testing.T) {
 		require.True(t, err != nil || answer.Text == "ok", "a message that was accepted is answered")
 	}
 	require.Equal(t, messages.TenantStorageFull, messages.CodeOf(err))
+	_, err = acme.PutAgent(s.Ctx, messages.Agent{Name: "large", System: strings.Repeat("z", 50_000)})
+	require.Equal(t, messages.TenantStorageFull, messages.CodeOf(err))
 	s.requireServed("other")
 	_, err = acme.Prompt(s.Ctx, source, first)
 	require.NoError(t, err, "a repeat gets its first answer")

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe/client"
+	"troupe/internal/testenv"
 	"troupe/messages"
 	"troupe/tests/harness"
 	"troupe/tests/mock"
@@ -85,6 +86,9 @@ func watchMemory(t *testing.T, h *harness.Host) func() int {
 // under that size. The times depend on the machine, so they are only reported, beside those of a host
 // that has no flood.
 func TestOneTenantsFloodsHoldUpNoOther(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector multiplies the memory that this test measures")
+	}
 	alone(t)
 	inboxes, parents, children, forks := sized(1, 10), sized(2, 52), sized(150, 1000), sized(3, 27)
 	places, taken := sized(64, 1024), sized(61, 964)

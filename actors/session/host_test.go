@@ -228,7 +228,7 @@ func (h *host) checkAtRest() {
 	h.check(!idle || goal == nil || goal.Phase != messages.GoalActive || h.WorksElsewhere() || h.Sleeps(), "an active goal waits for nothing")
 	h.check(steps <= 1 && summaries <= 1 && tools <= h.env.Limits.MaxParallelTools, "too many jobs run at once")
 	h.check(!idle || steps+summaries+tools == 0, "an idle session has a job")
-	h.check(h.Turn == nil || h.Turn.Wait == nil || steps == 0 && (h.env.Draining || h.WakeAt().After(h.env.Now)), "a turn that waits has a call, or is overdue")
+	h.check(h.Turn == nil || h.Turn.Wait == nil || steps == 0 && (h.env.Draining || h.Queued() || h.WakeAt().After(h.env.Now)), "a turn that waits has a call, or is overdue")
 	h.check(h.env.Draining || len(h.jobs) > 0 || !h.Unfinished(), "unfinished work has nothing to drive it")
 	h.check(!h.Quiet() || len(h.jobs)+len(h.unanswered) == 0, "a quiet machine owes a reply or has a job")
 	h.check(len(h.unanswered) <= len(h.line)+len(h.Commands), "a request will never get its reply")

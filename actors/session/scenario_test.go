@@ -264,6 +264,8 @@ func (s *scenario) finish(h *host, d directive) bool {
 		h.end(mustJob[CheckModel](d, h, nil).Job, fails(messages.FailureAuth, 401))
 	case "down":
 		h.end(JobOf(h.jobs[0]), outage)
+	case "crowded":
+		h.end(mustJob(d, h, isStep).Job, ModelCrowded{})
 	case "serve":
 		s.serve(h, d)
 	case "unreadable":
