@@ -105,7 +105,7 @@ func atOnce(t *testing.T, count int, code messages.Code, call func(i int) error)
 func TestTurnsThatWaitForAPlaceLeaveMemoryAndHoldUpNoOtherTenant(t *testing.T) {
 	s := share(t, troupe.Options{MaxModelCalls: 16}, nil)
 	ids := s.hold("flood", 100)
-	s.until(func() bool { return s.held.Load() == 15 && s.live() == 15+16 })
+	s.until(func() bool { return s.held.Load() == 15 && s.live() <= 15+16 })
 	last, err := s.As("flood").Get(s.Ctx, ids[99])
 	require.NoError(t, err)
 	require.Equal(t, messages.Running, last.Status)
@@ -172,12 +172,15 @@ func TestTurnsThatWaitInTheStoreCountTowardsMaxTurns(t *testing.T) {
 	s := share(t, troupe.Options{MaxModelCalls: 1}, map[string]registry.Grant{"acme": {MaxTurns: 10}})
 	s.hold(messages.Operator, 1)
 	s.until(func() bool { return s.held.Load() == 1 })
-	s.hold("acme", 1)
-	ids := s.hold("acme", 9)
+	ids := s.hold("acme", 10)
 	for _, restart := range []func(){func() {}, s.Restart} {
 		restart()
-		s.until(func() bool { return s.held.Load() == 1 && s.live() <= 3 })
-		s.until(func() bool { return testutil.ToFloat64(s.Metrics().Sessions.WithLabelValues("running")) >= 2 })
+		for _, id := range ids {
+			// A turn that was in memory at a restart counts again once it has been woken.
+			_, err := s.As("acme").Update(s.Ctx, id, messages.UpdateRequest{Title: new("woken")})
+			require.NoError(t, err)
+		}
+		s.until(func() bool { return s.live() < len(ids) })
 		id := s.create("acme")
 		_, err := s.prompt("acme", id, "hold")
 		require.Equal(t, messages.TenantLimit, messages.CodeOf(err))

@@ -148,8 +148,9 @@ func TestOneTenantsFloodsHoldUpNoOther(t *testing.T) {
 	}
 	t.Cleanup(forking.Wait)
 
-	// Each child and each parent has a place, a spot in the line, or waits in the store.
-	inMemory := taken - inboxes + min(places, 128)
+	// Each child and each parent has a place, a spot in the line, or waits in the store. A line
+	// can overshoot, since a resumed call joins it just after its room is given back.
+	inMemory := taken - inboxes + min(places, 128)*3/2
 	for h.Metric(`troupe_model_queued_turns{model="main"}`) < float64(parents*(children+1)-inMemory) {
 		require.Less(t, time.Since(began), sized(2*time.Minute, 10*time.Minute), "the flood did not settle")
 		for range 10 {
