@@ -113,7 +113,7 @@ func Open(options Options) (*Host, error) {
 		return nil, errors.New("troupe: Options.CollectAfter, PassivateAfter and Retention must not be negative; 0 is the default")
 	}
 	if err := options.Limits.Check(); err != nil {
-		return nil, fmt.Errorf("troupe: Options.%w", err)
+		return nil, fmt.Errorf("troupe: Options.Limits: %w", err)
 	}
 	h := &Host{limits: options.Limits.WithDefaults(), metrics: metrics.New(), log: options.Log}
 	h.Tenant = h.As(messages.Operator)

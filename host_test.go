@@ -36,7 +36,7 @@ func TestEachNegativeLimitButMaxRetriesIsRefused(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, host.Close(t.Context()))
 		} else {
-			require.ErrorContains(t, err, "Limits."+field.Name+" must not be negative")
+			require.ErrorContains(t, err, "Limits: the field "+field.Name+" must not be negative")
 		}
 	}
 }

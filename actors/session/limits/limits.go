@@ -46,7 +46,7 @@ func (l Limits) Check() error {
 	l.MaxRetries = 0
 	for field, value := range reflect.ValueOf(l).Fields() {
 		if value.Int() < 0 {
-			return fmt.Errorf("Limits.%s must not be negative; 0 is the default", field.Name)
+			return fmt.Errorf("the field %s must not be negative; 0 is the default", field.Name)
 		}
 	}
 	return nil

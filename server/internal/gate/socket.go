@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"troupe/messages"
-
 	"github.com/coder/websocket"
+
 	"troupe/internal/fair"
+	"troupe/messages"
 )
 
 // socketHeartbeat lets a client tell a quiet socket from a dead one.
