@@ -47,12 +47,17 @@ func TestTheProcessStaysUnder1GiB(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s, file := start(t, Config{}), c.file()
+			// Each client has its own upload. Encoding it leaves as much again in garbage, which is not the host's.
+			uploads := make([]messages.Upload, c.clients)
+			for i := range uploads {
+				uploads[i] = imagetest.Upload("", file)
+			}
 			debug.FreeOSMemory()
 			require.NoError(t, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)) // forget the peak so far
 			var clients sync.WaitGroup
-			for range c.clients {
+			for _, upload := range uploads {
 				clients.Go(func() {
-					_, err := s.AdmitEncodedImages(t.Context(), []messages.Upload{imagetest.Upload("", file)})
+					_, err := s.AdmitEncodedImages(t.Context(), []messages.Upload{upload})
 					assert.NoError(t, err)
 				})
 			}
