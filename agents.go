@@ -14,6 +14,9 @@ func (t *Tenant) PutAgent(ctx context.Context, agent messages.Agent) (messages.A
 		return messages.Agent{}, refused
 	}
 	defer release()
+	if refused := t.host.node.Catalog.CheckStorage(t.name); refused != nil {
+		return messages.Agent{}, refused
+	}
 	stored, err := t.host.agents.Put(ctx, t.name, agent)
 	if err != nil {
 		return messages.Agent{}, t.refuse("", err)
@@ -51,4 +54,6 @@ func (h *Host) SetAgents(ctx context.Context, agents []messages.Agent) error {
 }
 
 // CheckAgents returns the error for which [Host.SetAgents] would refuse agents, and changes nothing.
-func (h *Host) CheckAgents(agents []messages.Agent) error { return h.agents.Check(agents) }
+func (h *Host) CheckAgents(ctx context.Context, agents []messages.Agent) error {
+	return h.agents.Check(ctx, agents)
+}

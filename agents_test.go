@@ -87,3 +87,17 @@ func TestAnAgentsTurnIsTwoCommitsEvenWithANewVersionAndAValue(t *testing.T) {
 	}
 	require.Len(t, rig.Logged[*messages.SessionUpdated](r, session.ID), 1)
 }
+
+func TestAHostStartsAgainWithoutAToolThatItsAgentHad(t *testing.T) {
+	search, err := registry.NewTool("search", "Searches.", func(context.Context, registry.ToolCall, struct{}) (string, error) { return "", nil })
+	require.NoError(t, err)
+	agents := []messages.Agent{{Name: "support", AllowedTools: []string{"search"}}}
+	r := rig.New(t, rig.Echoing(t), troupe.Options{Tools: []registry.Tool{search}, Agents: agents})
+	r.Options.Tools = nil
+	r.Restart()
+	agents[0].Name = "other"
+	require.ErrorContains(t, r.SetAgents(t.Context(), agents), `the agent "other": allowedTools has "search"`)
+	agent, err := r.Agent(t.Context(), "support")
+	require.NoError(t, err)
+	require.Equal(t, 1, agent.Version)
+}

@@ -13,8 +13,9 @@ import (
 type Agents = settings.Agents
 
 // CheckAgent checks all of a definition but that its subagents exist, and returns it as it is stored.
-func CheckAgent(agent messages.Agent, offer *registry.Offer) (messages.Agent, *messages.Error) {
-	return settings.CheckAgent(agent, offer)
+// The names in known may be among its allowedTools even if they match no tool.
+func CheckAgent(agent messages.Agent, known []string, offer *registry.Offer) (messages.Agent, *messages.Error) {
+	return settings.CheckAgent(agent, known, offer)
 }
 
 // CheckOutputSchema refuses a schema that values could not be held to, and returns any other in its compact form.

@@ -198,7 +198,7 @@ func (s *service) apply(ctx context.Context, settings *config.Config) error {
 		return err
 	}
 	// A stored version can't be taken back, so the agents are checked first and stored last.
-	if err := s.host.CheckAgents(settings.Host.Agents); err != nil {
+	if err := s.host.CheckAgents(ctx, settings.Host.Agents); err != nil {
 		return err
 	}
 	if err := s.api.SetTokens(token, settings.Accounts); err != nil {

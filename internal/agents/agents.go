@@ -125,23 +125,45 @@ func (d *Directory) Put(ctx context.Context, tenant string, agent messages.Agent
 	if d.isConfigured(tenant, agent.Name) {
 		return nil, notYours(agent.Name)
 	}
-	agent, refusal := session.CheckAgent(agent, d.registry.Offer(tenant))
-	if refusal != nil {
-		return nil, refusal
+	agent, err := d.check(ctx, place{tenant: tenant, name: agent.Name}, agent)
+	if err != nil {
+		return nil, err
 	}
 	for _, ref := range agent.Subagents {
 		id, _ := messages.ParseAgentRef(ref)
 		if id == (messages.AgentID{Name: agent.Name}) {
 			continue
 		}
-		if _, err := d.Get(ctx, tenant, id); messages.CodeOf(err) == messages.AgentNotFound {
+		_, err := d.Get(ctx, tenant, id)
+		if messages.CodeOf(err) == messages.AgentNotFound {
 			return nil, messages.Invalid("subagents has %q, but there is no such agent; put that one first", ref)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	agent.Configured = false
 	return d.write(ctx, tenant, agent.Name, agent)
+}
+
+// check lets an agent keep the names of tools that its latest version has. Otherwise a
+// host could not start again once an MCP server had dropped one of them.
+func (d *Directory) check(ctx context.Context, at place, agent messages.Agent) (messages.Agent, error) {
+	if refusal := messages.CheckAgentName(agent.Name); refusal != nil {
+		return agent, refusal
+	}
+	var known []string
+	switch latest, err := d.read(ctx, at); {
+	case err == nil:
+		known = latest.agent.AllowedTools
+	case !errors.Is(err, store.ErrNotFound):
+		return agent, err
+	}
+	agent, refusal := session.CheckAgent(agent, known, d.registry.Offer(at.tenant))
+	if refusal != nil {
+		return agent, refusal
+	}
+	return agent, nil
 }
 
 func notYours(name string) error {
@@ -181,7 +203,7 @@ func (d *Directory) Delete(ctx context.Context, tenant, name string) error {
 
 // Configure replaces the agents of the host's config. If one of them is invalid, nothing changes.
 func (d *Directory) Configure(ctx context.Context, agents []messages.Agent) error {
-	checked, names, err := checkConfigured(agents, d.registry.Offer(messages.Operator))
+	checked, names, err := d.checkConfigured(ctx, agents)
 	if err != nil {
 		return err
 	}
@@ -195,16 +217,16 @@ func (d *Directory) Configure(ctx context.Context, agents []messages.Agent) erro
 }
 
 // Check returns the error for which Configure would refuse agents.
-func (d *Directory) Check(agents []messages.Agent) error {
-	_, _, err := checkConfigured(agents, d.registry.Offer(messages.Operator))
+func (d *Directory) Check(ctx context.Context, agents []messages.Agent) error {
+	_, _, err := d.checkConfigured(ctx, agents)
 	return err
 }
 
-func checkConfigured(agents []messages.Agent, offer *registry.Offer) (checked []messages.Agent, names []string, _ error) {
+func (d *Directory) checkConfigured(ctx context.Context, agents []messages.Agent) (checked []messages.Agent, names []string, _ error) {
 	for _, agent := range agents {
-		agent, refusal := session.CheckAgent(agent, offer)
-		if refusal != nil {
-			return nil, nil, fmt.Errorf("the agent %.80q: %w", agent.Name, refusal)
+		agent, err := d.check(ctx, place{tenant: messages.Operator, name: configured + agent.Name}, agent)
+		if err != nil {
+			return nil, nil, fmt.Errorf("the agent %.80q: %w", agent.Name, err)
 		}
 		if slices.Contains(names, agent.Name) {
 			return nil, nil, fmt.Errorf("there are two agents named %q", agent.Name)

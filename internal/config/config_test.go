@@ -71,6 +71,11 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 				{ModelInfo: messages.ModelInfo{Name: "modèle", Origin: "openai:127.0.0.1:8080/v1:large-2", Images: new(true), ContextWindow: 128000, MaxImages: 8, MaxImageBytes: 5 << 20}},
 			},
 			DefaultModel: "modèle",
+			Agents: []messages.Agent{{
+				Name: "lead", Description: "Leads.", System: "You lead.", Model: "small", AllowedTools: []string{"files__*"}, Subagents: []string{"lead@1"},
+				OutputSchema: []byte(`{"required":["a"],"type":"object"}`), MaxSteps: 4, QuestionTimeoutSeconds: 60,
+				Tools: []messages.ToolSpec{{Name: "pick", Description: "Picks.", InputSchema: []byte(`{"type":"object","properties":{}}`), ReadOnly: true, Ask: true}},
+			}},
 			Limits: session.Limits{
 				MaxTextBytes: 65536, MaxInbox: 7, MaxSteps: 8, MaxParallelTools: 2, MaxRetries: -1, RetryDelay: time.Second, RetryFor: 2 * time.Hour,
 				MaxGoalRounds: 9, MaxDepth: 1, MaxChildren: 10, TokenBudget: 1_000_000,
@@ -97,7 +102,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 			MaxConnections: 500, MaxUploadBytes: 64 << 20, MaxAnswerBytes: 32 << 20,
 		},
 		Accounts: []server.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 5, MaxRequests: 30}},
-		Grants:   map[string]registry.Grant{"acme": {Models: []string{"small"}, ToolGroups: []string{"files"}, MaxTurns: 3, MaxStorage: 2 << 30}},
+		Grants:   map[string]registry.Grant{"acme": {Models: []string{"small"}, ToolGroups: []string{"files"}, Agents: []string{"lead"}, MaxTurns: 3, MaxStorage: 2 << 30}},
 		Listen:   "127.0.0.1:9000", MetricsListen: "127.0.0.1:9001", Drain: 90 * time.Second,
 		LogLevel: zerolog.DebugLevel, LogFormat: "text",
 	}, loadPlain(t, read(t, "testdata/every-key.toml")))
@@ -192,13 +197,19 @@ func TestFaultsNameLineAndKey(t *testing.T) {
 
 		"[tenants.operator]\ntoken_env = 'ACME_TOKEN'": "1: tenants.operator has a name that is reserved",
 		"[tenants.'a b']\ntoken_env = 'ACME_TOKEN'":    `1: tenants."a b" needs a name of up to 64`,
-		"[tenants.a]":                                    "1: tenants.a needs either token_env or token_file",
-		"[tenants.a]\ntoken_file = 'gone'":               "2: tenants.a.token_file can't be used: open gone",
-		"[tenants.a]\ntoken_env = 'BROKEN_KEY'":          "2: tenants.a.token_env can't be used: BROKEN_KEY must hold one token",
-		tenant + "models = ['n']":                        `3: tenants.a.models has "n"; choose from: echo`,
-		tenant + "models = []":                           "3: tenants.a.models is empty",
-		tenant + "mcp = ['f']":                           `3: tenants.a.mcp has "f", but the file sets up none`,
-		tenant + "[tenants.b]\ntoken_env = 'ACME_TOKEN'": "4: tenants.b.token_env gives the same token as the tenant a",
+		"[tenants.a]":                           "1: tenants.a needs either token_env or token_file",
+		"[tenants.a]\ntoken_file = 'gone'":      "2: tenants.a.token_file can't be used: open gone",
+		"[tenants.a]\ntoken_env = 'BROKEN_KEY'": "2: tenants.a.token_env can't be used: BROKEN_KEY must hold one token",
+		tenant + "models = ['n']":               `3: tenants.a.models has "n"; choose from: echo`,
+		tenant + "agents = ['b']\n[agents.b]\nsubagents = ['c']\n[agents.c]": `3: tenants.a.agents has b, but not its subagent "c"`,
+		"[agents.b]\nsubagents = ['c']":                                      `2: agents.b.subagents has "c"; choose from: b`,
+		"[agents.b]\nsystem_file = 'gone'":                                   "2: agents.b.system_file can't be read",
+		"[agents.b]\noutput_schema = '{'":                                    "2: agents.b.output_schema is not valid JSON",
+		"[agents.b]\noutput_schema = { type = 'int' }":                       `2: agents.b.output_schema can't be used: type can't be "int"`,
+		"[[agents.b.tools]]\nnam = 'x'":                                      "2: agents.b.tools.nam is not a setting",
+		tenant + "models = []":                                               "3: tenants.a.models is empty",
+		tenant + "mcp = ['f']":                                               `3: tenants.a.mcp has "f", but the file sets up none`,
+		tenant + "[tenants.b]\ntoken_env = 'ACME_TOKEN'":                     "4: tenants.b.token_env gives the same token as the tenant a",
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := load(t, text)

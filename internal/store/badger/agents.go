@@ -31,9 +31,12 @@ func (s *Store) PutAgent(ctx context.Context, tenant, name string, definition []
 	return agent, err
 }
 
+func definitionKey(agent store.Agent) []byte {
+	return versionPrefix(agent.Tenant, agent.Name, agent.Version).Uint(uint64(min(len(agent.Definition), 1)))
+}
+
 func (s *Store) putAgent(tx *kv.Tx, agent store.Agent) error {
-	key := versionPrefix(agent.Tenant, agent.Name, agent.Version).Uint(uint64(min(len(agent.Definition), 1)))
-	tx.Set(key, codec.Writer{}.Time(agent.CreatedAt).Bytes(agent.Definition))
+	tx.Set(definitionKey(agent), codec.Writer{}.Time(agent.CreatedAt).Bytes(agent.Definition))
 	return s.addStored(tx, agent.Tenant, int64(len(agent.Definition)))
 }
 
@@ -107,6 +110,7 @@ func (s *Store) DeleteAgent(ctx context.Context, tenant, name string) error {
 
 func (s *Store) removeVersions(tx *kv.Tx, tenant, name string) error {
 	prefix, size := agentPrefix(tenant).Text(name), 0
+	var erased [][]byte
 	for entry, err := range tx.Scan(prefix, nil) {
 		if err != nil {
 			return err
@@ -115,7 +119,13 @@ func (s *Store) removeVersions(tx *kv.Tx, tenant, name string) error {
 		if err != nil {
 			return err
 		}
-		size += len(agent.Definition)
+		if agent.Definition != nil {
+			size += len(agent.Definition)
+			erased = append(erased, definitionKey(agent))
+		}
+	}
+	if err := eraseLater(tx, erased...); err != nil {
+		return err
 	}
 	// Keys also finds the chunks of a large definition.
 	for entry, err := range tx.Keys(prefix) {

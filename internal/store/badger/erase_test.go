@@ -80,6 +80,25 @@ func TestAForgottenUserAndAnUnfinishedForkAreErased(t *testing.T) {
 	f.Empty(harm.Holders(t, dir, "Lovelace", "of source"))
 }
 
+func TestADeletedAgentIsErasedAndItsSuccessorIsNot(t *testing.T) {
+	f, _, dir := withoutUpkeep(t)
+	put := func(definition string) {
+		_, err := f.PutAgent(t.Context(), storetest.Tenant, "support", []byte(definition))
+		f.NoError(err)
+	}
+	put("the first prompt")
+	put("the second prompt")
+	f.NoError(f.DeleteAgent(t.Context(), storetest.Tenant, "support"))
+	put("a successor")
+	f.Reopen()
+	f.NotEmpty(harm.Holders(t, dir, "first prompt"))
+	eraseAll(f, stopUpkeep(f))
+	f.Empty(harm.Holders(t, dir, "first prompt", "second prompt"))
+	latest, err := f.Agent(t.Context(), storetest.Tenant, "support", 0)
+	f.NoError(err)
+	f.Equal(3, latest.Version)
+}
+
 func TestTheMigrationErasesWhatFormat1HadDeleted(t *testing.T) {
 	f, _, dir := withoutUpkeep(t)
 	f.Make(secret("a"), secret("b"))

@@ -41,7 +41,8 @@ func ResolveAgent(ref messages.AgentID, find Agents) (*messages.SessionAgent, *m
 }
 
 // CheckAgent checks all of a definition but that its subagents exist, and returns it as it is stored.
-func CheckAgent(agent messages.Agent, offer *registry.Offer) (messages.Agent, *messages.Error) {
+// The names in known may be among its allowedTools even if they match no tool.
+func CheckAgent(agent messages.Agent, known []string, offer *registry.Offer) (messages.Agent, *messages.Error) {
 	if refusal := cmp.Or(messages.CheckAgentName(agent.Name), checkBounds(&agent), checkSubagents(agent.Subagents)); refusal != nil {
 		return agent, refusal
 	}
@@ -56,7 +57,7 @@ func CheckAgent(agent messages.Agent, offer *registry.Offer) (messages.Agent, *m
 	}
 	agent.Tools = *tools
 	agent.OutputSchema, refusal = CheckOutputSchema(agent.OutputSchema)
-	return agent, cmp.Or(refusal, checkAllowed(agent.AllowedTools, nil, agent.Tools, offer))
+	return agent, cmp.Or(refusal, checkAllowed(agent.AllowedTools, &known, agent.Tools, offer))
 }
 
 func checkBounds(agent *messages.Agent) *messages.Error {
