@@ -16,8 +16,8 @@ func (l *loader) agents() {
 		table, k := l.file.Agents[name], key{"agents", name}
 		l.checkName(k)
 		agent := messages.Agent{
-			Name: name, Description: table.Description, System: l.system(k, table),
-			AllowedTools: table.AllowedTools, Subagents: table.Subagents,
+			Name: name, Description: strings.TrimSpace(table.Description), System: strings.TrimSpace(l.system(k, table)),
+			AllowedTools: trimEach(table.AllowedTools), Subagents: trimEach(table.Subagents),
 			OutputSchema: l.schema(k.at("output_schema"), table.OutputSchema),
 			MaxSteps:     int(table.MaxSteps), QuestionTimeoutSeconds: int(table.QuestionTimeoutSeconds),
 		}
@@ -27,10 +27,10 @@ func (l *loader) agents() {
 		if _, refusal := session.CheckOutputSchema(agent.OutputSchema); refusal != nil {
 			l.fail(k.at("output_schema"), "%s", strings.TrimPrefix(refusal.Message, "outputSchema "))
 		}
-		l.chooseEach(k.at("subagents"), subagentNames(table), l.agentNames())
+		l.chooseEach(k.at("subagents"), subagentNames(agent), l.agentNames())
 		for _, tool := range table.Tools {
 			agent.Tools = append(agent.Tools, messages.ToolSpec{
-				Name: tool.Name, Description: tool.Description, ReadOnly: tool.ReadOnly, Ask: tool.Ask,
+				Name: strings.TrimSpace(tool.Name), Description: strings.TrimSpace(tool.Description), ReadOnly: tool.ReadOnly, Ask: tool.Ask,
 				InputSchema: l.schema(k.at("tools").at("input_schema"), tool.InputSchema),
 			})
 		}
@@ -40,8 +40,15 @@ func (l *loader) agents() {
 
 func (l *loader) agentNames() []string { return inOrder(l.document, "agents", l.file.Agents) }
 
-func subagentNames(table agentTable) (names []string) {
-	for _, ref := range table.Subagents {
+func trimEach(values []string) (trimmed []string) {
+	for _, value := range values {
+		trimmed = append(trimmed, strings.TrimSpace(value))
+	}
+	return trimmed
+}
+
+func subagentNames(agent messages.Agent) (names []string) {
+	for _, ref := range agent.Subagents {
 		name, _, _ := strings.Cut(ref, "@")
 		names = append(names, name)
 	}
@@ -84,17 +91,20 @@ func (l *loader) grantAgents(k key, names []string, grant registry.Grant) []stri
 		return nil
 	}
 	granted := l.chooseEach(k, names, l.agentNames())
-	for _, name := range granted {
-		table := l.file.Agents[name]
-		for _, subagent := range subagentNames(table) {
+	for _, agent := range l.config.Host.Agents {
+		name := agent.Name
+		if !slices.Contains(granted, name) {
+			continue
+		}
+		for _, subagent := range subagentNames(agent) {
 			if !slices.Contains(granted, subagent) {
 				l.fail(k, "has %s, but not its subagent %.80q", name, subagent)
 			}
 		}
-		if table.Model != "" && grant.Models != nil && !slices.Contains(grant.Models, table.Model) {
-			l.fail(k, "has %s, but the tenant's models lack its model %.80q", name, table.Model)
+		if agent.Model != "" && grant.Models != nil && !slices.Contains(grant.Models, agent.Model) {
+			l.fail(k, "has %s, but the tenant's models lack its model %.80q", name, agent.Model)
 		}
-		for _, tool := range table.AllowedTools {
+		for _, tool := range agent.AllowedTools {
 			server, _, _ := strings.Cut(tool, "__")
 			if _, exists := l.file.MCP[server]; exists && !slices.Contains(grant.ToolGroups, server) {
 				l.fail(k, "has %s, but the tenant's mcp lacks the server of its tool %.80q", name, tool)
