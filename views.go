@@ -17,10 +17,15 @@ func (t *Tenant) view(ctx context.Context, head store.Head) (messages.Session, e
 	if err == nil && incomplete(&view) {
 		view, err = t.fullView(ctx, head.Key)
 	}
-	if err == nil {
-		view.LastRun, err = history.WholeRun(ctx, t.host.store, head.Key, view.LastRun)
+	if err != nil {
+		return view, err
 	}
 	view.Error = t.host.tree.SetAsideReason(head.Key)
+	view.LastRun, err = history.WholeRun(ctx, t.host.store, head.Key, view.LastRun)
+	if errors.Is(err, store.ErrDamaged) {
+		// One damaged log must not keep a whole page of sessions from being listed.
+		view.Error, err = "the log is damaged, so lastRun lacks its text and output", nil
+	}
 	return view, err
 }
 

@@ -103,6 +103,26 @@ func IsNewWork(data Payload) bool {
 	}
 }
 
+// Cited says how an event changes what the log cites: each attachment in content is
+// cited delta more times. Every message passes through the inbox, so it is
+// counted there and not again when it is claimed.
+func Cited(data Payload) (content []Block, delta int) {
+	switch data := data.(type) {
+	case *InboxAdded:
+		return data.Content, 1
+	case *InboxRemoved:
+		return data.Content, -1
+	case *ToolResult:
+		return data.Content, 1
+	case *TimerSet:
+		return data.Content, 1
+	case *MailSent:
+		return data.Content, 1
+	default:
+		return nil, 0
+	}
+}
+
 // NewEvent returns the event that carries data.
 func NewEvent(seq uint64, at time.Time, data Payload) Event {
 	return Event{Seq: seq, Time: at, Type: data.eventType(), Data: data}

@@ -51,7 +51,8 @@ type Session struct {
 	Children   int             `json:"children"`
 	ExternalID string          `json:"externalId,omitempty"`
 	Metadata   json.RawMessage `json:"metadata"`
-	// Error is set while the session is not being run because it crashed repeatedly.
+	// Error is set while the session is not being run because it crashed repeatedly, or
+	// if its last run could not be read.
 	Error     string    `json:"error,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`

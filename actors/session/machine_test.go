@@ -52,7 +52,7 @@ func TestCitationsFollowTheLog(t *testing.T) {
 
 	counts := map[string]int{}
 	for _, event := range h.log {
-		content, delta := Cited(event.Data)
+		content, delta := messages.Cited(event.Data)
 		for _, ref := range messages.ImagesOf(content) {
 			counts[ref.Name] += delta
 		}

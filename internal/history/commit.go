@@ -86,7 +86,7 @@ type Citations map[string]store.Citation
 
 // Add counts what one event begins or ceases to cite.
 func (c *Citations) Add(data messages.Payload) {
-	content, delta := session.Cited(data)
+	content, delta := messages.Cited(data)
 	for _, ref := range messages.Citations(content) {
 		if *c == nil {
 			*c = Citations{}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 	"time"
+
 	// A host without a zone database of its own, such as a bare container, uses this one.
 	_ "time/tzdata"
 

@@ -1,4 +1,4 @@
-package session
+package messages
 
 import (
 	"reflect"
@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-
-	"troupe/messages"
 )
 
 // An attachment that no event cites is collected, so a new event with content can't be left to Cited's default.
@@ -18,11 +16,11 @@ func TestEveryEventWithContentIsCitedOrExcused(t *testing.T) {
 		"user/message":      "it was cited when it was added",
 		"assistant/message": "a reply holds no attachment",
 	}
-	for name, payload := range messages.Payloads {
+	for name, payload := range Payloads {
 		hasContent := slices.ContainsFunc(reflect.VisibleFields(payload), func(field reflect.StructField) bool {
-			return field.Type == reflect.TypeFor[[]messages.Block]()
+			return field.Type == reflect.TypeFor[[]Block]()
 		})
-		_, delta := Cited(reflect.New(payload).Interface().(messages.Payload))
+		_, delta := Cited(reflect.New(payload).Interface().(Payload))
 		assert.Equal(t, hasContent && excused[name] == "", delta != 0, "count %s in Cited, or say here why not", name)
 	}
 }
