@@ -14,9 +14,6 @@ func (t *Tenant) PutAgent(ctx context.Context, agent messages.Agent) (messages.A
 		return messages.Agent{}, refused
 	}
 	defer release()
-	if refused := t.host.node.Catalog.CheckStorage(t.name); refused != nil {
-		return messages.Agent{}, refused
-	}
 	stored, err := t.host.agents.Put(ctx, t.name, agent)
 	if err != nil {
 		return messages.Agent{}, t.refuse("", err)

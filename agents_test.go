@@ -54,7 +54,7 @@ func TestToolsAndTheLedgerKnowTheAgent(t *testing.T) {
 	_, err = host.Ask(t.Context(), session.ID, "Go.")
 	require.NoError(t, err)
 
-	page, err := host.Messages(t.Context(), session.ID, messages.MessagesRequest{})
+	page, err := host.Messages(t.Context(), session.ID, messages.ConversationRequest{})
 	require.NoError(t, err)
 	require.Equal(t, "support", messages.TextOf(page.Messages[1].Content[0].Result.Content))
 	var charged []string
@@ -80,7 +80,7 @@ func TestAnAgentsTurnIsTwoCommitsEvenWithANewVersionAndAValue(t *testing.T) {
 	for _, agent.System = range []string{"", "Changed.", "Changed."} {
 		_, err := r.PutAgent(t.Context(), agent)
 		require.NoError(t, err)
-		answer, err := r.Host.Ask(t.Context(), session.ID, "Go.")
+		answer, err := r.Ask(t.Context(), session.ID, "Go.")
 		require.NoError(t, err)
 		require.Equal(t, "{}", string(answer.Output))
 		require.EqualValues(t, 2, commits.Swap(0))

@@ -10,7 +10,7 @@ import (
 
 // Messages returns a page of a session's conversation, in which each tool call holds its
 // result. Messages that still wait in the inbox are not part of it. It does not wake the session.
-func (t *Tenant) Messages(ctx context.Context, id string, request messages.MessagesRequest) (messages.MessagePage, error) {
+func (t *Tenant) Messages(ctx context.Context, id string, request messages.ConversationRequest) (messages.MessagePage, error) {
 	if request.Limit < 0 || request.Limit > MaxListLimit {
 		return messages.MessagePage{}, messages.Invalid("limit must be from 1 to %d", MaxListLimit)
 	}

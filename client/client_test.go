@@ -132,7 +132,7 @@ func useAgents(t *testing.T, api *client.Client) {
 	id := must(api.Create(ctx, messages.CreateRequest{Agent: "support"})).ID
 	require.NoError(t, api.DeleteAgent(ctx, "support"))
 	must(api.Ask(ctx, id, "Hello."))
-	assert.True(t, must(api.Messages(ctx, id, messages.MessagesRequest{Limit: 1})).More)
+	assert.True(t, must(api.Messages(ctx, id, messages.ConversationRequest{Limit: 1})).More)
 }
 
 func useInbox(t *testing.T, api *client.Client) {

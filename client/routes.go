@@ -125,7 +125,7 @@ func (c *Client) Events(ctx context.Context, id string, request messages.EventsR
 }
 
 // Messages returns a page of a session's conversation.
-func (c *Client) Messages(ctx context.Context, id string, request messages.MessagesRequest) (messages.MessagePage, error) {
+func (c *Client) Messages(ctx context.Context, id string, request messages.ConversationRequest) (messages.MessagePage, error) {
 	return Call[messages.MessagePage](ctx, c, http.MethodGet, Path(id, "messages")+query(map[string]string{
 		"before": request.Before, "limit": number(request.Limit),
 	}), nil)

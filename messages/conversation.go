@@ -2,9 +2,9 @@ package messages
 
 import "time"
 
-// MessagesRequest asks for the last Limit messages of a conversation or, with
+// ConversationRequest asks for the last Limit messages of a conversation or, with
 // Before, for those that precede the message with that id.
-type MessagesRequest struct {
+type ConversationRequest struct {
 	Before string
 	Limit  int
 }

@@ -70,7 +70,7 @@ func messageRoutes(g *gate.Gate) {
 	promptRoutes(g)
 	gate.Handle(g, gate.Route{Pattern: "GET /v1/sessions/{id}/messages", ID: "list-messages", Summary: "Read the conversation, from its end"},
 		func(c *gate.Call, p *conversationParams) (*gate.Reply[messages.MessagePage], error) {
-			return gate.Answer(c.Tenant.Messages(c.Context(), p.ID, messages.MessagesRequest{Before: p.Before, Limit: p.Limit}))
+			return gate.Answer(c.Tenant.Messages(c.Context(), p.ID, messages.ConversationRequest{Before: p.Before, Limit: p.Limit}))
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "PATCH /v1/sessions/{id}/inbox/{messageId}", ID: "edit-message", Summary: "Change a waiting message", MaxBody: g.Bodies.Text},
 		func(c *gate.Call, p *inboxParams, request messages.EditRequest) (*gate.Reply[messages.InboxItem], error) {

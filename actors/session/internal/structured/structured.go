@@ -19,7 +19,7 @@ import (
 const (
 	// maxCorrections is how often the model may mend its answer in one turn.
 	maxCorrections = 2
-	maxReason     = 1000
+	maxReason      = 1000
 
 	instruction = "Your final answer must be one JSON value that fits this schema, with no other text:\n"
 )
