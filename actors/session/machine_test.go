@@ -115,10 +115,15 @@ func TestAwaitedCallTakesOnlyItsOwnAnswer(t *testing.T) {
 	start := root.jobs[0].(Post)
 
 	child := tr.add(start.Mail.Child, nil)
+	// A child that a caller prompts sends a status before its notice.
 	answer := func(with string) {
-		child.end(JobOf(child.jobs[0]), replies(text(with)))
-		notice := child.jobs[0].(Post)
-		child.end(notice.Job, tr.deliverOnce(notice.Mail))
+		for len(child.jobs) > 0 {
+			if post, isMail := child.jobs[0].(Post); isMail {
+				child.end(post.Job, tr.deliverOnce(post.Mail))
+			} else {
+				child.end(JobOf(child.jobs[0]), replies(text(with)))
+			}
+		}
 	}
 	child.prompt(messages.Queue, text("hello"))
 	answer("hello to you")
