@@ -11,7 +11,6 @@ import (
 	_ "net/http/pprof" // It adds its routes to http.DefaultServeMux, which only the operator reaches.
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"sync/atomic"
 	"syscall"
 
@@ -95,8 +94,6 @@ func (s *service) open() (err error) {
 		return err
 	}
 	s.host, err = troupe.Open(options)
-	// Checking the store's log reads all of it. An idle host would never collect those 16 MiB.
-	debug.FreeOSMemory()
 	return err
 }
 

@@ -39,7 +39,7 @@ type writeLog struct {
 
 func readLog(path string) (*writeLog, error) {
 	log := &writeLog{path: path}
-	data, err := os.ReadFile(path)
+	data, size, err := readWritten(path)
 	if err != nil {
 		log.damage, err = asDamage(explain(path, err))
 		return log, err
@@ -54,12 +54,39 @@ func readLog(path string) (*writeLog, error) {
 	switch {
 	case !log.torn(data, bad, resumes):
 		log.damage = store.Damaged(path, "has a bad record at byte %d, which is not a torn last write", bad)
-	case len(data) < LogBytes && used > end:
+	case size < LogBytes && used > end:
 		log.damage = store.Damaged(path, "is cut short")
 	case binary.BigEndian.Uint64(data[:keyIDBytes]) != 0:
 		log.damage = store.Damaged(path, "has a damaged header")
 	}
 	return log, nil
+}
+
+// readWritten returns a log's size, and its bytes without most of the zeros that fill it up
+// to that size. It keeps a sector of them, since a record may end in zeros.
+func readWritten(path string) (data []byte, size int64, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, err
+	}
+	const step = 32 << 10
+	end, chunk, zeros := info.Size(), make([]byte, step), make([]byte, step)
+	for ; end > step; end -= step {
+		if _, err := file.ReadAt(chunk, end-step); err != nil {
+			return nil, 0, err
+		}
+		if !bytes.Equal(chunk, zeros) {
+			break
+		}
+	}
+	data = make([]byte, min(end+sectorBytes, info.Size()))
+	_, err = file.ReadAt(data, 0)
+	return data, info.Size(), err
 }
 
 // readWhole returns where the whole transactions end, and where the first bad record starts.
