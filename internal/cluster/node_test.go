@@ -17,6 +17,7 @@ import (
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/metrics"
+	"troupe/registry"
 )
 
 // emptyLogs is a store in which every session exists, and has no event.
@@ -28,7 +29,7 @@ func newNode(t *testing.T) *Node {
 	n, err := New(Config{Etcd: []string{"never dialled"}, Listen: "127.0.0.1:0", Secret: "a secret of some length"}, zerolog.Nop())
 	require.NoError(t, err)
 	t.Cleanup(n.leave)
-	n.local = actors.New(actors.Config{Store: emptyLogs{}, Metrics: metrics.New(), MaxSubscribers: 1}).Local
+	n.local = actors.New(actors.Config{Store: emptyLogs{}, Registry: registry.New(nil, nil), Metrics: metrics.New(), MaxSubscribers: 1}).Local
 	return n
 }
 

@@ -14,6 +14,7 @@ import (
 	"troupe/internal/store/badger"
 	"troupe/internal/store/storetest"
 	"troupe/messages"
+	"troupe/registry"
 )
 
 func openStore(t *testing.T) store.Store {
@@ -45,7 +46,7 @@ func TestATreeHoldsOnlySoManyFinishedChildren(t *testing.T) {
 		})
 	}
 	require.NoError(t, fill.Wait())
-	catalog := &Catalog{Store: db, MaxChildren: 2, OnCreated: func(string, messages.Session) {}}
+	catalog := &Catalog{Store: db, Registry: registry.New(nil, nil), MaxChildren: 2, OnCreated: func(string, messages.Session) {}}
 	start := func(id string) error {
 		return catalog.CreateChild(t.Context(), storetest.Tenant, &messages.Mail{Child: &messages.SessionCreated{SessionID: id, Ancestors: []string{"root"}}})
 	}
