@@ -50,6 +50,8 @@ type CallModel struct {
 	Silent bool
 	// Failures counts how often this same request has just failed.
 	Failures int
+	// Suspect says that a failure is likely to be the fault of the request, and so no reason to hold other calls back.
+	Suspect bool
 	// Admitted calls the model even if it is held to be down or has no room. MustWait
 	// waits for room under a rate limit, where another call would be turned away.
 	Admitted, MustWait bool

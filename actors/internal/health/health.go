@@ -9,6 +9,7 @@ package health
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ const (
 	maxChance = 0.7
 	// forgetAfter ends the probing of a model that nobody has asked for in that time.
 	forgetAfter = time.Minute
+	// maxProbeDelays is the longest wait between probes, unless a probe is asked for a longer one.
+	maxProbeDelays = 16
 )
 
 // Config is what the watch on one model needs.
@@ -54,9 +57,11 @@ type Model struct {
 	config Config
 
 	mu sync.Mutex
-	// answered says that the last call or probe to end was answered, and failures
-	// counts those that were not since one was.
-	answered bool
+	// answered says that a call or a probe has shown the model to be well since the last failure.
+	// A call that began before doubtedAt can't: a service that is going away finishes its replies.
+	answered  bool
+	doubtedAt time.Time
+	// failures counts the calls that failed since one was answered.
 	failures int
 	chance   float64
 	down     *messages.Failure
@@ -83,35 +88,51 @@ func (m *Model) Answered(began time.Time, failures int) {
 		m.chance += (1 - m.chance) / chanceWindow
 	}
 	m.chance -= m.chance / chanceWindow
-	// A long reply that began before an outage says nothing of its end.
-	if m.down == nil || !began.Before(m.downSince) {
+	if m.down == nil {
+		m.failures = 0
+	}
+	if !began.Before(m.doubtedAt) {
 		m.answered, m.failures = true, 0
 		m.comeBack()
 		m.announce(m.verdict())
 	}
 }
 
-// Failed takes a call that was not answered.
-func (m *Model) Failed(failure *messages.Failure) {
+// Failed takes a call that was not answered. If its request is suspect, the fault is
+// likely to be its own, so the next check needs a probe but no other call is held back.
+func (m *Model) Failed(failure *messages.Failure, suspect bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	now := time.Now()
-	m.answered, m.wantedAt = false, now
-	if failure.Kind == messages.FailureRateLimit {
-		m.pace.refused(now, failure)
+	now, limited := time.Now(), failure.Kind == messages.FailureRateLimit
+	if !limited && (m.answered || m.doubtedAt.IsZero()) {
+		m.doubtedAt = now
 	}
-	if !failure.Kind.Retryable() {
+	m.answered, m.wantedAt = false, now
+	if suspect || !failure.Kind.Retryable() {
 		return
+	}
+	failure = m.forOthers(failure)
+	if limited {
+		m.pace.refused(now, failure)
 	}
 	m.failures++
 	if m.failures < suspiciousRun || m.down != nil {
 		return
 	}
 	if failure.RetryAfter > 0 {
-		// The service has said for how long it is away, and a probe would not obey that.
+		// The service has asked for a pause, so the probe waits too.
 		m.goDown(failure, now, 0)
 	}
 	m.startProbing()
+}
+
+// forOthers returns a call's failure as other sessions and tenants may be told it. The
+// service's words may quote the request, and a long wait may be for that request alone.
+func (m *Model) forOthers(failure *messages.Failure) *messages.Failure {
+	return &messages.Failure{
+		Kind: failure.Kind, Status: failure.Status, RetryAfter: min(failure.RetryAfter, maxProbeDelays*m.config.Delay),
+		Message: fmt.Sprintf("the model's service is turning calls away (%s)", failure.Kind),
+	}
 }
 
 // Check returns a verdict that is newer than the last failure, or false if ctx ends first.
@@ -150,7 +171,7 @@ func (m *Model) announce(verdict Verdict) {
 // goDown marks the model down, and sets the next probe for after a wait at least.
 func (m *Model) goDown(failure *messages.Failure, now time.Time, wait time.Duration) {
 	if m.down == nil {
-		m.downSince = now
+		m.downSince, m.doubtedAt = now, now
 		m.config.OnChange(failure)
 	}
 	m.down, m.nextProbe = failure, now.Add(max(wait, failure.RetryAfter))
@@ -175,7 +196,7 @@ func (m *Model) startProbing() {
 
 // probe repeats the probe until the model is known to be well, or is no longer wanted.
 func (m *Model) probe(ctx context.Context) {
-	delays := retry.Doubling(2*m.config.Delay, 16*m.config.Delay)
+	delays := retry.Doubling(2*m.config.Delay, maxProbeDelays*m.config.Delay)
 	for {
 		wait, needed := m.untilProbe()
 		switch {

@@ -36,7 +36,7 @@ func TestOneProbeWatchesForAll(t *testing.T) {
 		)
 		failure.Store(away)
 		m := watch(t, func() *messages.Failure { probes.Add(1); return failure.Load() })
-		m.Failed(away)
+		m.Failed(away, false)
 		var sessions sync.WaitGroup
 		for range 100 {
 			sessions.Go(func() {
@@ -61,25 +61,88 @@ func TestOneProbeWatchesForAll(t *testing.T) {
 func TestARefusedProbeIsNoOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := watch(t, func() *messages.Failure { return wrongKey })
-		m.Failed(wrongKey)
+		m.Failed(wrongKey, false)
 		verdict, _ := m.Check(t.Context())
 		require.Equal(t, wrongKey, verdict.Failure)
 		require.Nil(t, m.Admit(t.Context(), false).Failure)
 	})
 }
 
-func TestNoProbeComesBeforeTheTimeThatWasAskedFor(t *testing.T) {
+func TestOnlyAWaitThatTheProbeIsAskedForHoldsEveryoneForLong(t *testing.T) {
+	const hour, soon = time.Hour, 8 * time.Second
+	for name, c := range map[string]struct {
+		asked, askedOfProbe time.Duration
+		probes              []time.Duration
+	}{
+		"a short wait":          {3 * time.Second, 0, []time.Duration{3 * time.Second}},
+		"some requests' wait":   {hour, 0, []time.Duration{soon}},
+		"the whole model's too": {hour, hour, []time.Duration{soon, soon + hour}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var probes []time.Duration
+				began := time.Now()
+				m := watch(t, func() *messages.Failure {
+					probes = append(probes, time.Since(began))
+					if time.Since(began) < c.askedOfProbe {
+						return &messages.Failure{Kind: messages.FailureRateLimit, RetryAfter: c.askedOfProbe}
+					}
+					return nil
+				})
+				for range suspiciousRun {
+					m.Failed(&messages.Failure{Kind: messages.FailureRateLimit, RetryAfter: c.asked}, false)
+				}
+				queue := Queue{m}
+				queue.Open()
+				defer queue.Close()
+				queue.Next(t.Context())
+				require.Equal(t, c.probes, probes)
+			})
+		})
+	}
+}
+
+func TestNoSessionIsToldTheWordsOfAnothersFailure(t *testing.T) {
+	for _, failures := range []int{1, suspiciousRun} {
+		synctest.Test(t, func(t *testing.T) {
+			m := watch(t, func() *messages.Failure { return nil })
+			m.Answered(time.Now(), 0)
+			for range failures {
+				m.Failed(&messages.Failure{Kind: messages.FailureRateLimit, Status: 429, RetryAfter: time.Second, Message: "a secret"}, false)
+			}
+			queue := Queue{m}
+			queue.Open()
+			defer queue.Close()
+			told := m.Admit(t.Context(), false).Failure
+			require.Equal(t, 429, told.Status)
+			require.NotContains(t, told.Message, "secret")
+		})
+	}
+}
+
+func TestASuspectRequestHoldsNoOtherBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		began := time.Now()
-		m := watch(t, func() *messages.Failure { assert.GreaterOrEqual(t, time.Since(began), 5*time.Minute); return nil })
-		for range suspiciousRun {
-			m.Failed(&messages.Failure{Kind: messages.FailureRateLimit, RetryAfter: 5 * time.Minute})
+		m, began := watch(t, func() *messages.Failure { return away }), time.Now()
+		m.Answered(began, 0)
+		for range 100 {
+			m.Failed(tooMany, true)
+			require.Nil(t, m.Admit(t.Context(), false).Failure)
 		}
-		queue := Queue{m}
-		queue.Open()
-		defer queue.Close()
-		queue.Next(t.Context())
-		require.GreaterOrEqual(t, time.Since(began), 5*time.Minute)
+		require.Zero(t, time.Since(began))
+		verdict, _ := m.Check(t.Context())
+		require.Equal(t, away, verdict.Failure)
+	})
+}
+
+func TestRepliesThatAServiceFinishesAsItLeavesDoNotShowItWell(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m, began := watch(t, func() *messages.Failure { return away }), time.Now()
+		m.Answered(began, 0)
+		time.Sleep(time.Second)
+		m.Failed(away, false)
+		m.Answered(began, 0)
+		verdict, _ := m.Check(t.Context())
+		require.Equal(t, away, verdict.Failure)
 	})
 }
 
@@ -125,7 +188,8 @@ func TestThePaceStaysCloseToALimit(t *testing.T) {
 					at := time.Now()
 					m.Calling(at)
 					if failure := send(); failure != nil {
-						time.AfterFunc(time.Millisecond, func() { m.Failed(failure) })
+						// The news comes between two calls, since the order of timers that fire together is random.
+						time.AfterFunc(950*time.Microsecond, func() { m.Failed(failure, false) })
 					} else {
 						time.AfterFunc(300*time.Millisecond, func() { m.Answered(at, 0) })
 					}

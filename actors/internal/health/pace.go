@@ -54,7 +54,9 @@ func (p *pace) refused(now time.Time, cause *messages.Failure) {
 	if p.cause == nil {
 		p.began = now
 	}
-	p.cause, p.base, p.since, p.doubling = cause, max(0.97*p.taken, minRate), now, doubleAfter
+	// At a slow service, 3% is less than the error of counting whole calls.
+	margin := max(0.03*p.taken, 0.3)
+	p.cause, p.base, p.since, p.doubling = cause, max(p.taken-margin, minRate), now, doubleAfter
 	if now.Sub(p.began) < time.Second {
 		p.doubling = doubleAfterBurst
 	}

@@ -109,7 +109,7 @@ func (r *Runner) send(ctx context.Context, job ModelJob, attempt registry.ModelC
 	case err != nil:
 		failure := r.logFailure(attempt, failureOf(err))
 		if !failure.Final {
-			watch.Failed(failure)
+			watch.Failed(failure, call.Suspect)
 		}
 		if len(reply.Content) == 0 && reply.Usage.OutputTokens == 0 {
 			// The provider has not said what arrived, and it is paid for all the same.
