@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -99,6 +100,9 @@ func maxCallsForAMessage(limits *Limits, failure *messages.Failure) int {
 	if failure.Kind == messages.FailureRateLimit {
 		others *= tries
 	}
+	if isBusy(failure) {
+		tries += busyRetries
+	}
 	return tries + others + summariserCalls
 }
 
@@ -141,7 +145,7 @@ func TestAnyHiddenRule(t *testing.T) {
 			worst = max(worst, model.calls/passes)
 			h.check(model.calls <= passes*maxCallsForAMessage(h.env.Limits, model.failure.Failure), fmt.Sprint("one message cost ", model.calls, " calls"))
 			if h.Last.Reason != messages.EndCompleted {
-				ended, _ := h.log[len(h.log)-1].Data.(*messages.TurnEnded)
+				ended, _ := h.log[h.Last.End-1].Data.(*messages.TurnEnded)
 				h.check(ended != nil && ended.Error != nil, "a turn fails without a reason")
 				return false
 			}
@@ -167,4 +171,21 @@ func TestAnyHiddenRule(t *testing.T) {
 		h.checkReplay()
 	})
 	t.Logf("the dearest message cost %d calls", worst)
+}
+
+func TestTwoMinutesWithoutRoomForARequestCostItNothing(t *testing.T) {
+	for _, busy := range []ModelFailed{fails(messages.FailureRateLimit, 429), fails(messages.FailureOverloaded, 529)} {
+		h := newRoot(t, "vision")
+		h.env.Jitter = 0.99
+		model := &ruledModel{images: []string{"large.png"}, failure: busy}
+		model.down = func() bool {
+			if h.env.Now.Sub(epoch) > 2*time.Minute {
+				model.images = nil
+			}
+			return false
+		}
+		h.prompt(messages.Queue, picture("large.png"), text("look"))
+		model.run(h)
+		h.check(h.Last.Reason == messages.EndCompleted && len(messages.ImagesOf(model.last.Messages[0].Content)) == 1, "the image is lost")
+	}
 }

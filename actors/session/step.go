@@ -53,7 +53,14 @@ type step struct {
 func (d *decision) beginStep(first bool) {
 	model, failure := d.model(d.Settings.Model)
 	// What is claimed together must reach the model together, beside a summary and its own reply.
-	d.session.Inbox.ClaimForStep(first, transcript.Window(model.ModelInfo)/2, transcript.Tokens)
+	// A step that begins anew, as after a wait, has messages already.
+	claimed := 0
+	for _, entry := range d.Transcript.Unseen() {
+		if entry.Seq > d.Last.Start {
+			claimed += transcript.Tokens(entry.Content)
+		}
+	}
+	d.session.Inbox.ClaimForStep(first, claimed, transcript.Window(model.ModelInfo)/2, transcript.Tokens)
 	if d.Draining {
 		return
 	}
@@ -144,6 +151,7 @@ func (s *step) attempt(d *decision) {
 		Stream:   &messages.AssistantDelta{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1},
 		Silent:   s.move.Action == diagnosis.Experiment,
 		Failures: s.failures, Admitted: s.admitted == s.model.Name, MustWait: s.diagnosis.Begun(),
+		Suspect: d.Turn.Failures >= suspectAfter || s.diagnosis.Begun(),
 		// What the step has learnt of its request is only in memory.
 		MayQueue: !s.resumed && !s.overflowed && !s.diagnosis.Begun(),
 	})
@@ -190,8 +198,10 @@ var (
 
 func (s *step) replied(d *decision, reply messages.ModelReply) {
 	blank := !transcript.SaysSomething(reply.Content)
+	// An experiment may ask nothing, so silence counts against it only if silence is what is diagnosed.
+	wantsWords := s.move.Action != diagnosis.Experiment || s.refusal.Kind == messages.FailureEmpty
 	switch {
-	case blank && !reply.Truncated && !s.mayEndInSilence(d):
+	case blank && !reply.Truncated && wantsWords && !s.mayEndInSilence(d):
 		s.logUsage(d, reply)
 		s.failed(d, emptyReply)
 	case s.move.Action == diagnosis.Experiment:

@@ -11,7 +11,19 @@ import (
 	"troupe/messages"
 )
 
-const maxBackoff = 30 * time.Second
+const (
+	maxBackoff = 30 * time.Second
+	// suspectAfter is how many failures of a step suggest that the fault is its own.
+	suspectAfter = 3
+	// busyRetries are added for a service that is short of capacity, since it turns large requests
+	// away while it answers small ones. With their backoff, they outlast a limit on tokens a minute.
+	busyRetries = 10
+)
+
+// isBusy reports whether a service says that it lacks capacity.
+func isBusy(failure *messages.Failure) bool {
+	return failure.Kind == messages.FailureRateLimit || failure.Kind == messages.FailureOverloaded
+}
 
 // backoff is the wait after a model call has failed so often in a row.
 func backoff(env Env, failure *messages.Failure, failures int) time.Duration {
@@ -57,6 +69,9 @@ func (s *step) modelIsWell(d *decision, chance float64) {
 	case !s.diagnosis.Begun():
 		// The log's count includes the failures from before the session last left memory.
 		failures = d.Turn.Failures
+		if isBusy(failure) {
+			tries += busyRetries
+		}
 	case failure.Kind == s.refusal.Kind && failure.Kind != messages.FailureRateLimit:
 		// The request has used up its retries on this very failure.
 		tries = 1

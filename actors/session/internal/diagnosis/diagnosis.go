@@ -69,7 +69,7 @@ type Diagnosis struct {
 // Begun reports whether the step has had a refusal.
 func (d *Diagnosis) Begun() bool { return d.stage != notBegun }
 
-// Begin takes the first refusal of a request, which has these optional parts.
+// Begin takes the first refusal of a request, which has these parts.
 func (d *Diagnosis) Begin(parts transcript.Parts) Move {
 	*d = Diagnosis{stage: newMessagesAlone, parts: parts}
 	if len(d.allBut(nil)) == 0 {
@@ -96,7 +96,8 @@ func (d *Diagnosis) Next(answered bool) Move {
 	}
 	if len(d.queue) > 0 {
 		d.experiments++
-		return Move{Experiment, d.allBut(d.queue[0])}
+		// Beside the new messages, a sound part could be refused for the size of both.
+		return Move{Experiment, append(d.allBut(d.queue[0]), d.parts.New...)}
 	}
 	if d.stage == searching {
 		d.stage, d.remaining = shrinking, d.smallerForms()

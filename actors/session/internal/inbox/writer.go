@@ -113,17 +113,19 @@ func (w *Writer) Claim(item messages.InboxItem) {
 }
 
 // ClaimForStep claims the steers in order and then, for a turn's first step, one follow-up.
-// It stops at a message that would take their sizes past room, unless that is the first.
-func (w *Writer) ClaimForStep(first bool, room int, size func([]messages.Block) int) {
+// claimed is the size of what the step has already. It stops at a message that would take
+// the sum past room, unless that is the step's first.
+func (w *Writer) ClaimForStep(first bool, claimed, room int, size func([]messages.Block) int) {
 	candidates := slices.Clone(w.Steers)
 	if first && len(w.FollowUps) > 0 {
 		candidates = append(candidates, w.FollowUps[0])
 	}
-	for i, item := range candidates {
-		room -= size(item.Content)
-		if room < 0 && i > 0 {
+	for _, item := range candidates {
+		more := size(item.Content)
+		if claimed > 0 && claimed+more > room {
 			return
 		}
+		claimed += more
 		w.Claim(item)
 	}
 }

@@ -43,16 +43,17 @@ func SetOf(parts []Part) map[Part]bool {
 	return set
 }
 
-// Parts is all that a request holds besides its system prompt and the text of the
-// open turn's new messages.
+// Parts is all that a request holds besides its system prompt.
 type Parts struct {
+	// New is the text of the open turn's new messages, which only an experiment does without.
+	New []Part
 	// NewImages and Unanswered are what no reply has followed yet.
 	NewImages, OldImages []Part
 	Unanswered, History  []Part
 	Tools                []Part
 }
 
-// Parts lists the request's optional parts. turnStart is the seq at which the open turn began.
+// Parts lists the request's parts. turnStart is the seq at which the open turn began.
 func (p *Projection) Parts(turnStart uint64) (parts Parts) {
 	for _, tool := range p.Request.Tools {
 		parts.Tools = append(parts.Tools, Part{Kind: Tool, Name: tool.Name})
@@ -67,6 +68,8 @@ func (p *Projection) Parts(turnStart uint64) (parts Parts) {
 			parts.History = append(parts.History, text)
 		case entry.Seq < turnStart:
 			parts.Unanswered = append(parts.Unanswered, text)
+		default:
+			parts.New = append(parts.New, text)
 		}
 		texts, images := &parts.History, &parts.OldImages
 		if i >= last {
