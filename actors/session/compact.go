@@ -14,6 +14,9 @@ import (
 
 const shuttingDown = "the host is shutting down; try again when it is back"
 
+// maxSummaryWait bounds a compaction's wait for a busy provider, which is spent in memory.
+const maxSummaryWait = 5 * time.Minute
+
 var compactCommand = messages.CommandInfo{Name: "compact", Description: "Replace the older history with a summary, in requests only"}
 
 // compaction makes the model calls that write a summary.
@@ -113,12 +116,17 @@ func (c *compaction) failed(d *decision, failure *messages.Failure) {
 	patient := d.Compaction.Trigger != transcript.ByThreshold
 	c.failures++
 	delay := backoff(d.Env, failure, c.failures)
+	retries, longest := d.Limits.MaxRetries, maxBackoff
+	if isBusy(failure) && d.Compaction.Trigger == transcript.ByOverflow && retries > 0 {
+		// The turn can't go on without the summary, and smaller pieces would make a poorer one.
+		retries, longest = retries+busyRetries, maxSummaryWait
+	}
 	// A piece may be too large whatever the provider calls that, if it has just refused the whole.
 	maybeTooMuch := isTooMuch(failure) || failure == cutSummary || d.Compaction.Trigger == transcript.ByOverflow && failure.Kind != messages.FailureBudget
 	switch {
 	case failure.Final:
 		c.giveUp(d, failure)
-	case patient && failure.Kind.Retryable() && c.failures <= d.Limits.MaxRetries && delay <= maxBackoff:
+	case patient && failure.Kind.Retryable() && c.failures <= retries && delay <= longest:
 		c.call(d, delay)
 	case maybeTooMuch && c.summariser.Shrink():
 		c.call(d, 0)

@@ -7,6 +7,7 @@ import (
 	"troupe/actors/session/internal/feature"
 	"troupe/actors/session/internal/inbox"
 	"troupe/actors/session/internal/settings"
+	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 )
 
@@ -115,10 +116,15 @@ func (d *decision) updateForCaller(request *messages.Update) *messages.Error {
 
 func (d *decision) Update(change messages.Payload) {
 	d.Emit(change)
-	if d.step != nil && d.step.checking && d.step.own != d.Settings.Model {
-		// The new model need not wait for news of the old one.
-		d.effect(Stop{d.step.job})
-		d.step = nil
+	if d.step != nil && d.step.own != d.Settings.Model {
+		// The new model need not wait for news of the old one, nor for a summary that the old one needed.
+		if d.step.checking {
+			d.effect(Stop{d.step.job})
+			d.step = nil
+		}
+		if d.compaction != nil && d.Compaction.Trigger != transcript.ByCommand {
+			d.compaction.abort(d, "the model was changed")
+		}
 	}
 	for _, f := range d.Features.All() {
 		f.OnUpdate(&d.session, change)
