@@ -26,7 +26,7 @@ func (s *step) refused(d *decision, failure *messages.Failure) {
 		return
 	}
 	if s.move.Action != diagnosis.Experiment {
-		d.logRetry(failure, 0)
+		d.logRetry(failure)
 	}
 	if first && isTooMuch(failure) && !s.overflowed {
 		s.window = failure.Window

@@ -112,7 +112,7 @@ var restarted = &messages.Failure{Kind: messages.FailureRestart, Message: "the s
 // retry event also keeps a session from calling its model while it can't commit.
 func (d *decision) resumeTurn() {
 	if d.Turn != nil && d.Turn.Wait == nil && len(d.Turn.Calls) == 0 && !d.Turn.Answered {
-		d.logRetry(restarted, 0)
+		d.logRetry(restarted)
 	}
 }
 

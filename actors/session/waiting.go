@@ -41,13 +41,13 @@ func (s *step) failed(d *decision, failure *messages.Failure) {
 	case failure.Final:
 		s.hopeless(d, failure)
 	case s.own != d.Settings.Model:
-		d.logRetry(failure, 0)
+		d.logRetry(failure)
 	case !failure.Kind.Retryable():
 		s.refused(d, failure)
 	case d.Limits.MaxRetries < 0:
 		d.failTurn(failure)
 	case d.Turn.Failures == 0 && s.fallbacks.next(d, s):
-		d.logRetry(failure, 0)
+		d.logRetry(failure)
 	default:
 		if d.Turn.Failures > 0 {
 			// One failure may be chance. After two, the model is checked before the request goes again.
@@ -141,8 +141,8 @@ func (s *step) hopeless(d *decision, failure *messages.Failure) {
 	}
 }
 
-func (d *decision) logRetry(failure *messages.Failure, delay time.Duration) {
-	d.Emit(d.retryEvent(failure, delay))
+func (d *decision) logRetry(failure *messages.Failure) {
+	d.Emit(d.retryEvent(failure, 0))
 }
 
 func (d *decision) retryEvent(failure *messages.Failure, delay time.Duration) *messages.StepRetried {
