@@ -132,3 +132,10 @@ func TestAwaitedCallTakesOnlyItsOwnAnswer(t *testing.T) {
 
 	assert.Contains(t, messages.TextOf(root.Transcript.Entries[1].Results[0].Content), "seven")
 }
+
+func TestCachedInputCountsTowardsTheBudgetAtATenth(t *testing.T) {
+	h := newRoot(t, "vision")
+	h.prompt(messages.Queue, text("hello"))
+	h.end(JobOf(h.jobs[0]), ModelReplied{Content: []messages.Block{text("ok")}, Usage: messages.Usage{InputTokens: 10_000, CachedTokens: 10_000, OutputTokens: 5}})
+	assert.Equal(t, int64(1000+5), h.Usage.Budgeted())
+}
