@@ -112,9 +112,9 @@ func (d document) paragraph(p *node) string {
 	return strings.Repeat("  ", depth) + label + text
 }
 
-// lineage returns a paragraph's style, and those that it is based on.
-func (d document) lineage(p *node) (styles []*node) {
-	for style := d.styles[p.value("pPr", "pStyle")]; style != nil && !slices.Contains(styles, style); style = d.styles[style.value("basedOn")] {
+// lineage returns a style, and those that it is based on.
+func (d document) lineage(id string) (styles []*node) {
+	for style := d.styles[id]; style != nil && !slices.Contains(styles, style); style = d.styles[style.value("basedOn")] {
 		styles = append(styles, style)
 	}
 	return styles
@@ -123,7 +123,7 @@ func (d document) lineage(p *node) (styles []*node) {
 // property returns a paragraph's own value for a property, or else its style's.
 func (d document) property(p *node, path ...string) string {
 	value := p.at("pPr").value(path...)
-	for _, style := range d.lineage(p) {
+	for _, style := range d.lineage(p.value("pPr", "pStyle")) {
 		value = cmp.Or(value, style.at("pPr").value(path...))
 	}
 	return value
@@ -135,7 +135,7 @@ func (d document) headingLevel(p *node) int {
 	if outline := d.property(p, "outlineLvl"); outline != "" {
 		return (number(outline, bodyText) + 1) % (bodyText + 1)
 	}
-	for _, style := range d.lineage(p) {
+	for _, style := range d.lineage(p.value("pPr", "pStyle")) {
 		name := strings.ToLower(style.value("name"))
 		if level, found := strings.CutPrefix(name, "heading "); found {
 			return number(level, bodyText)
@@ -156,7 +156,7 @@ func (d document) inline(n *node) string {
 	for _, child := range n.content() {
 		switch child.name {
 		case "t":
-			text.WriteString(child.text)
+			text.WriteString(inFont(d.format(n, "rFonts").attr("ascii"), child.text))
 		case "pPr", "rPr", "del", "moveFrom", "rt":
 		case "r":
 			text.WriteString(d.run(child))
@@ -172,8 +172,10 @@ func (d document) inline(n *node) string {
 			text.WriteString(pictureNote(child))
 		case "checkBox":
 			text.WriteString(checkBox(child))
-		case "num", "den", "sup", "sub":
-			text.WriteString(d.operand(child))
+		case "sym":
+			text.WriteString(insertedSymbol(child))
+		case "num", "den", "sup", "sub", "lim", "d", "rad", "nary", "mr", "eqArr":
+			text.WriteString(d.equation(child))
 		case "chart", "relIds":
 			text.WriteString(strings.Join(d.file.graphic(child, d.links), "\n"))
 		default:
@@ -183,31 +185,26 @@ func (d document) inline(n *node) string {
 	return text.String()
 }
 
-// run marks the formats that change what text means: 10⁶ is not 106, and what is struck out does not hold.
 func (d document) run(r *node) string {
 	text := d.inline(r)
-	struck := cmp.Or(r.at("rPr", "strike"), r.at("rPr", "dstrike"))
-	switch {
-	case strings.TrimSpace(text) == "" || strings.HasPrefix(text, "[^"):
-		return text
-	case struck != nil && isTrue(cmp.Or(struck.attr("val"), "on")):
-		return "~~" + text + "~~"
-	case r.value("rPr", "vertAlign") == "superscript":
-		return "^" + text + "^"
-	default:
+	// Word raises the marks of notes.
+	if strings.HasPrefix(text, "[^") {
 		return text
 	}
+	return marked(text, isOn(d.format(r, "strike")) || isOn(d.format(r, "dstrike")), d.format(r, "vertAlign").attr("val") == "superscript")
 }
 
-// operands holds what comes before each part of a fraction or a power in an equation.
-var operands = map[string]string{"num": "", "den": "/", "sup": "^", "sub": "_"}
-
-func (d document) operand(n *node) string {
-	if text := d.inline(n); text != "" {
-		return operands[n.name] + "(" + text + ")"
+// format returns a run's own property, or else its style's.
+func (d document) format(r *node, name string) *node {
+	property := r.at("rPr", name)
+	for _, style := range d.lineage(r.value("rPr", "rStyle")) {
+		property = cmp.Or(property, style.at("rPr", name))
 	}
-	return ""
+	return property
 }
+
+// isOn reads a switch, which is on if it has no value.
+func isOn(n *node) bool { return n != nil && isTrue(cmp.Or(n.attr("val"), "on")) }
 
 // drawingNote is empty for a drawing that is only a line or a box.
 func drawingNote(drawing *node) string {
@@ -218,7 +215,7 @@ func drawingNote(drawing *node) string {
 }
 
 func checkBox(n *node) string {
-	if state := cmp.Or(n.at("checked"), n.at("default")); state != nil && isTrue(cmp.Or(state.attr("val"), "on")) {
+	if isOn(cmp.Or(n.at("checked"), n.at("default"))) {
 		return "☒"
 	}
 	return "☐"

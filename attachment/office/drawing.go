@@ -83,7 +83,11 @@ func paragraphs(n *node, from links) (lines []string) {
 			if run.name == "br" {
 				line.WriteString("\n")
 			}
-			text := run.joined("t", "")
+			format := run.at("rPr")
+			// A baseline is in thousandths of a percent, or in the strict format a percentage.
+			raised := number(strings.TrimSuffix(format.attr("baseline"), "%"), 1) > 0
+			text := inFont(format.at("latin").attr("typeface"), run.joined("t", ""))
+			text = marked(text, cmp.Or(format.attr("strike"), "noStrike") != "noStrike", raised)
 			if click := run.at("rPr", "hlinkClick"); click != nil {
 				text = linked(text, from.byID(click.linkID()))
 			}

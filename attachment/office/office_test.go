@@ -3,6 +3,7 @@ package office
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -63,6 +64,28 @@ func TestADocumentReadsAsItIsShown(t *testing.T) {
 		"| a\\|b |  | c<br>d |\n| --- | --- | --- |\n|  | e |  |\n\n[^footnote2]: In euros.\n", textOf(t, file))
 }
 
+func TestNotationKeepsItsMeaning(t *testing.T) {
+	run := func(text string) string { return "<r><t>" + text + "</t></r>" }
+	for markup, want := range map[string]string{
+		`<r><sym font="Symbol" char="F0A3"/><t>5</t><sym font="Symbol" char="F06D"/><t>g</t></r>`:               "≤5μg",
+		`<r><sym font="Wingdings" char="F0FE"/><sym font="Webdings" char="F061"/></r>`:                          "☑[symbol 61 of the font Webdings]",
+		`<r><rPr><rFonts ascii="Symbol"/></rPr><t>5 m</t></r>` + run("g"):                                       "5 μg",
+		run("10") + `<r><rPr><rStyle val="Up"/></rPr><t>6</t></r>`:                                              "10^6^",
+		"<rad><deg>" + run("3") + "</deg><e>" + run("8") + "</e></rad><rad><deg/><e>" + run("2") + "</e></rad>": "root(3)(8)√(2)",
+		"<d><e>" + run("a+b") + "</e></d>" + run("c"):                                                           "(a+b)c",
+		`<nary><naryPr><chr val="∑"/></naryPr><sub>` + run("i") + "</sub><e>" + run("x") + "</e></nary>":        "∑_(i)x",
+		"<m><mr><e>" + run("1") + "</e><e>" + run("2") + "</e></mr></m>":                                        "[1, 2]",
+	} {
+		const styles = `<styles><style styleId="Up"><rPr><vertAlign val="superscript"/></rPr></style></styles>`
+		assert.Equal(t, want+"\n", textOf(t, filetest.DOCX("<p>"+markup+"</p>", map[string]string{"styles": styles})))
+	}
+	shape := "<sp><txBody><p>" + run("10") + `<r><rPr baseline="30000"/><t>6</t></r><r><rPr strike="sngStrike"/><t>old</t></r></p></txBody></sp>`
+	assert.Contains(t, textOf(t, deck(shape, "")), "10^6^~~old~~")
+	for font, table := range symbolFonts {
+		assert.Equal(t, utf8.RuneCountInString(table[0]), utf8.RuneCountInString(table[1]), font)
+	}
+}
+
 const slideShapes = `<sp><txBody><p><r><t>Body</t></r><br/><r><t>more</t></r></p></txBody></sp>` +
 	`<sp><nvSpPr><nvPr><ph type="title"/></nvPr></nvSpPr><txBody><p><r><t>Title</t></r></p></txBody></sp>` +
 	`<graphicFrame><chart ` + linkSpace + ` r:id="chart"/></graphicFrame>`
@@ -114,14 +137,48 @@ func TestCellsReadAsTheyAreShown(t *testing.T) {
 	}
 }
 
-func workbook(properties, sheet string) []byte {
-	return filetest.Zip(map[string]string{
+func TestNoFormatMakesANumberPassForAnother(t *testing.T) {
+	for _, c := range []struct {
+		value        float64
+		format, want string
+	}{
+		{-1234.5, "#,##0.00;[Red]#,##0.00", "-1,234.50"},
+		{-1234.5, `"$"#,##0.00_);[Red]"$"#,##0.00_)`, "-$1,234.50"},
+		{-1234.5, "#,##0.00;[Red](#,##0.00)", "(1,234.50)"},
+		{-7, "0;[Red]-0", "-7"},
+		{500, `[>=1000]0,"K";0`, "500"},
+		{42, ";;;", "42"},
+		{12.5, `General" m"`, "12.5 m"},
+		{12, `General" m"`, "12 m"},
+		{4006381333931, "General", "4006381333931"},
+	} {
+		book := excelize.NewFile()
+		style, err := book.NewStyle(&excelize.Style{CustomNumFmt: &c.format})
+		var file bytes.Buffer
+		require.NoError(t, errors.Join(err, book.SetCellValue("Sheet1", "A1", c.value), book.SetCellStyle("Sheet1", "A1", "A1", style), book.Write(&file)))
+		assert.Regexp(t, `\| 1 \| `+regexp.QuoteMeta(c.want)+` +\|`, textOf(t, file.Bytes()), c.format)
+	}
+}
+
+func TestStringsAndStylesAreFoundUnderAnyName(t *testing.T) {
+	const space = ` xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">`
+	parts := workbookParts("", `<sheetData><row><c t="s"><v>0</v></c><c s="1"><v>45323</v></c></row></sheetData>`)
+	parts["xl/_rels/workbook.xml.rels"] = filetest.Links("worksheet", "worksheets/sheet1.xml", "sharedStrings", "a.xml", "styles", "b.xml")
+	parts["xl/a.xml"] = "<sst" + space + "<si><t>Due</t></si></sst>"
+	parts["xl/b.xml"] = "<styleSheet" + space + `<cellXfs><xf/><xf numFmtId="14"/></cellXfs></styleSheet>`
+	assert.Contains(t, textOf(t, filetest.Zip(parts)), "| 1 | Due | 2024-02-01 |")
+}
+
+func workbook(properties, sheet string) []byte { return filetest.Zip(workbookParts(properties, sheet)) }
+
+func workbookParts(properties, sheet string) map[string]string {
+	return map[string]string{
 		"_rels/.rels": filetest.Links("officeDocument", "xl/workbook.xml"),
 		"xl/workbook.xml": `<workbook xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main" ` + linkSpace +
 			`><sheets><sheet name="Costs" sheetId="1" r:id="worksheet"/></sheets>` + properties + "</workbook>",
 		"xl/_rels/workbook.xml.rels": filetest.Links("worksheet", "worksheets/sheet1.xml"),
 		"xl/worksheets/sheet1.xml":   "<worksheet>" + sheet + "</worksheet>",
-	})
+	}
 }
 
 const costs = `<cols><col min="2" max="2" hidden="1"/></cols><sheetData><row r="2"><c r="B2"><v>5</v></c><c r="C2"><f>B2*2</f><v>0</v></c></row>` +
@@ -140,6 +197,7 @@ func TestDamageIsNeverTakenForTheEnd(t *testing.T) {
 		"a cut document":    filetest.DOCX("<p><r>", nil),
 		"a cut sheet":       workbook("", `<sheetData><row r="1"><c><v>1</v></c></row><row r="2"><c>`),
 		"rows out of order": workbook("", `<sheetData><row r="2"/><row r="1"><c><v>1</v></c></row></sheetData>`),
+		"a missing string":  workbook("", `<sheetData><row><c t="s"><v>0</v></c></row></sheetData>`),
 		"a damaged chart":   deck(slideShapes, "<chartSpace>"),
 	} {
 		_, err := read(request(file))

@@ -24,6 +24,8 @@ type sheet struct {
 	merged        []string
 	// corrected holds, by row and column, the text of the cells that the library would get wrong.
 	corrected map[int]map[int]string
+	// sharedStrings is how many of the workbook's strings the cells need. The library takes a missing one for an empty cell.
+	sharedStrings int
 
 	quirks
 	row, column int
@@ -36,21 +38,23 @@ type quirks struct {
 	// durations holds the styles that show elapsed time, if dates count from 1904. The library
 	// adds four years to those, and timesheets use that setting because it allows negative times.
 	durations map[string]bool
+	// formatted holds the styles that have a number format other than General.
+	formatted map[string]bool
 }
 
 var elapsedTime = regexp.MustCompile(`(?i)\[(h+|m+|s+)\]`)
 
 func quirksOf(workbook, styles *node) quirks {
-	q := quirks{stale: isTrue(workbook.at("calcPr").attr("fullCalcOnLoad")), durations: map[string]bool{}}
-	if !isTrue(workbook.at("workbookPr").attr("date1904")) {
-		return q
-	}
-	elapsed := map[string]bool{"46": true} // The built-in [h]:mm:ss.
+	q := quirks{stale: isTrue(workbook.at("calcPr").attr("fullCalcOnLoad")), durations: map[string]bool{}, formatted: map[string]bool{}}
+	codes := map[string]string{"": "General", "0": "General", "46": "[h]:mm:ss"}
 	for _, format := range styles.at("numFmts").named("numFmt") {
-		elapsed[format.attr("numFmtId")] = elapsedTime.MatchString(format.attr("formatCode"))
+		codes[format.attr("numFmtId")] = format.attr("formatCode")
 	}
+	from1904 := isTrue(workbook.at("workbookPr").attr("date1904"))
 	for i, style := range styles.at("cellXfs").named("xf") {
-		q.durations[strconv.Itoa(i)] = elapsed[style.attr("numFmtId")]
+		code := codes[style.attr("numFmtId")]
+		q.durations[strconv.Itoa(i)] = from1904 && elapsedTime.MatchString(code)
+		q.formatted[strconv.Itoa(i)] = !strings.EqualFold(code, "General")
 	}
 	return q
 }
@@ -125,7 +129,11 @@ func (s *sheet) cell(decoder *xml.Decoder, start xml.StartElement) (err error) {
 	if c != (cell{}) {
 		s.columns = max(s.columns, column)
 	}
-	if text := s.correct(c, attr(start.Attr, "t"), attr(start.Attr, "s")); text != "" {
+	kind := attr(start.Attr, "t")
+	if kind == "s" && c.Value != nil && *c.Value != "" {
+		s.sharedStrings = max(s.sharedStrings, number(strings.TrimSpace(*c.Value), maxUnpacked)+1)
+	}
+	if text := s.correct(c, kind, attr(start.Attr, "s")); text != "" {
 		if s.corrected[s.row] == nil {
 			s.corrected[s.row] = map[int]string{}
 		}
@@ -142,13 +150,21 @@ func (q quirks) correct(c cell, kind, style string) string {
 	if c.Formula != nil && c.Inline == nil && lacksResult {
 		return "=" + cmp.Or(strings.TrimPrefix(*c.Formula, "="), "…") + " (not calculated)"
 	}
-	if !q.durations[style] || cmp.Or(kind, "n") != "n" {
+	amount, err := strconv.ParseFloat(value, 64)
+	switch size := math.Abs(amount); {
+	case err != nil || cmp.Or(kind, "n") != "n":
+		return ""
+	case q.durations[style]:
+		return duration(amount)
+	case !q.formatted[style] && size >= 1e10 && size < 1e21:
+		// General would round a bar code or an account's number to 1.23456789E+11.
+		return strconv.FormatFloat(amount, 'f', -1, 64)
+	default:
 		return ""
 	}
-	days, err := strconv.ParseFloat(value, 64)
-	if err != nil {
-		return ""
-	}
+}
+
+func duration(days float64) string {
 	sign, seconds := "", int64(math.Round(math.Abs(days)*24*60*60))
 	if days < 0 {
 		sign = "-"

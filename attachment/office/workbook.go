@@ -3,6 +3,7 @@ package office
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -26,6 +27,7 @@ func writeWorkbook(out *decode.Writer, file *archive, name string, workbook *nod
 	}
 	defer book.Close()
 	parts := file.links(name)
+	prepareBook(book, parts)
 	q := quirksOf(workbook, file.optional(parts.first("styles")))
 	for _, entry := range workbook.at("sheets").named("sheet") {
 		title, part := entry.attr("name"), parts.byID(entry.linkID())
@@ -47,6 +49,22 @@ func writeWorkbook(out *decode.Writer, file *archive, name string, workbook *nod
 		}
 	}
 	return nil
+}
+
+// prepareBook shows the library the parts that it looks for only under their usual names, and mends the number formats.
+func prepareBook(book *excelize.File, parts links) {
+	for _, kind := range []string{"sharedStrings", "styles"} {
+		if data, found := book.Pkg.Load(parts.first(kind)); found {
+			book.Pkg.Store("xl/"+kind+".xml", data)
+		}
+	}
+	book.Styles = nil
+	_, _ = book.GetStyle(0) // This reads the styles again. A workbook may have none, and quirksOf has found any damage.
+	if book.Styles.NumFmts != nil {
+		for _, format := range book.Styles.NumFmts.NumFmt {
+			format.FormatCode = truthful(format.FormatCode)
+		}
+	}
 }
 
 func (s *sheet) write(out *decode.Writer, book *excelize.File, name string) error {
@@ -75,6 +93,9 @@ func (s *sheet) write(out *decode.Writer, book *excelize.File, name string) erro
 		if cmp.Or(cells...) != "" {
 			out.Line(tableRow(slices.Insert(cells, 0, label)))
 		}
+	}
+	if s.sharedStrings > 0 && (book.SharedStrings == nil || len(book.SharedStrings.SI) < s.sharedStrings) && out.Err() == nil {
+		return errors.New("the text of some cells is missing")
 	}
 	if len(s.merged) > 0 {
 		out.Line("[Merged cells: " + strings.Join(s.merged, ", ") + "]")
