@@ -15,14 +15,16 @@ import (
 // before it. The rest of its line, if there is any, says why the child could not confine itself.
 const greeting = "troupe decoder ready:"
 
-// keptMemory is what a child may hold on to between requests.
+// keptMemory is how much a child may have grown since it was ready, and still wait for another request.
 const keptMemory = 128 << 20
 
-// response answers a [Request] with one of its fields.
+// response answers a [Request] with one of its first three fields.
 type response struct {
 	Result  *Result
 	Refusal *Refusal
 	Damage  string
+	// Spent asks the host to stop the child, which gives its memory back at once.
+	Spent bool
 }
 
 // requestHeader is a request without its file, which follows as it is. Encoding the
@@ -70,6 +72,7 @@ func serve(decoder Decoder) error {
 	if _, err := fmt.Fprintln(out, greeting+problem); err != nil {
 		return err
 	}
+	ready := heldMemory()
 	for in := bufio.NewReader(os.Stdin); ; {
 		request, err := readRequest(in)
 		switch {
@@ -79,7 +82,7 @@ func serve(decoder Decoder) error {
 			return err
 		}
 		answer := respond(decoder, request)
-		releaseMemory() // The host may start other work as soon as it has the answer.
+		answer.Spent = heldMemory() > ready+keptMemory
 		if err := gob.NewEncoder(out).Encode(answer); err != nil {
 			return err
 		}
@@ -98,10 +101,8 @@ func respond(decoder Decoder, request *Request) response {
 	return response{Result: result}
 }
 
-func releaseMemory() {
+func heldMemory() uint64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
-	if samples[0].Value.Uint64()-samples[1].Value.Uint64() > keptMemory {
-		debug.FreeOSMemory()
-	}
+	return samples[0].Value.Uint64() - samples[1].Value.Uint64()
 }

@@ -89,7 +89,11 @@ func (p *Pool) ask(ctx context.Context, c *child, request *Request) (*Result, er
 	if err != nil {
 		return nil, err
 	}
-	p.put(c)
+	if answer.Spent {
+		c.stop()
+	} else {
+		p.put(c)
+	}
 	switch {
 	case answer.Refusal != nil:
 		return nil, answer.Refusal

@@ -46,6 +46,8 @@ func obey(request *Request) (*Result, error) {
 		}
 		time.Sleep(time.Hour)
 		runtime.KeepAlive(kept)
+	case "litter":
+		runtime.KeepAlive(make([]byte, keptMemory+16<<20))
 	case "open":
 		_, err = os.ReadFile(argument)
 	case "dial":
@@ -104,6 +106,12 @@ func TestADecoderIsKeptUntilItIsIdle(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, first, second)
 	ends(t, second)
+}
+
+func TestADecoderThatHasGrownIsNotKept(t *testing.T) {
+	pid, err := order(t.Context(), newPool(t), "litter")
+	require.NoError(t, err)
+	ends(t, pid)
 }
 
 func TestADecoderThatDiedWhileIdleCostsNoRequest(t *testing.T) {

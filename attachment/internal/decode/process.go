@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -56,14 +57,11 @@ func startChild(ctx context.Context, decoder string) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := command.Start(); err != nil {
+	c.stop, err = launch(command)
+	if err != nil {
 		return nil, err
 	}
 	c.out = bufio.NewReader(out)
-	c.stop = sync.OnceFunc(func() {
-		_ = command.Process.Kill()
-		_ = command.Wait()
-	})
 	defer context.AfterFunc(ctx, c.stop)()
 	for ready := false; !ready; {
 		line, err := c.out.ReadString('\n')
@@ -73,6 +71,28 @@ func startChild(ctx context.Context, decoder string) (*child, error) {
 		_, c.unconfined, ready = strings.Cut(strings.TrimSpace(line), greeting)
 	}
 	return c, nil
+}
+
+// launch starts a process from a thread that lasts until stop. Linux kills the child when
+// that thread ends, and any other goroutine of the program could lock it and so end it.
+func launch(command *exec.Cmd) (stop func(), _ error) {
+	// What the program's init functions start in the child may keep its standard error open.
+	command.WaitDelay = time.Second
+	started, stopped := make(chan error), make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := command.Start()
+		started <- err
+		if err == nil {
+			<-stopped
+		}
+	}()
+	return sync.OnceFunc(func() {
+		_ = command.Process.Kill()
+		_ = command.Wait()
+		close(stopped)
+	}), <-started
 }
 
 func environment(decoder string) []string {
