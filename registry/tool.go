@@ -115,8 +115,9 @@ func CheckArguments(schema json.RawMessage, arguments []byte) error {
 // Arguments is the schema of a tool whose arguments are the struct T. Fields
 // without omitempty or omitzero are required, and a jsonschema tag describes one.
 type Arguments[T any] struct {
-	Schema  json.RawMessage
-	checker toolschema.Checker
+	Schema json.RawMessage
+	// nullable is what arguments are checked against. It is compiled at the first call, not at the program's start.
+	nullable json.RawMessage
 }
 
 // ArgumentsFor derives the schema of T.
@@ -129,10 +130,7 @@ func ArgumentsFor[T any]() (Arguments[T], error) {
 		schema.Properties = map[string]*jsonschema.Schema{}
 	}
 	var arguments Arguments[T]
-	nullable, err := json.Marshal(schema)
-	if err == nil {
-		arguments.checker, err = toolschema.NewChecker(nullable)
-	}
+	arguments.nullable, err = json.Marshal(schema)
 	if err == nil {
 		hideNull(schema)
 		arguments.Schema, err = json.Marshal(schema)
@@ -160,11 +158,10 @@ func hideNull(schema *jsonschema.Schema) {
 // absent, since many models write it so. Its errors wrap [ErrArguments].
 func (a Arguments[T]) Decode(text []byte) (T, error) {
 	var typed T
-	err := a.checker.Check(text)
-	if err == nil {
-		err = json.Unmarshal(text, &typed)
+	if err := CheckArguments(a.nullable, text); err != nil {
+		return typed, err
 	}
-	if err != nil {
+	if err := json.Unmarshal(text, &typed); err != nil {
 		return typed, fmt.Errorf("%w: %w", ErrArguments, err)
 	}
 	return typed, nil
