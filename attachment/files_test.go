@@ -60,6 +60,7 @@ func TestTextIsReadByItsMarkOrCharsetAndNeverByAGuess(t *testing.T) {
 		"application/vnd.ms-excel":     in(unicode.UTF8BOM),
 		"text/plain; charset=utf-8":    in(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
 		"text/csv":                     in(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
+		"text/csv; charset=US-ASCII":   []byte(text),
 		"text/csv; charset=cp1252":     in(charmap.Windows1252),
 		`text/csv; Charset="UTF-16LE"`: unmarked,
 	} {
@@ -83,6 +84,11 @@ func TestTextIsReadByItsMarkOrCharsetAndNeverByAGuess(t *testing.T) {
 		refusal := assertRefusal(t, err, messages.SessionAttachmentInvalid, messages.UnknownTextEncoding)
 		assert.Contains(t, refusal.Message, "save it as UTF-8")
 	}
+}
+
+func TestTextThatMentionsPDFsSignatureIsText(t *testing.T) {
+	const text = "A file begins with\n%PDF-1.4\nand ends with\n%%EOF\n"
+	assert.Equal(t, text, mustAdmit(t, start(t, Config{}), []byte(text)).Text)
 }
 
 func TestABadFileRefusesItsWholeMessage(t *testing.T) {

@@ -67,7 +67,7 @@ func sniff(data []byte, mayBeText bool, declared string) format {
 	mediaType, charset := parseMediaType(declared)
 	detected := mimetype.Detect(head)
 	switch {
-	case detected.Is(pdfFormat.MediaType) && (mediaType != textFormat.MediaType || charset == ""):
+	case detected.Is(pdfFormat.MediaType) && (mediaType != textFormat.MediaType || charset == "") && (!mayBeText || !onlyMentionsPDF(data)):
 		return pdfFormat
 	case mayBeText && (!bytes.Contains(head, []byte{0}) || hasUTF16Mark(head)):
 		return textFormat
@@ -92,6 +92,11 @@ func sniff(data []byte, mayBeText bool, declared string) format {
 	}
 }
 
+// onlyMentionsPDF reports text that has PDF's signature after its start, where readers accept it too.
+func onlyMentionsPDF(data []byte) bool {
+	return !bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("%PDF-")) && firstUnreadable(data, false) < 0
+}
+
 // isWideLatin reports whether zero bytes are all that keeps head from looking like text.
 // It only chooses the wording of a refusal.
 func isWideLatin(head []byte) bool {
@@ -101,6 +106,10 @@ func isWideLatin(head []byte) bool {
 // parseMediaType returns what it can read of a media type.
 func parseMediaType(declared string) (mediaType, charset string) {
 	mediaType, parameters, _ := mime.ParseMediaType(declared)
+	// The web's table reads this label as windows-1252, which would garble the UTF-8 that it is often put on.
+	if strings.TrimPrefix(strings.ToLower(parameters["charset"]), "us-") == "ascii" {
+		return mediaType, "utf-8"
+	}
 	return mediaType, parameters["charset"]
 }
 

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/kballard/go-shellquote"
@@ -21,7 +22,7 @@ import (
 
 // Attachments names the files to send with a message.
 type Attachments struct {
-	// Images must be images. Files may be anything, and Charset is the encoding of those that are text.
+	// Images must be images. Files may be anything, and Charset is the encoding of text that is not UTF-8.
 	Images, Files []string
 	Charset       string
 }
@@ -39,7 +40,6 @@ func (a Attachments) addTo(attached []messages.Part, limits messages.Limits) ([]
 		most, largest := limits.Images.MaxImages, limits.Images.MaxImageBytes
 		if i >= len(a.Images) && !hasExtension(path, pictureExtensions) && limits.Files != nil {
 			part.Type, most, largest = messages.BlockFile, limits.Files.MaxFiles, limits.Files.MaxFileBytes
-			part.MediaType = withCharset(part.MediaType, a.Charset)
 		}
 		if len(ofType(all, part.Type)) >= most {
 			return attached, fmt.Errorf("a message can hold only %d %ss", most, part.Type)
@@ -48,6 +48,9 @@ func (a Attachments) addTo(attached []messages.Part, limits messages.Limits) ([]
 		if err != nil {
 			return attached, err
 		}
+		if part.Type == messages.BlockFile {
+			part.MediaType = withCharset(part.MediaType, a.Charset, data)
+		}
 		part.Data = base64.StdEncoding.EncodeToString(data)
 		all = append(all, part)
 	}
@@ -55,12 +58,17 @@ func (a Attachments) addTo(attached []messages.Part, limits messages.Limits) ([]
 }
 
 // withCharset replaces the charset that the system's table gives every kind of text.
-func withCharset(mediaType, charset string) string {
+func withCharset(mediaType, charset string, data []byte) string {
 	mediaType, _, _ = strings.Cut(mediaType, ";")
-	if charset == "" {
+	if charset == "" || isEvidentUTF8(data) {
 		return mediaType
 	}
 	return mime.FormatMediaType(cmp.Or(mediaType, "application/octet-stream"), map[string]string{"charset": charset})
+}
+
+// isEvidentUTF8 is false for ASCII, since UTF-16 and ISO-2022 can look like that.
+func isEvidentUTF8(data []byte) bool {
+	return utf8.Valid(data) && utf8.RuneCount(data) < len(data) && !slices.Contains(data, 0)
 }
 
 // ofType returns the parts of one type as uploads. The result is never nil.
