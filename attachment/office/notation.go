@@ -70,9 +70,9 @@ var operands = map[string]string{"num": "", "den": "/", "sup": "^", "sub": "_", 
 
 // equation writes a part of an equation on one line, with the signs that Word only draws.
 func (d document) equation(n *node) string {
-	each := func(name, separator string) string {
+	elements := func(separator string) string {
 		var texts []string
-		for _, child := range n.named(name) {
+		for _, child := range n.named("e") {
 			texts = append(texts, d.inline(child))
 		}
 		return strings.Join(texts, separator)
@@ -85,15 +85,15 @@ func (d document) equation(n *node) string {
 	}
 	switch n.name {
 	case "d":
-		return sign("(", "dPr", "begChr") + each("e", sign("|", "dPr", "sepChr")) + sign(")", "dPr", "endChr")
+		return sign("(", "dPr", "begChr") + elements(sign("|", "dPr", "sepChr")) + sign(")", "dPr", "endChr")
 	case "rad":
-		return cmp.Or(d.equation(cmp.Or(n.at("deg"), new(node))), "√") + "(" + each("e", "") + ")"
+		return cmp.Or(d.equation(cmp.Or(n.at("deg"), new(node))), "√") + "(" + elements("") + ")"
 	case "nary":
 		return sign("∫", "naryPr", "chr") + d.inline(n)
 	case "mr":
-		return "[" + each("e", ", ") + "]"
+		return "[" + elements(", ") + "]"
 	case "eqArr":
-		return each("e", "; ")
+		return elements("; ")
 	}
 	if text := d.inline(n); text != "" {
 		return operands[n.name] + "(" + text + ")"
