@@ -26,9 +26,11 @@ import (
 // Config is what sessions run on. Only Cluster, Attachments and Hooks may be left out.
 type Config struct {
 	// Cluster routes between the nodes that share the store.
-	Cluster     routing.Cluster
-	System      *actor.ActorSystem
-	Supervisor  Supervisor
+	Cluster    routing.Cluster
+	System     *actor.ActorSystem
+	Supervisor Supervisor
+	// Go runs a background task, whose context ends when the host begins to close.
+	Go          func(task func(context.Context))
 	Store       store.Store
 	Registry    *registry.Registry
 	Agents      *agents.Directory
@@ -54,8 +56,6 @@ type Supervisor interface {
 	Crashed(key messages.Key) bool
 	// Wake has a session take up its unfinished work, wherever it now lives.
 	Wake(key messages.Key)
-	// Go runs a background task, whose context ends when the host begins to close.
-	Go(task func(context.Context))
 }
 
 // Node joins the parts that the session actors of one process share.
@@ -89,7 +89,7 @@ func New(config Config) *Node {
 	n.runner = runner.New(runner.Config{
 		Router: n.Router, Catalog: n.Catalog, Attachments: config.Attachments, Metrics: config.Metrics, Log: config.Log,
 		Hooks: config.Hooks, TokenBudget: config.Limits.TokenBudget, MaxModelCalls: config.MaxModelCalls,
-		Registry: config.Registry, Go: config.Supervisor.Go, RetryDelay: config.Limits.RetryDelay,
+		Registry: config.Registry, Go: config.Go, RetryDelay: config.Limits.RetryDelay,
 	})
 	// Prometheus sees no change in a series that first appears at 1.
 	for _, model := range config.Registry.Offer(messages.Operator).Models() {

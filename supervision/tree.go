@@ -30,12 +30,12 @@ type Tree struct {
 }
 
 // Start builds the tree, and begins to resume the sessions that have unfinished
-// work. It fills in the System, Supervisor and Attachments of config. With images
+// work. It fills in the System, Supervisor, Go and Attachments of config. With images
 // nil the host stores none, and with retention 0 it keeps sessions for ever.
 func Start(config actors.Config, images *attachment.Config, retention time.Duration) (*Tree, error) {
 	t := &Tree{}
 	t.policy = newPolicy(config.Metrics, config.Log, t.wakeAfter)
-	config.System, config.Supervisor = actors.NewSystem(config.Log), &supervisor{t.policy, t.spawn}
+	config.System, config.Supervisor, config.Go = actors.NewSystem(config.Log), t.policy, t.spawn
 	if images != nil {
 		var err error
 		config.Attachments, err = attachment.New(config.System.Root, *images)
@@ -65,14 +65,6 @@ func Start(config actors.Config, images *attachment.Config, retention time.Durat
 	}
 	return t, nil
 }
-
-// supervisor is the tree as its actors see it.
-type supervisor struct {
-	*policy
-	spawn func(func(context.Context))
-}
-
-func (s *supervisor) Go(task func(context.Context)) { s.spawn(task) }
 
 // spawn runs a background task, whose context ends when the tree begins to close.
 func (t *Tree) spawn(task func(context.Context)) {

@@ -216,7 +216,9 @@ func checkOversizedMessage(t *testing.T, s *harness.Session, size int) {
 // The config names no window, so only the server's own refusal can start a compaction.
 func TestOverflowOnLlamaServer(t *testing.T) {
 	t.Parallel()
-	h := harness.Start(t, `default_model = "tiny"`, llamatest.Start(t, 1, 2048).TOML("tiny", mock.OpenAI))
+	h := harness.Start(t, `default_model = "tiny"`, llamatest.Start(t, 1, 2048).TOML("tiny", mock.OpenAI),
+		// Left alone, the random model never ends a reply, and a summary that is cut off replaces nothing.
+		"[models.tiny.extra_body]", `grammar = "root ::= [a-z]{16}"`)
 	s := h.NewSession(messages.CreateRequest{AllowedTools: &[]string{}})
 	for i := range 8 {
 		require.Nil(t, s.Ask(harness.Text(strings.Repeat("word ", 60))).Error, "turn %d", i+1)
