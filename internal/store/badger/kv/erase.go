@@ -7,6 +7,8 @@ import (
 	"math"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"troupe/internal/store"
 )
 
 // Drop rewrites the tables that hold keys under the prefixes, and so frees their
@@ -89,8 +91,11 @@ func (db *DB) hasTrace(prefix []byte) (found bool, err error) {
 }
 
 // Flatten removes from the files every value that has been deleted or replaced.
-// It may rewrite the whole database, so it is for a time when nothing else uses it.
+// It rewrites the whole database, so it is for a time when nothing else uses it.
 func (db *DB) Flatten() error {
+	if err := db.touchTables(); err != nil {
+		return err
+	}
 	// A drop moves the write-ahead log and level 0 down, which Badger's Flatten may leave.
 	if err := db.Drop([][]byte{[]byte("\x00none")}); err != nil {
 		return err
@@ -101,6 +106,29 @@ func (db *DB) Flatten() error {
 		}
 		return nil
 	})
+}
+
+// touchTables writes the first key of each table again, as it is. Badger rewrites a
+// table of the last level only when a newer entry comes down into its range, and one
+// that was made during a read, or just after a start, still holds what was deleted.
+func (db *DB) touchTables() error {
+	footprint, err := db.Footprint()
+	if err != nil {
+		return err
+	}
+	for _, t := range footprint.tables {
+		entry, err := db.viewAt(db.written).entry(t.span.From)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		entry.Key = t.span.From
+		tx := db.Begin(1)
+		tx.add(write{Entry: entry, deleted: err != nil})
+		if err := db.Commit(tx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Footprint adds up the tables that a drop of some prefixes would rewrite. It leaves
