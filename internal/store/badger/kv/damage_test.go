@@ -2,10 +2,13 @@ package kv
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -237,8 +240,6 @@ func TestDamageToTheLogIsRefused(t *testing.T) {
 		"a flip in the header": func(t *testing.T, log string) { harm.Flip(t, log, 3, 0) },
 		"a lost sector":        func(t *testing.T, log string) { harm.Zero(t, log, at(t, log, 50)/512*512, 512) },
 		"cut short":            func(t *testing.T, log string) { require.NoError(t, os.Truncate(log, at(t, log, 99))) },
-		"emptied":              func(t *testing.T, log string) { require.NoError(t, os.Truncate(log, 0)) },
-		"removed":              func(t *testing.T, log string) { require.NoError(t, os.Remove(log)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, log := killed(t)
@@ -248,6 +249,68 @@ func TestDamageToTheLogIsRefused(t *testing.T) {
 			refused(t, dir, walExt)
 		})
 	}
+}
+
+func TestOnlyAMarkTellsALostLogFromAFlushedOne(t *testing.T) {
+	for name, lose := range map[string]func(string) error{
+		"emptied": func(log string) error { return os.Truncate(log, 0) },
+		"removed": os.Remove,
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, log := killed(t)
+			require.NoError(t, lose(log))
+			refused(t, dir, walExt)
+
+			// Badger closes its value log last, so this is what a kill just before that leaves.
+			dir = twoTables(t)
+			unmark(t, dir)
+			require.NoError(t, os.Truncate(glob(t, dir, "*.vlog")[0], 2<<20))
+			log = filepath.Join(dir, filepath.Base(log))
+			require.NoError(t, os.WriteFile(log, nil, 0o600))
+			require.NoError(t, lose(log))
+			var said bytes.Buffer
+			db, err := Open(dir, zerolog.New(zerolog.SyncWriter(&said)))
+			require.NoError(t, err)
+			require.Len(t, contents(t, db.View()), 100)
+			require.NoError(t, db.Close())
+			require.Contains(t, said.String(), "left no write-ahead log")
+		})
+	}
+}
+
+func TestAnEarlierVersionMayGoOnInAMarkedFolder(t *testing.T) {
+	live := twoTables(t)
+	earlier, err := badger.OpenManaged(tuned(live, zerolog.Nop(), true))
+	require.NoError(t, err)
+	defer earlier.Close()
+	version := earlier.MaxVersion()
+	commit := func(key string) {
+		txn := earlier.NewTransactionAt(version, true)
+		version++
+		require.NoError(t, txn.Set([]byte(key), nil))
+		require.NoError(t, txn.CommitAt(version, nil))
+	}
+	commit("dropped")
+	require.NoError(t, earlier.DropPrefix([]byte("dropped")))
+	commit("kept")
+	require.Len(t, contents(t, open(t, harm.Copy(t, live)).View()), 101)
+}
+
+func TestTextInATornWriteIsNotTakenForARecord(t *testing.T) {
+	text := []byte("@.\x20\x20\x20" + strings.Repeat("x", 64))
+	text = binary.BigEndian.AppendUint32(text, crc32.Checksum(text, crc32.MakeTable(crc32.Castagnoli)))
+	live := t.TempDir()
+	db := open(t, live)
+	fillWith(t, db, "new")
+	var dir string
+	db.wal.syncFile = func() error {
+		dir = harm.Copy(t, live)
+		return nil
+	}
+	require.NoError(t, set(db, "torn", append(text, "<torn>"...)))
+	log, at := harm.Find(t, dir, "<torn>")
+	harm.Zero(t, log, at, 4096)
+	require.Len(t, contents(t, open(t, dir).View()), 100)
 }
 
 func TestATornLastWriteIsNoDamage(t *testing.T) {

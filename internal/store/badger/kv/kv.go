@@ -81,6 +81,10 @@ func Open(dir string, log zerolog.Logger) (*DB, error) {
 	if len(folder.Damage) > 0 {
 		return nil, folder.Damage[0]
 	}
+	if folder.MayLackLog {
+		log.Warn().Str("folder", dir).Msg("an earlier version was not stopped cleanly, and left no write-ahead log (*" + walExt +
+			"); a kill can do that and loses nothing, but if this folder is a copy that left the file out, its latest commits are missing")
+	}
 	db := newDB(dir, log)
 	if folder.TableBytes <= scrubAtOpenBytes {
 		if err := db.scrub(context.Background(), folder.Tables(), db.report); err != nil {
@@ -149,7 +153,7 @@ func (db *DB) recover(mark files.Mark) error {
 	if mark.Since == 0 {
 		mark.Since = db.written + 1
 	}
-	// An empty commit writes versionKey, which older folders lack, and syncs all that was replayed.
+	// An empty commit writes files.VersionKey, which older folders lack, and syncs all that was replayed.
 	if db.written > 0 {
 		if err := db.change(func() error { return db.newOutput(db.written).finish() }); err != nil {
 			return err

@@ -8,14 +8,11 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"troupe/internal/store"
+	"troupe/internal/store/badger/kv/files"
 )
 
 // tornKey exists while a commit is partly written, and holds the version before it.
 var tornKey = []byte("\x00torn")
-
-// versionKey is written by every transaction. Compaction removes deletions, and
-// would otherwise leave no sign of which transactions the tables hold.
-var versionKey = []byte("\x00version")
 
 // A transaction of Badger's may fill 15% of a memtable, counting about 100 bytes
 // for each entry. This stays below that, with room for one more chunk.
@@ -60,7 +57,7 @@ func (o *output) put(w write) {
 }
 
 func (o *output) flush() {
-	o.put(write{Entry: Entry{Key: versionKey, kind: placeholder}})
+	o.put(write{Entry: Entry{Key: []byte(files.VersionKey), kind: placeholder}})
 	if o.err != nil {
 		return
 	}

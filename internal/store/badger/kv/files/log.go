@@ -193,7 +193,12 @@ func parseRecord(data []byte) (record Record, size int) {
 	}
 	valueAt := at + int(keyBytes)
 	end := valueAt + int(valueBytes)
-	if end+4 > len(data) || checksum(data[:end]) != uint64(binary.BigEndian.Uint32(data[end:])) {
+	// Versions are stored inverted, so each starts with a byte that UTF-8 never has.
+	// A caller's text therefore can't pass for a record when the one around it is torn.
+	if end+4 > len(data) || data[valueAt-versionBytes] != 0xff {
+		return record, 0
+	}
+	if checksum(data[:end]) != uint64(binary.BigEndian.Uint32(data[end:])) {
 		return record, 0
 	}
 	value := y.ValueStruct{Meta: data[0], UserMeta: data[1], ExpiresAt: fields[2], Value: data[valueAt:end]}

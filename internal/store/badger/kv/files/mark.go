@@ -10,6 +10,12 @@ import (
 // MarkFile is the name of the file that holds a folder's [Mark].
 const MarkFile = "SYNCED"
 
+// VersionKey is written by every transaction since format 2. Compaction removes
+// deletions, and would otherwise leave no sign of which transactions the tables hold.
+const VersionKey = "\x00version"
+
+func (r Record) isVersion() bool { return string(r.Key) == VersionKey }
+
 // Mark says which transactions a folder must hold. Without it, the loss of the
 // newest ones would look like a crash before they were written.
 //

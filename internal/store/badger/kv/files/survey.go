@@ -27,6 +27,9 @@ type Folder struct {
 	Mark    Mark
 	// TableBytes is the size of all tables.
 	TableBytes int64
+	// MayLackLog says that a folder without a mark was not closed, and has no write-ahead
+	// log. A kill leaves that while Badger closes or drops keys, and so does a lost log.
+	MayLackLog bool
 
 	dir      string
 	manifest manifest
@@ -39,7 +42,7 @@ type Folder struct {
 	gaps []uint64
 	// disposable holds the files that have nothing of ours.
 	disposable []string
-	// wasKilled says that Badger was not closed, and so had a write-ahead log.
+	// wasKilled says that Badger was not closed.
 	wasKilled bool
 }
 
@@ -142,6 +145,10 @@ func (f *Folder) checkVersions() error {
 	explained := len(f.Damage) > 0
 	// Before Mark.Since, compaction may have removed every trace of a transaction.
 	gapsFrom := f.Mark.Since
+	// The same holds where an earlier version went on after the mark was made.
+	if len(f.logs) > 0 && !slices.ContainsFunc(f.logs[0].whole, Record.isVersion) {
+		gapsFrom = 0
+	}
 	for _, log := range f.logs {
 		if gapsFrom != 0 && log.first > max(f.Version+1, gapsFrom) && !explained {
 			f.noteGap(log.path, log.first-1, "should follow a write-ahead log that is missing or cut short")
@@ -158,14 +165,11 @@ func (f *Folder) checkVersions() error {
 	if len(f.logs) > 0 {
 		newest = f.logs[len(f.logs)-1].path
 	}
-	switch {
-	case explained:
-	case f.Version < f.Mark.Synced:
+	if !explained && f.Version < f.Mark.Synced {
 		f.noteGap(newest, f.Mark.Synced, fmt.Sprintf(
 			"is missing, cut short or damaged: transaction %d was synced, and the last one left is %d", f.Mark.Synced, f.Version))
-	case f.Mark == Mark{} && f.wasKilled && len(f.logs) == 0:
-		f.noteGap(newest, anyVersion, "is missing, though the host was not stopped cleanly")
 	}
+	f.MayLackLog = f.Mark == Mark{} && f.wasKilled && len(f.logs) == 0
 	return nil
 }
 
