@@ -187,6 +187,9 @@ func (h *Host) start(options *Options) (err error) {
 			Objects: h.store, Limits: options.ImageLimits, FileLimits: options.FileLimits,
 			CollectAfter: options.collectAfter(), Metrics: h.metrics, Log: h.log,
 		}
+		if options.Backend == nil {
+			images.Free = h.store.Free
+		}
 	}
 	h.tree, err = supervision.Start(config, images, options.Retention)
 	if err != nil {

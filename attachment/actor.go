@@ -36,6 +36,7 @@ type (
 	unpin          struct{ ids []string }
 	collectionDue  struct{}
 	collectionDone struct{}
+	sweepDone      struct{}
 )
 
 // storeActor is the attachment actor. It decides when a batch is written and when
@@ -53,6 +54,9 @@ type storeActor struct {
 	// pins counts, by id, the calls that may yet cite an object.
 	pins  map[string]int
 	timer *time.Timer
+	// unswept counts the bytes that have been written since the last early collection began.
+	unswept  int64
+	sweeping bool
 }
 
 func newStoreActor(lifetime context.Context, config Config, send func(any)) *storeActor {
@@ -68,11 +72,15 @@ func (a *storeActor) Receive(c actor.Context) {
 	case written:
 		a.writers--
 		a.finishWrite(message)
+		a.sweepIfPressed()
 		a.startWriters()
 	case unpin:
 		a.unpin(message.ids)
 	case collectionDue:
-		a.startCollection()
+		a.startCollection(a.config.CollectAfter, collectionDone{})
+	case sweepDone:
+		a.sweeping = false
+		a.sweepIfPressed()
 	case collectionDone:
 		// Collecting twice per CollectAfter removes an object within two of them, even if a pass is slow.
 		a.timer = time.AfterFunc(a.config.CollectAfter/2, func() { a.send(collectionDue{}) })
@@ -117,6 +125,7 @@ func (a *storeActor) finishWrite(w written) {
 	ids := make([]string, len(w.objects))
 	for i, o := range w.objects {
 		ids[i] = o.id
+		a.unswept += int64(len(o.data))
 	}
 	if w.err != nil {
 		a.unpin(ids)
@@ -134,13 +143,24 @@ func (a *storeActor) unpin(ids []string) {
 	}
 }
 
+// sweepIfPressed collects all that is uncited, however recent, once writes have taken a
+// quarter of the room that is left. Such objects count towards no tenant's storage, so
+// uploads that are refused or soon deleted could otherwise fill the disk for everyone.
+func (a *storeActor) sweepIfPressed() {
+	if a.sweeping || a.config.Free == nil || a.unswept <= a.config.Free()/4 {
+		return
+	}
+	a.sweeping, a.unswept = true, 0
+	a.startCollection(0, sweepDone{})
+}
+
 // startCollection gives its driver a copy of the pins. The copy can't go stale: an
 // object that is pinned later is also written after the cutoff, so the store keeps it.
-func (a *storeActor) startCollection() {
-	cutoff, pins := time.Now().Add(-a.config.CollectAfter), maps.Clone(a.pins)
+func (a *storeActor) startCollection(age time.Duration, done any) {
+	cutoff, pins := time.Now().Add(-age), maps.Clone(a.pins)
 	a.drivers.Go(func() {
 		a.collect(cutoff, pins)
-		a.send(collectionDone{})
+		a.send(done)
 	})
 }
 

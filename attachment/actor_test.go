@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -39,6 +40,30 @@ func TestAnUncitedObjectGoesInTheSecondPeriod(t *testing.T) {
 			assert.EqualValues(t, 1, testutil.ToFloat64(s.config.Metrics.Collected))
 		})
 	}
+}
+
+func TestUncitedObjectsGoEarlyWhenRoomIsShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var free atomic.Int64
+		free.Store(1 << 30)
+		s := start(t, Config{Free: free.Load})
+		save := func(ctx context.Context, n int) string {
+			_, err := s.AdmitPromptContent(ctx, []messages.Part{messages.Upload{Bytes: imagetest.SmallPNG(n)}.Part()})
+			require.NoError(t, err)
+			return messages.AttachmentID(imagetest.SmallPNG(n))
+		}
+		ctx, refuse := context.WithCancel(t.Context())
+		refused := save(ctx, 0)
+		refuse()
+		pinned := save(t.Context(), 1)
+		assert.True(t, storedAfter(t, time.Second, s, refused))
+
+		free.Store(100)
+		latest := save(t.Context(), 2)
+		assert.False(t, storedAfter(t, time.Second, s, refused))
+		assert.True(t, storedAfter(t, 0, s, pinned))
+		assert.True(t, storedAfter(t, 0, s, latest))
+	})
 }
 
 func TestAnObjectIsPinnedUntilItsLastCallerLeaves(t *testing.T) {

@@ -16,7 +16,7 @@
 // What a call has saved is safe from collection until that call's context ends,
 // so keep the context alive until the event that cites it is committed, and end
 // it then. An object that nothing cites goes between one and two
-// [Config.CollectAfter] later.
+// [Config.CollectAfter] later, or sooner if room is short.
 //
 // An error is the context's own, or a [*messages.Error] with a reason.
 package attachment

@@ -49,8 +49,11 @@ type Config struct {
 	// CollectAfter is the least time for which an uncited object is kept: an
 	// hour if it is zero.
 	CollectAfter time.Duration
-	Metrics      *metrics.Metrics
-	Log          zerolog.Logger
+	// Free, unless nil, returns the room that Objects has left, and lets collection come
+	// early when that runs short. It is only for objects that no other process writes.
+	Free    func() int64
+	Metrics *metrics.Metrics
+	Log     zerolog.Logger
 }
 
 // Service is the [Store] that a host runs, and also collects what nothing cites.

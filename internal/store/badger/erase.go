@@ -64,7 +64,7 @@ type erasure struct {
 }
 
 // erase takes one step each tick on a busy host, and goes on while the host is
-// quiet, the disk is full or the deadline is near.
+// quiet, room is short or the deadline is near.
 func (s *Store) erase(ctx context.Context, quiet bool) (err error) {
 	// Damage is in the log already, and its tables must not be rewritten.
 	if !s.db.Scrubbed() || len(s.db.Damage()) > 0 {
@@ -74,13 +74,19 @@ func (s *Store) erase(ctx context.Context, quiet bool) (err error) {
 		s.erasure, err = s.sealIfDue(ctx, quiet)
 	}
 	for err == nil && s.erasure != nil && !s.waitsForBackup(s.erasure) {
-		late := s.erasure.age() > s.eraseWithin*5/8
+		late, dead := s.erasure.age() > s.eraseWithin*5/8, s.erasure.dead
 		err = s.eraseStep(ctx, s.erasure)
-		if (!quiet || s.busy.Load()) && !late && !s.reserve.Full() {
+		if (!quiet || s.busy.Load()) && !late && !s.shortOfRoom(dead) {
 			break
 		}
 	}
 	return err
+}
+
+// shortOfRoom does not wait for a full disk. Dead bytes count towards no tenant's
+// storage, so one that writes and deletes by turns could otherwise fill it for everyone.
+func (s *Store) shortOfRoom(dead int64) bool {
+	return s.reserve.Full() || dead >= max(minDead, s.reserve.Left()/4)
 }
 
 func (e *erasure) age() time.Duration { return time.Since(time.Unix(0, e.batch)) }
@@ -93,7 +99,7 @@ func (s *Store) sealIfDue(ctx context.Context, quiet bool) (*erasure, error) {
 	}
 	worthIt := quiet && e.dead >= max(minDead, s.logBytes.Load()/8)
 	// A batch from the future is what a clock that was set back leaves.
-	if e.age().Abs() < s.eraseWithin/2 && !worthIt && !s.reserve.Full() {
+	if e.age().Abs() < s.eraseWithin/2 && !worthIt && !s.shortOfRoom(e.dead) {
 		return nil, nil
 	}
 	err = s.write(ctx, upkeep, func(tx *kv.Tx) error {

@@ -131,3 +131,19 @@ func TestAHostThatAFullDiskKillsStartsAgain(t *testing.T) {
 		f.Drop(id)
 	}
 }
+
+func TestWritingAndDeletingByTurnsDoesNotFillTheDisk(t *testing.T) {
+	t.Parallel()
+	f := storetest.New(t, in(filepath.Join(smallDisk(t, 64<<20), "data")))
+	s := stopUpkeep(f)
+	for i := range 20 {
+		id := strconv.Itoa(i)
+		f.Make(storetest.Root(id))
+		f.NoError(grow(f, id, 4<<20))
+		f.Drop(id)
+		f.NoError(s.purge(t.Context()))
+		// Each turn of the loop is a tick of a busy host, far from its deadline.
+		f.NoError(s.erase(t.Context(), false))
+		f.NoError(s.Writable())
+	}
+}
