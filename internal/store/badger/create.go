@@ -82,7 +82,12 @@ func (s *Store) Stage(ctx context.Context, key messages.Key, after uint64, event
 	if err := c.Check(); err != nil {
 		return err
 	}
-	return s.write(ctx, c.Size(), func(tx *kv.Tx) error {
+	size := c.Size()
+	// An empty chunk only discards, which must work for a fork that has filled the disk.
+	if len(events)+len(citations) == 0 {
+		size = upkeep
+	}
+	return s.write(ctx, size, func(tx *kv.Tx) error {
 		staged, err := resumeStaging(tx, key, after)
 		if err != nil {
 			return err
@@ -123,13 +128,18 @@ func discardStaged(tx *kv.Tx, key messages.Key) error {
 		return err
 	}
 	tx.Delete(forkKey(key))
+	var dead int64
 	for entry, err := range tx.Keys(contents(key)) {
 		if err == nil {
+			dead += entry.Size()
 			err = erase(tx, entry.Key, time.Now())
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if _, err := deadBytes.add(tx, dead); err != nil {
+		return err
 	}
 	return eraseLater(tx, contents(key))
 }

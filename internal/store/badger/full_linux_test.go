@@ -147,3 +147,19 @@ func TestWritingAndDeletingByTurnsDoesNotFillTheDisk(t *testing.T) {
 		f.NoError(s.Writable())
 	}
 }
+
+func TestAForkThatFillsTheDiskCanBeDiscarded(t *testing.T) {
+	t.Parallel()
+	dir := smallDisk(t, 64<<20)
+	f := storetest.New(t, in(filepath.Join(dir, "data")))
+	s, fork := stopUpkeep(f), storetest.Key("fork")
+	var err error
+	for after := uint64(0); err == nil; after += 50 {
+		err = f.Stage(t.Context(), fork, after, storetest.Records(after, 50, 20_000), nil)
+	}
+	f.ErrorIs(err, store.ErrFull)
+	f.NoError(f.Stage(t.Context(), fork, 0, nil, nil))
+	f.NoError(s.erase(t.Context(), true))
+	f.NoError(f.Stage(t.Context(), storetest.Key("next"), 0, storetest.Records(0, 50, 20_000), nil))
+	f.Less(disk.Used(filepath.Join(dir, "data", logDir)), int64(8<<20))
+}
