@@ -68,6 +68,9 @@ func (r *Registry) newOffer(tenant string) *Offer {
 // MaxTurns is that of the tenant's [Grant].
 func (o *Offer) MaxTurns() int { return o.grant.MaxTurns }
 
+// compactionBytes is about the most that a store needs for a second copy of what it is compacting.
+const compactionBytes = 128 << 20
+
 // MaxStorage returns how many bytes the tenant may hold while the disk has so many left.
 func (o *Offer) MaxStorage(free int64) int64 {
 	switch {
@@ -75,7 +78,7 @@ func (o *Offer) MaxStorage(free int64) int64 {
 		return o.grant.MaxStorage
 	case o.sharesDisk && free > 0:
 		// A disk that is full is the host's fault, and the store says so itself.
-		return free
+		return max(free/2, free-compactionBytes)
 	default:
 		return math.MaxInt64
 	}
