@@ -143,6 +143,10 @@ func readAll(t *testing.T, dir string, like reading) (reading, error) {
 	got := reading{}
 	note := func(name string, value any, err error) {
 		text, _ := messages.Marshal(value)
+		// A list reports damage in the session that has it, and does not fail.
+		if bytes.Contains(text, []byte(`"error":"the log is damaged`)) {
+			err = messages.Errorf(messages.HostDamaged, "%s", text)
+		}
 		got[name] = answer{string(text), err}
 	}
 	page, err := host.List(t.Context(), messages.ListRequest{Limit: 100})
