@@ -28,7 +28,7 @@ func NewChecker(schema json.RawMessage) (Checker, error) {
 	if found {
 		return checker, nil
 	}
-	m := &mender{}
+	m := &mender{forChecker: true}
 	top := m.standard(schema)
 	if m.err != nil {
 		return Checker{}, m.err

@@ -137,12 +137,21 @@ func (m *mender) mend(value json.RawMessage, at place) json.RawMessage {
 			schema.set(keyword, encode(distinct(listOf(schema.get(keyword)))))
 		}
 	}
-	// This changes no meaning, so it needs no note.
 	if slices.Contains(typesOf(schema.get("type")), "array") && !schema.has("items") {
-		schema.set("items", emptySchema)
+		m.allowAnyItems(schema)
 	}
 	m.mendReference(schema, at)
 	return schema.encode()
+}
+
+// allowAnyItems spells that out for providers, which want it. A checker goes without,
+// because "items" would leave unevaluatedItems nothing to refuse.
+func (m *mender) allowAnyItems(schema *object) {
+	if m.forChecker {
+		schema.take("items")
+	} else {
+		schema.set("items", emptySchema)
+	}
 }
 
 // eachSubschema replaces each of a schema's direct subschemas.
@@ -172,7 +181,7 @@ func (m *mender) modernise(schema *object, at place) {
 	if kindOf(schema.get("items")) == '[' {
 		m.note(at, "a list of items becomes prefixItems")
 		schema.set("prefixItems", schema.get("items"))
-		schema.set("items", emptySchema)
+		m.allowAnyItems(schema)
 		if rest := schema.take("additionalItems"); rest != nil {
 			schema.set("items", rest)
 		}

@@ -91,6 +91,8 @@ func adapt(schema json.RawMessage, rules Rules) *Adapted {
 
 // mender holds what the steps of one adaptation share.
 type mender struct {
+	// forChecker says that the result goes to a [Checker], and not to a provider.
+	forChecker bool
 	// root is the document in which references are looked up, and opened holds its
 	// parts that have been decoded for that, by their pointers.
 	root   json.RawMessage

@@ -148,3 +148,16 @@ func TestArgumentsAreChecked(t *testing.T) {
 		assert.Error(t, checker.Check([]byte(c.bad)), c.schema)
 	}
 }
+
+func TestAnExactCheckerRefusesUnevaluatedItems(t *testing.T) {
+	for _, schema := range []string{
+		`{"type":"array","prefixItems":[{}],"unevaluatedItems":false}`,
+		`{"items":[{}],"unevaluatedItems":false}`,
+		`{"allOf":[{"type":"array"}],"unevaluatedItems":{"const":1}}`,
+	} {
+		checker, err := NewExactChecker([]byte(schema))
+		require.NoError(t, err)
+		assert.NoError(t, checker.Check([]byte("[1]")), schema)
+		assert.Error(t, checker.Check([]byte("[1,2]")), schema)
+	}
+}
