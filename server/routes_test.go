@@ -170,6 +170,7 @@ func TestEveryRefusalIsAProblem(t *testing.T) {
 		{prompt, textBody("\xff"), 400, "UTF-8"},
 		{prompt, `{"content":[],"content":[]}`, 400, "duplicate"},
 		{prompt, `[]`, 422, "the body must be an object"},
+		{strings.Replace(prompt, "/prompt", "/timers", 1), `{"at":"2030-01-02 09:00"}`, 422, "at must be a time with its offset"},
 		{prompt, `{}`, 422, "needs an image or some text"},
 		{prompt, `{"content":"` + longer + `"}`, 422, "content must be an array"},
 		{prompt, `{"content":[{"type":"text","text":1}]}`, 422, "content[0].text must be a string"},

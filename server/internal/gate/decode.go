@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -112,6 +113,9 @@ func fieldsOf(t reflect.Type) string {
 }
 
 func shapeOf(t reflect.Type) string {
+	if t == reflect.TypeFor[time.Time]() {
+		return `a time with its offset, such as "2030-01-02T09:00:00Z"`
+	}
 	switch t.Kind() {
 	case reflect.String:
 		return "a string"
