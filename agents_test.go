@@ -101,3 +101,90 @@ func TestAHostStartsAgainWithoutAToolThatItsAgentHad(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 1, agent.Version)
 }
+
+func TestAPromptIsAnsweredOnlyWithAValueThatFitsItsOwnSchema(t *testing.T) {
+	server := mock.New(t, mock.Options{})
+	r := rig.New(t, server, troupe.Options{})
+	id := r.NewSession()
+	prompt := func(mode messages.Mode, schema string) messages.Accepted {
+		accepted, err := r.Prompt(t.Context(), id, messages.PromptRequest{Mode: mode, Content: []messages.Part{rig.TextPart("Go.")}, OutputSchema: []byte(schema)})
+		require.NoError(t, err)
+		return accepted
+	}
+	number := prompt(messages.Queue, `{"type":"number"}`)
+	call := server.Next()
+	replaced := prompt(messages.Queue, `{"type":"object"}`)
+	call.Reply("1")
+	call = server.Next()
+	list := prompt(messages.Steer, `{"type":"array"}`)
+	call.Reply("{}")
+	server.Next().Reply("[]")
+
+	for _, await := range []func(context.Context, string, messages.Accepted) (messages.Answer, error){r.Await, r.AwaitRun} {
+		for want, accepted := range map[string]messages.Accepted{"1": number, "": replaced, "[]": list} {
+			answer, err := await(t.Context(), id, accepted)
+			require.NoError(t, err)
+			require.Equal(t, want, string(answer.Output))
+			if accepted == replaced {
+				require.Equal(t, messages.FailureInvalidOutput, answer.Error.Kind)
+			}
+		}
+	}
+}
+
+func TestAPinnedSessionKeepsItsAgentWhenTheConfigHidesIt(t *testing.T) {
+	r := rig.New(t, mock.New(t, mock.Options{Handler: func(call *mock.Call) { call.Text(call.System) }}), troupe.Options{})
+	_, err := r.PutAgent(t.Context(), messages.Agent{Name: "support", System: "Own."})
+	require.NoError(t, err)
+	session, err := r.Create(t.Context(), messages.CreateRequest{Agent: "support@1"})
+	require.NoError(t, err)
+	require.NoError(t, r.SetAgents(t.Context(), []messages.Agent{{Name: "support", System: "Configured."}}))
+	answer, err := r.Ask(t.Context(), session.ID, "Go.")
+	require.NoError(t, err)
+	require.Equal(t, "Own.", answer.Text)
+}
+
+func TestAVersionWithoutAModelGivesUpTheOneBefore(t *testing.T) {
+	script := troupetest.Script(func([]messages.ModelMessage) []messages.Block { return []messages.Block{messages.Text("Done.")} })
+	large := script.Model()
+	large.Name = "large"
+	host := troupetest.Open(t, troupe.Options{Models: []registry.Model{script.Model(), large}})
+	agent := messages.Agent{Name: "support", Model: "large", Subagents: []string{"support"}}
+	require.NoError(t, host.SetAgents(t.Context(), []messages.Agent{agent}))
+	root, err := host.Create(t.Context(), messages.CreateRequest{Agent: "support"})
+	require.NoError(t, err)
+	child, err := host.StartSubagent(t.Context(), root.ID, messages.SubagentRequest{Agent: "support", Content: []messages.Part{rig.TextPart("Go.")}})
+	require.NoError(t, err)
+	after := func(id string) messages.Session {
+		accepted, err := host.Prompt(t.Context(), id, messages.PromptRequest{Content: []messages.Part{rig.TextPart("Go.")}})
+		require.NoError(t, err)
+		_, err = host.AwaitRun(t.Context(), id, accepted)
+		require.NoError(t, err)
+		view, err := host.Get(t.Context(), id)
+		require.NoError(t, err)
+		return view
+	}
+	require.Equal(t, "large", after(root.ID).Model)
+
+	agent.Model = ""
+	require.NoError(t, host.SetAgents(t.Context(), []messages.Agent{agent}))
+	require.Equal(t, "stand-in", after(root.ID).Model)
+	require.True(t, *after(child.ID).FollowsParent)
+	require.Equal(t, "stand-in", after(child.ID).Model)
+}
+
+func TestALeadsTimeOutBoundsTheQuestionsOfItsChildren(t *testing.T) {
+	r := rig.New(t, rig.Echoing(t), troupe.Options{Agents: []messages.Agent{
+		{Name: "lead", QuestionTimeoutSeconds: 60, Subagents: []string{"plain", "hasty", "patient"}},
+		{Name: "plain"}, {Name: "hasty", QuestionTimeoutSeconds: 10}, {Name: "patient", QuestionTimeoutSeconds: 600},
+	}})
+	lead, err := r.Create(t.Context(), messages.CreateRequest{Agent: "lead"})
+	require.NoError(t, err)
+	for agent, want := range map[string]int{"plain": 60, "hasty": 10, "patient": 60} {
+		child, err := r.StartSubagent(t.Context(), lead.ID, messages.SubagentRequest{Agent: agent, Content: []messages.Part{rig.TextPart("Go.")}})
+		require.NoError(t, err)
+		child, err = r.Get(t.Context(), child.ID)
+		require.NoError(t, err)
+		require.Equal(t, want, child.Settings.QuestionTimeoutSeconds, agent)
+	}
+}

@@ -2,9 +2,11 @@ package troupe
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"troupe/internal/history"
+	"troupe/internal/toolschema"
 	"troupe/messages"
 )
 
@@ -26,6 +28,8 @@ func (t *Tenant) AwaitRun(ctx context.Context, id string, accepted messages.Acce
 type outcome struct {
 	messages.Answer
 	wholeRun bool
+	// schema is the message's own output schema, and value the latest turn's value that fits it.
+	schema, value json.RawMessage
 }
 
 func (t *Tenant) await(ctx context.Context, id string, answer *outcome) (messages.Answer, error) {
@@ -83,7 +87,7 @@ func (o *outcome) settle(data messages.Payload) bool {
 		o.Removed = data.MessageID == o.MessageID
 	case *messages.UserMessage:
 		if data.MessageID == o.MessageID {
-			o.Turn = data.Turn
+			o.Turn, o.schema = data.Turn, data.OutputSchema
 		}
 	case *messages.AssistantMessage:
 		if claimed {
@@ -94,6 +98,9 @@ func (o *outcome) settle(data messages.Payload) bool {
 			o.Usage = o.Usage.Plus(data.Usage)
 		}
 	case *messages.TurnEnded:
+		if o.fits(data.Output) {
+			o.value = data.Output
+		}
 		// A turn from before there were runs has no run/end after it.
 		if claimed && (!o.wholeRun || data.Run == 0) {
 			o.Reason, o.Error, o.Output = data.Reason, data.Error, data.Output
@@ -109,7 +116,29 @@ func (o *outcome) settle(data messages.Payload) bool {
 	default:
 		// Other events add nothing to an answer.
 	}
+	if o.Reason == messages.EndCompleted && o.schema != nil {
+		o.keepOwnValue()
+	}
 	return o.Removed || o.Reason != "" || len(o.Questions) > 0
+}
+
+func (o *outcome) fits(value json.RawMessage) bool {
+	if o.schema == nil || value == nil {
+		return false
+	}
+	checker, err := toolschema.NewExactChecker(o.schema)
+	return err == nil && checker.Check(value) == nil
+}
+
+// keepOwnValue sees that a message with a schema is answered with no value but one that
+// fits it. Later messages join its turn or its run, and may ask for something else.
+func (o *outcome) keepOwnValue() {
+	if o.value == nil && o.Output != nil {
+		o.Reason, o.Error = messages.EndError, &messages.Failure{
+			Kind: messages.FailureInvalidOutput, Message: "a later message's output schema replaced this one's before it had its value; ask again",
+		}
+	}
+	o.Output = o.value
 }
 
 // openQuestions returns those of a session and its descendants, unless an event of the

@@ -18,7 +18,7 @@ func AskFor[T any](ctx context.Context, t *Tenant, id, text string) (T, error) {
 	if err != nil {
 		return none, err
 	}
-	// The run's own value may be that of a later prompt, so the turn's comes first.
+	// A later prompt may prolong the run, so the turn's value comes first.
 	answer, err := t.Await(ctx, id, accepted)
 	if err == nil && answer.Interim() {
 		answer, err = t.AwaitRun(ctx, id, accepted)

@@ -21,18 +21,28 @@ func (*Feature) BeforeTurn(s *feature.Session) {
 		return
 	}
 	latest, refusal := settings.ResolveAgent(current.Ref(), s.Agents)
-	if refusal != nil {
+	// The config's agents and the tenant's count their versions apart, so one number can mean two definitions.
+	if refusal != nil || current.Pinned && latest.Configured != current.Configured {
 		latest = current
 	}
 	var update messages.SessionUpdated
 	if !reflect.DeepEqual(latest, current) {
 		update.Agent = latest
 	}
-	if latest.Model != "" && !s.Settings.ModelChosen && (latest.Model != s.Settings.Model || s.Settings.FollowsParent) {
-		if refusal := s.CheckModel(latest.Model); refusal != nil && refusal.Reason == messages.ModelDoesNotSupportImages {
+	model := latest.Model
+	if model == "" && current.Model != "" && !s.Settings.ModelChosen {
+		// The agent no longer names a model, so the session has what a new one would.
+		if s.Settings.ParentID() == "" {
+			model = s.Offer.DefaultModel()
+		} else {
+			update.FollowsParent = new(true)
+		}
+	}
+	if model != "" && !s.Settings.ModelChosen && (model != s.Settings.Model || s.Settings.FollowsParent) {
+		if refusal := s.CheckModel(model); refusal != nil && refusal.Reason == messages.ModelDoesNotSupportImages {
 			return
 		}
-		update.Agent, update.Model, update.FollowsParent = latest, &latest.Model, new(false)
+		update.Agent, update.Model, update.FollowsParent = latest, &model, new(false)
 	}
 	if update.Agent != nil {
 		s.Update(&update)

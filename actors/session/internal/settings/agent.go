@@ -125,12 +125,18 @@ func MaxSteps(settings *messages.SessionCreated, limit int) int {
 	return min(settings.Agent.MaxSteps, limit)
 }
 
-// QuestionTimeoutSeconds returns how long a question stays open, or 0 for no limit. The session's own figure overrides its agent's.
+// QuestionTimeoutSeconds returns how long a question stays open, or 0 for no limit. A top-level session's
+// own figure overrides its agent's. A child's is its parent's, which its agent can only shorten.
 func QuestionTimeoutSeconds(settings *messages.SessionCreated) int {
-	if settings.Agent == nil {
-		return settings.QuestionTimeoutSeconds
+	own := settings.QuestionTimeoutSeconds
+	switch {
+	case settings.Agent == nil || settings.Agent.QuestionTimeoutSeconds == 0:
+		return own
+	case own != 0 && settings.ParentID() != "":
+		return min(own, settings.Agent.QuestionTimeoutSeconds)
+	default:
+		return cmp.Or(own, settings.Agent.QuestionTimeoutSeconds)
 	}
-	return cmp.Or(settings.QuestionTimeoutSeconds, settings.Agent.QuestionTimeoutSeconds)
 }
 
 // InForce describes the settings of a session that has an agent. allowed are the host's tools that it may have.

@@ -57,7 +57,7 @@ func (f *Feature) start(s *feature.Session, label, agent, model string, mail mes
 		FollowsParent: chosen.model == "",
 		AllowedTools:  s.Settings.AllowedTools,
 	}
-	mail.Child.QuestionTimeoutSeconds = s.Settings.QuestionTimeoutSeconds
+	mail.Child.QuestionTimeoutSeconds = settings.QuestionTimeoutSeconds(s.Settings)
 	// A copy of its parent goes by the parent's model, whatever their agent says.
 	mail.Child.ModelChosen = s.Settings.Agent != nil && (model != "" || agent == "")
 	f.send(s, mail)
