@@ -230,7 +230,7 @@ func TestRetentionDeletesIdleTrees(t *testing.T) {
 		_, err := h.StartSubagent(t.Context(), h.NewSession().ID, messages.SubagentRequest{Content: []messages.Part{harness.Text("help")}})
 		require.NoError(t, err)
 	}
-	h.AwaitMetric("troupe_sessions_expired_total", trees)
-	require.Contains(t, administer(t, h, 0, "verify"), "Verified 1 session,")
-	require.Equal(t, messages.Waiting, asking.View().Status)
+	// A question that nobody answers counts as idle.
+	h.AwaitMetric("troupe_sessions_expired_total", trees+1)
+	require.Contains(t, administer(t, h, 0, "verify"), "Verified 0 sessions,")
 }
