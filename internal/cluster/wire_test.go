@@ -13,9 +13,15 @@ import (
 )
 
 func TestEveryRequestCrossesTheWireUnderItsOwnName(t *testing.T) {
-	source, err := os.ReadFile(filepath.Join(testenv.Root(), "messages", "requests.go"))
+	files, err := filepath.Glob(filepath.Join(testenv.Root(), "messages", "*.go"))
 	require.NoError(t, err)
-	require.Len(t, requestTypes, strings.Count(string(source), ") request()"), "each request needs a line in requestTypes")
+	declared := 0
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		require.NoError(t, err)
+		declared += strings.Count(string(source), ") request()")
+	}
+	require.Len(t, requestTypes, declared, "each request needs a line in requestTypes")
 	for _, kind := range requestTypes {
 		sent, err := newAsk(messages.Key{}, messages.Envelope{Request: kind.empty()})
 		require.NoError(t, err)

@@ -110,7 +110,7 @@ func TestLargeAnswersLeaveMemoryForOthersAndForSmallOnes(t *testing.T) {
 		require.Equal(t, 5, ask(quiet, 500*mib), "one that holds nothing never waits")
 		require.Equal(t, 5, ask(flood, mib))
 		require.Equal(t, 6, ask(flood, SmallBytes))
-		for range 53 {
+		for range 54 {
 			(<-granted).Hold(0)
 		}
 		require.Zero(t, int(m.used)+len(m.held))

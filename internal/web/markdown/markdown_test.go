@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/net/html"
+
+	"troupe/internal/testenv"
 )
 
 func TestRender(t *testing.T) {
@@ -92,6 +94,9 @@ func TestLongOrdinaryTextIsRendered(t *testing.T) {
 }
 
 func TestHostileTextIsNotRendered(t *testing.T) {
+	if testenv.Race {
+		t.Skip("it has one goroutine, and takes a minute under the race detector")
+	}
 	for name, source := range hostile(256 << 10) {
 		assert.Zero(t, len(Render(source)), name)
 	}

@@ -191,14 +191,13 @@ func TestAViewOutlastsCompaction(t *testing.T) {
 	require.Equal(t, map[string]string{"a": "old"}, contents(t, view))
 }
 
-func TestBadgerTalksAtDebug(t *testing.T) {
-	for level, talks := range map[zerolog.Level]bool{zerolog.InfoLevel: false, zerolog.DebugLevel: true} {
-		var log bytes.Buffer
-		db, err := Open(t.TempDir(), zerolog.New(zerolog.SyncWriter(&log)).Level(level))
-		require.NoError(t, err)
-		require.NoError(t, db.Close())
-		require.Equal(t, talks, log.Len() > 0, log.String())
-	}
+// Badger's own remarks quote keys, so they stay out of the log at every level.
+func TestBadgerIsSilentEvenAtDebug(t *testing.T) {
+	var log bytes.Buffer
+	db, err := Open(t.TempDir(), zerolog.New(zerolog.SyncWriter(&log)).Level(zerolog.DebugLevel))
+	require.NoError(t, err)
+	require.NoError(t, db.Close())
+	require.Empty(t, log.String())
 }
 
 func TestMembersBehaveAsAMap(t *testing.T) {
