@@ -105,30 +105,39 @@ func repeats(data, content json.RawMessage, parts []messages.Part) bool {
 	if len(parts) == 0 {
 		return false
 	}
-	if slices.ContainsFunc(parts, func(part messages.Part) bool { return spells(part, data) }) {
+	if slices.ContainsFunc(parts, spelling(data)) {
 		return true
 	}
 	wrapper := membersOf(data)
 	for _, value := range wrapper {
 		var items []json.RawMessage
-		return len(wrapper) == 1 && (sameJSON(value, content) ||
-			slices.ContainsFunc(parts, func(part messages.Part) bool { return spells(part, value) }) ||
-			messages.Unmarshal(value, &items) == nil && slices.EqualFunc(parts, items, spells))
+		return len(wrapper) == 1 && (sameAs(value)(content) || slices.ContainsFunc(parts, spelling(value)) ||
+			messages.Unmarshal(value, &items) == nil &&
+				slices.EqualFunc(parts, items, func(part messages.Part, item json.RawMessage) bool { return spelling(item)(part) }))
 	}
 	return true
 }
 
-// spells reports whether a part's text is a value: that string, or its JSON.
-func spells(part messages.Part, value json.RawMessage) bool {
+// spelling returns a test of whether a part's text is a value: that string, or its JSON.
+// The value is read once, however many parts are tested.
+func spelling(value json.RawMessage) func(messages.Part) bool {
 	var text string
-	return messages.Unmarshal(value, &text) == nil && text == part.Text || sameJSON([]byte(part.Text), value)
+	isText, same := messages.Unmarshal(value, &text) == nil, sameAs(value)
+	return func(part messages.Part) bool { return isText && text == part.Text || same([]byte(part.Text)) }
 }
 
-// sameJSON ignores spaces and the order of members, but no digit of an integer.
-func sameJSON(a, b []byte) bool {
-	one, other := jsontext.Value(a).Clone(), jsontext.Value(b).Clone()
-	exact := jsontext.CanonicalizeRawInts(false)
-	return one.Canonicalize(exact) == nil && other.Canonicalize(exact) == nil && bytes.Equal(one, other)
+// sameAs returns a test that ignores spaces and the order of members, but no digit of an integer.
+func sameAs(value []byte) func([]byte) bool {
+	canonical := func(text []byte) ([]byte, bool) {
+		form := jsontext.Value(text).Clone()
+		err := form.Canonicalize(jsontext.CanonicalizeRawInts(false))
+		return form, err == nil
+	}
+	want, valid := canonical(value)
+	return func(other []byte) bool {
+		got, ok := canonical(other)
+		return valid && ok && bytes.Equal(got, want)
+	}
 }
 
 func textPart(text string) messages.Part { return messages.Part{Type: messages.BlockText, Text: text} }

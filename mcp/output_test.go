@@ -1,6 +1,9 @@
 package mcp
 
 import (
+	"fmt"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,4 +69,20 @@ func TestResultsOfOtherForms(t *testing.T) {
 	assert.Equal(t, registry.TextOutput(`{"toolResult":42}`), outputOf([]byte(`{"toolResult":42}`)))
 	assert.Equal(t, registry.TextOutput("one"), outputOf([]byte(`{"content":{"type":"text","text":"one"}}`)))
 	assert.True(t, outputOf([]byte(`{"resultType":"input_required","inputRequests":{}}`)).IsError)
+}
+
+// Python's SDK sends a list as a part for each item, and whole as structured content.
+func TestAResultOfManyPartsCostsInProportionToItsSize(t *testing.T) {
+	const rows = 3000
+	var parts, items []string
+	for i := range rows {
+		items = append(items, fmt.Sprintf(`{"id":%d,"city":"Lisbon"}`, i))
+		parts = append(parts, fmt.Sprintf(`{"type":"text","text":%q}`, items[i]))
+	}
+	result := []byte(`{"content":[` + strings.Join(parts, ",") + `],"structuredContent":{"result":[` + strings.Join(items, ",") + `]}}`)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	assert.Len(t, outputOf(result).Content, rows)
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(500*len(result)))
 }
