@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -43,7 +44,9 @@ func (s *server) call(ctx context.Context, call link.Call) (registry.ToolOutput,
 	for range 2 {
 		var l *link.Link
 		if l, err = s.acquire(ctx); err != nil {
-			return registry.ToolOutput{}, err
+			// The cause may quote the process's stderr, which is for the operator and no tenant.
+			return registry.ToolOutput{}, cmp.Or(ctx.Err(),
+				fmt.Errorf("the MCP server %s is not available, so the call did not run; the host's log says why", s.name))
 		}
 		result, err = l.Call(ctx, call)
 		if !errors.Is(err, link.ErrNotRun) || l.Err() == nil {
@@ -52,6 +55,7 @@ func (s *server) call(ctx context.Context, call link.Call) (registry.ToolOutput,
 	}
 	switch {
 	case err == nil:
+		s.answered.Store(true)
 		return outputOf(result), nil
 	case ctx.Err() != nil:
 		return registry.ToolOutput{}, ctx.Err()

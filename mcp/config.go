@@ -20,7 +20,7 @@ import (
 const (
 	// Ask makes each call wait for a person's approval.
 	Ask = "ask"
-	// AskUser is as Ask, and the session's end user may be that person.
+	// AskUser is as Ask, and marks the question as one that the application may put to its user.
 	AskUser = "ask-user"
 	// Allow runs each call at once.
 	Allow = "allow"
@@ -107,11 +107,15 @@ func (c Config) target() link.Target {
 	return link.Target{Command: c.Command, Dir: c.Dir, Env: c.Env, WriteTimeout: c.Timeout, URL: c.URL, Headers: c.Headers}
 }
 
-// secrets lists what may be a key: any value of a header or variable, and the URL.
+// secrets lists what may be a key: any value of a header or variable, and the URL
+// with each value of its query.
 func (c Config) secrets() secret.Set {
 	values := slices.AppendSeq(slices.Collect(maps.Values(c.Env)), maps.Values(c.Headers))
 	if u, err := url.Parse(c.URL); err == nil {
 		values = append(values, u.RequestURI())
+		for _, query := range u.Query() {
+			values = append(values, query...)
+		}
 	}
 	return secret.NewSet(values...)
 }

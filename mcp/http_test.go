@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
@@ -219,4 +220,52 @@ func TestAnOlderServerCannotSendTheHeadersElsewhere(t *testing.T) {
 		fmt.Fprintf(w, "event: endpoint\ndata: %s\n\n", elsewhere)
 	}))
 	require.ErrorContains(t, start(t, registry.New(nil, nil), Config{URL: url}).wait(t.Context()), "another origin")
+}
+
+func TestAListOrADescriptionWithoutEndIsBounded(t *testing.T) {
+	serving := func(cursor string) Config {
+		return Config{URL: intercept(t, handlerOf(newPeer("a")), func(w http.ResponseWriter, _ *http.Request, message members) bool {
+			if message.text("method") == "tools/list" {
+				answerWith(w, message, fmt.Sprintf(`{"nextCursor":%q,"tools":[{"name":"a","description":"%s"}]}`, cursor, strings.Repeat("x", 1<<20)))
+			}
+			return message.text("method") == "tools/list"
+		})}
+	}
+	require.ErrorContains(t, start(t, registry.New(nil, nil), serving("again")).wait(t.Context()), "over 16 MiB")
+	assert.Equal(t, strings.Repeat("x", maxProseRunes)+" [cut]", connected(t, serving("")).find("a").Description)
+}
+
+func TestAServerThatAnnouncesAChangeWithEachListIsAskedAtAPace(t *testing.T) {
+	t.Parallel()
+	const lists = 5
+	var asked atomic.Int32
+	began := time.Now()
+	h := connected(t, Config{URL: intercept(t, handlerOf(newPeer("a")), func(w http.ResponseWriter, _ *http.Request, message members) bool {
+		if message.text("method") == "tools/list" {
+			fmt.Fprintf(w, `[{"jsonrpc":"2.0","method":"notifications/tools/list_changed"},{"jsonrpc":"2.0","id":%s,"result":{"tools":[{"name":"list%d"}]}}]`,
+				message["id"], min(asked.Add(1), lists))
+		}
+		return message.text("method") == "tools/list"
+	})})
+	h.waitForTools(fmt.Sprint("srv__list", lists))
+	assert.GreaterOrEqual(t, time.Since(began), (lists-1)*minPause)
+}
+
+func TestAServerThatIsStuckIsConnectedAfresh(t *testing.T) {
+	t.Parallel()
+	var connections, lists atomic.Int32
+	h := connected(t, Config{Timeout: time.Millisecond, URL: intercept(t, http.NotFoundHandler(), func(w http.ResponseWriter, _ *http.Request, message members) bool {
+		switch {
+		case message.text("method") == "server/discover":
+			connections.Add(1)
+			answerWith(w, message, `{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`)
+		case lists.Add(1) > 1 && connections.Load() == 1:
+			w.WriteHeader(http.StatusInternalServerError)
+		default:
+			answerWith(w, message, fmt.Sprintf(`{"ttlMs":1000,"tools":[{"name":"link%d"}]}`, connections.Load()))
+		}
+		return true
+	})})
+	h.waitForTools("srv__link2")
+	assert.Contains(t, h.logs(), "it has answered nothing")
 }

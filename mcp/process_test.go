@@ -182,3 +182,15 @@ func TestCloseDoesNotWaitForASilentServer(t *testing.T) {
 	h.close()
 	require.Error(t, h.wait(t.Context()))
 }
+
+func TestOnlyTheLogHasWhatAProcessWroteWhenItFailedToStart(t *testing.T) {
+	t.Parallel()
+	script := `mkdir "$1" && exec "$0"; echo cannot reach postgres://app:hunter2@db >&2`
+	h := connected(t, Config{Command: []string{"sh", "-c", script, os.Args[0], filepath.Join(t.TempDir(), "once")}, Env: map[string]string{"ROLE": "server"}})
+	_, err := h.try("crash", "{}")
+	require.Error(t, err)
+	_, err = h.try("quick", "{}")
+	require.ErrorContains(t, err, "the call did not run")
+	assert.NotContains(t, err.Error(), "hunter2")
+	require.Eventually(t, func() bool { return strings.Contains(h.logs(), "cannot reach") }, patience, time.Millisecond)
+}

@@ -13,12 +13,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"troupe/internal/provider/secret"
+	"troupe/internal/retry"
 	"troupe/mcp/internal/link"
 	"troupe/registry"
 )
 
 const (
-	// minPause is the least time between attempts, however many calls are waiting.
+	// minPause is the least time between attempts, however many calls are waiting, and between lists.
 	minPause = 200 * time.Millisecond
 	maxPause = time.Minute
 	// defaultTTL is how long a list of tools is kept if its server does not say. Asking
@@ -47,6 +48,8 @@ type server struct {
 	offered map[string]bool
 	// listed is the listing as Servers.Report gives it.
 	listed atomic.Pointer[[]Listed]
+	// answered says that a call has got a result since follow last looked.
+	answered atomic.Bool
 
 	mu      sync.Mutex
 	current *attempt
@@ -135,11 +138,11 @@ func (s *server) serve(ctx context.Context, a *attempt) {
 	s.registry.SetToolGroupDown(s.name, false)
 	close(a.done)
 	s.log.Info().Int("tools", len(s.offered)).Msg("MCP server connected")
-	s.follow(l, ttl)
+	err = s.follow(ctx, l, ttl)
 	s.registry.SetToolGroupDown(s.name, true)
 	s.advance(a.next)
 	if ctx.Err() == nil {
-		s.log.Warn().Str("error", s.secrets.Hide(l.Err().Error())).Msg("MCP server went away; connecting again")
+		s.log.Warn().Str("error", s.secrets.Hide(err.Error())).Msg("MCP server went away; connecting again")
 	}
 	l.Close()
 }
@@ -164,17 +167,32 @@ func (s *server) refresh(l *link.Link) (time.Duration, error) {
 	return max(cmp.Or(ttl, defaultTTL), minTTL), err
 }
 
-// follow keeps the tools current, and returns when the link is lost.
-func (s *server) follow(l *link.Link, ttl time.Duration) {
+// follow keeps the tools current, and returns why it has stopped: the link is lost, or
+// the server has served neither a list nor a call for longer than any call may take.
+func (s *server) follow(ctx context.Context, l *link.Link, ttl time.Duration) error {
+	// stuckSince is when a list first failed after the last sign of life.
+	var stuckSince time.Time
 	for failing := false; ; {
+		listedAt := time.Now()
 		select {
 		case <-l.Lost():
-			return
+			return l.Err()
 		case <-l.Changed():
 		case <-time.After(ttl):
 		}
-		var err error
-		ttl, err = s.refresh(l)
+		// Some servers announce a change each time that they are asked.
+		if !retry.Sleep(ctx, minPause-time.Since(listedAt)) {
+			return errClosed
+		}
+		next, err := s.refresh(l)
+		switch answered := s.answered.Swap(false); {
+		case err == nil:
+			ttl, stuckSince = next, time.Time{}
+		case answered || stuckSince.IsZero():
+			ttl, stuckSince = min(ttl, defaultTTL), time.Now()
+		case time.Since(stuckSince) > s.config.Timeout:
+			return fmt.Errorf("it has answered nothing for over %s: %w", s.config.Timeout, err)
+		}
 		if failing == (err != nil) || l.Err() != nil {
 			continue
 		}

@@ -258,7 +258,7 @@ func TestAServerThatIsDownAtStartJoinsLater(t *testing.T) {
 			return
 		}
 		w.WriteHeader(http.StatusUnauthorized)
-		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"error":{"code":1,"message":"no: %s at %s"}}`, r.Header.Get("Authorization"), r.URL)
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":1,"error":{"code":1,"message":"no: %s at %s with %s"}}`, r.Header.Get("Authorization"), r.URL, r.FormValue("key"))
 	}))
 	h := start(t, registry.New(nil, nil), Config{URL: url + "/mcp?key=query-secret", Headers: map[string]string{"Authorization": "Bearer header-secret"}})
 	err := h.wait(t.Context())

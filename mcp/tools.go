@@ -19,8 +19,8 @@ import (
 
 const (
 	maxNameBytes = 64
-	// maxInstructionRunes bounds what one server adds to every request.
-	maxInstructionRunes = 32_000
+	// maxProseRunes bounds a server's instructions and each description, which go into every request.
+	maxProseRunes = 32_000
 )
 
 // Listed is a tool that a server lists.
@@ -80,11 +80,15 @@ func (s *server) introduce(instructions string) string {
 	if messages.Blank(instructions) {
 		return ""
 	}
-	text := fmt.Sprintf("%.*s", maxInstructionRunes, instructions)
-	if len(text) < len(instructions) {
+	return fmt.Sprintf("The server of the tools whose names begin with %s__ gives these instructions:\n%s", s.name, shorten(instructions))
+}
+
+func shorten(prose string) string {
+	text := fmt.Sprintf("%.*s", maxProseRunes, prose)
+	if len(text) < len(prose) {
 		text += " [cut]"
 	}
-	return fmt.Sprintf("The server of the tools whose names begin with %s__ gives these instructions:\n%s", s.name, text)
+	return text
 }
 
 // warnOfStrayPolicies points out a misspelt name, which leaves a tool on the default policy.
@@ -108,7 +112,7 @@ func (s *server) read(text json.RawMessage) Listed {
 	policy := s.config.policy(name)
 	spec, err := registry.CheckSpec(messages.ToolSpec{
 		Name:        toolName(s.name, name),
-		Description: cmp.Or(entry.text("description"), entry.text("title")),
+		Description: shorten(cmp.Or(entry.text("description"), entry.text("title"))),
 		InputSchema: withType(entry["inputSchema"]),
 		ReadOnly:    hints.flag("readOnlyHint"),
 	})

@@ -26,7 +26,9 @@ const (
 	// statelessVersion has no initialize and no session: each request says who sends it.
 	statelessVersion = "2026-07-28"
 
-	maxPages = 1000
+	// maxPages and maxListBytes end a list whose server ignores the cursor.
+	maxPages     = 1000
+	maxListBytes = 16 << 20
 )
 
 // sessionVersions are the versions that begin with initialize, newest first.
@@ -148,7 +150,7 @@ func (l *Link) Tools() (tools []json.RawMessage, ttl time.Duration, err error) {
 	}
 	ctx, cancel := context.WithTimeout(l.alive, connectTimeout)
 	defer cancel()
-	cursor := ""
+	cursor, size := "", 0
 	for range maxPages {
 		var page struct {
 			Tools      []json.RawMessage `json:"tools"`
@@ -156,6 +158,10 @@ func (l *Link) Tools() (tools []json.RawMessage, ttl time.Duration, err error) {
 			TTLMs      any               `json:"ttlMs"`
 		}
 		result, err := l.request(ctx, outgoing{method: methodList, version: l.version}, params{Cursor: cursor})
+		size += len(result)
+		if size > maxListBytes {
+			return nil, 0, fmt.Errorf("its list of tools is over %d MiB", maxListBytes>>20)
+		}
 		if err == nil {
 			err = messages.Unmarshal(result, &page)
 		}
