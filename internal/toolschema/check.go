@@ -3,6 +3,7 @@ package toolschema
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -88,11 +89,15 @@ func (m *mender) keepCheckable(schema *object, at place) {
 	}
 	for keyword := range schema.all() {
 		if slices.Contains(unchecked, keyword) {
-			m.flawed(at, "%s can't be checked", keyword)
+			m.loosen(at, "%s can't be checked", keyword)
 		}
 		if shapes[keyword] == anything && keyword != "const" || strings.HasPrefix(keyword, "$") || keyword == "definitions" {
 			schema.take(keyword)
 		}
+	}
+	if schema.has("multipleOf") && !dividesExactly(decode[float64](schema.get("multipleOf"))) {
+		// Like format, it is then only a hint to the model.
+		schema.take("multipleOf")
 	}
 	if oddPattern(decode[string](schema.get("pattern"))) {
 		m.loosen(at, "the pattern %.80s is not one that Go's regexp reads", schema.take("pattern"))
@@ -110,6 +115,12 @@ var unchecked = []string{"dependentRequired", "dependencies", "$dynamicRef", "$r
 func (m *mender) loosen(at place, format string, args ...any) {
 	m.loosened++
 	m.flawed(at, format, args...)
+}
+
+// dividesExactly is true of whole numbers, halves, quarters and so on. The validator
+// divides floats, and would find that 19.99 is no multiple of 0.01.
+func dividesExactly(divisor float64) bool {
+	return divisor > 0 && math.Mod(divisor, 1.0/1024) == 0
 }
 
 func oddPattern(pattern string) bool {

@@ -71,10 +71,18 @@ func (m *mender) absorb(schema, part *object) {
 	}
 	properties := objectOf(schema.get("properties"))
 	for name, value := range objectOf(part.get("properties")).all() {
-		if properties.has(name) {
-			value = fillIn(objectOf(properties.get(name)), objectOf(value)).encode()
+		own, ownPartial, partial := properties.get(name), schema.partial[name], part.partial[name]
+		switch {
+		case own == nil || ownPartial && !partial:
+		case ownPartial:
+			value = either(distinct([]json.RawMessage{own, value}))
+		case partial:
+			continue
+		default:
+			value = fillIn(objectOf(own), objectOf(value)).encode()
 		}
 		properties.set(name, value)
+		schema.setPartial(name, partial)
 	}
 	if len(properties.names) > 0 {
 		schema.set("properties", properties.encode())
@@ -85,6 +93,13 @@ func (m *mender) absorb(schema, part *object) {
 	if description := decode[string](part.get("description")); description != "" {
 		schema.describe(description)
 	}
+}
+
+func (o *object) setPartial(name string, partial bool) {
+	if o.partial == nil {
+		o.partial = map[string]bool{}
+	}
+	o.partial[name] = partial
 }
 
 // fillIn gives a schema the keywords that only the other has.
@@ -110,9 +125,11 @@ func setOf(names []string) map[string]bool {
 // unite returns an object that allows each alternative, and requires what all of them do.
 func unite(alternatives []*object) *object {
 	properties, forms, required := newObject(), map[string][]json.RawMessage{}, requiredOf(alternatives[0])
+	united := newObject()
 	for _, alternative := range alternatives {
 		for name, value := range objectOf(alternative.get("properties")).all() {
 			forms[name] = append(forms[name], value)
+			united.setPartial(name, united.partial[name] || alternative.partial[name])
 			properties.set(name, value)
 		}
 		theirs := setOf(requiredOf(alternative))
@@ -120,8 +137,8 @@ func unite(alternatives []*object) *object {
 	}
 	for name := range properties.all() {
 		properties.set(name, either(distinct(forms[name])))
+		united.setPartial(name, united.partial[name] || len(forms[name]) < len(alternatives))
 	}
-	united := newObject()
 	united.set("properties", properties.encode())
 	united.set("required", encode(required))
 	return united

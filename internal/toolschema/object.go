@@ -15,6 +15,9 @@ import (
 type object struct {
 	names  []string
 	values map[string]json.RawMessage
+	// partial names the properties of a merged schema that only some of its alternatives
+	// describe. The others allow any value there, so that description must narrow no other.
+	partial map[string]bool
 }
 
 func newObject() *object { return &object{values: map[string]json.RawMessage{}} }

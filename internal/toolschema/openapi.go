@@ -22,23 +22,28 @@ func (m *mender) subset(value json.RawMessage, at place, within []string) json.R
 		return emptySchema
 	}
 	schema := objectOf(value)
-	for schema.has("$ref") || schema.has("allOf") {
-		if reference := decode[string](schema.get("$ref")); slices.Contains(within, reference) {
+	for parts := []*object{schema}; len(parts) > 0; parts = parts[1:] {
+		part := parts[0]
+		if reference := decode[string](part.get("$ref")); slices.Contains(within, reference) {
 			m.note(at, "the schema refers to itself, which is cut short")
-			schema.take("$ref")
-			fillIn(schema, objectOf(json.RawMessage(`{"type":"object"}`)))
+			part.take("$ref")
+			fillIn(part, objectOf(json.RawMessage(`{"type":"object"}`)))
 		} else if reference != "" {
 			within = append(slices.Clip(within), reference)
 		}
-		for _, part := range m.takeParts(schema) {
-			if !m.enter(part, at) {
+		for _, inner := range m.takeParts(part) {
+			if !m.enter(inner, at) {
 				return emptySchema
 			}
-			m.absorb(schema, objectOf(part))
-			fillIn(schema, objectOf(part))
+			parts = append(parts, objectOf(inner))
+		}
+		if part != schema {
+			m.absorb(schema, part)
+			fillIn(schema, part)
 		}
 	}
 	subsetAlternatives(schema)
+	inferType(schema)
 	m.subsetValues(schema, at)
 	for keyword := range schema.all() {
 		if slices.Contains(openAPIKeywords, keyword) {
@@ -60,6 +65,21 @@ func (m *mender) subset(value json.RawMessage, at place, within []string) json.R
 		schema.set("items", items.encode())
 	}
 	return schema.encode()
+}
+
+// inferType gives a schema that names no type the one that its keywords are about.
+func inferType(schema *object) {
+	values := valuesOf(schema)
+	switch {
+	case schema.has("type") || schema.has("anyOf"):
+	case schema.has("properties"):
+		schema.set("type", encode("object"))
+	case schema.has("items"):
+		schema.set("type", encode("array"))
+	case schema.has("minimum") || schema.has("maximum"),
+		len(values) > 0 && !slices.ContainsFunc(values, func(value json.RawMessage) bool { return !number.fits(value) }):
+		schema.set("type", encode("number"))
+	}
 }
 
 // subsetAlternatives leaves a schema with one type, or with anyOf. Null becomes nullable.

@@ -77,9 +77,29 @@ func TestGeminiGetsItsSubset(t *testing.T) {
 		`{"oneOf":[{"type":"integer"},{"type":"null"}]}`:    `{"nullable":true,"anyOf":[{"type":"integer"}]}`,
 		`{"type":"integer","enum":[1,2]}`:                   `{"type":"integer","description":"One of [1,2]."}`,
 		`{"additionalProperties":false,"required":["b"]}`:   `{"required":[]}`,
-		`{"$ref":"#"}`: `{"properties":{"a":{"type":"object"}},"type":"object"}`,
+		`{"type":"array","items":{"properties":{}}}`:        `{"type":"array","items":{"properties":{},"type":"object"}}`,
+		`{"items":{"enum":[1,2]}}`:                          `{"items":{"type":"number","description":"One of [1,2]."},"type":"array"}`,
+		`{"$ref":"#"}`:                                      `{"properties":{"a":{"type":"object"}},"type":"object"}`,
 	} {
 		assert.Equal(t, withProperty(want), adapted(t, withProperty(schema), Rules{OpenAPI: true}))
+	}
+}
+
+func TestGeminiGetsThePropertiesOfEveryPart(t *testing.T) {
+	schema := `{"type":"object","properties":{"a":{"allOf":[{"$ref":"#/$defs/x"},{"$ref":"#/$defs/y"}]}},` +
+		`"$defs":{"x":{"properties":{"x":{"type":"string"}}},"y":{"properties":{"y":{"type":"string"}}}}}`
+	assert.Equal(t, withProperty(`{"properties":{"x":{"type":"string"},"y":{"type":"string"}},"type":"object"}`), adapted(t, schema, Rules{OpenAPI: true}))
+}
+
+func TestWhatOneAlternativeDemandsDoesNotNarrowTheOthers(t *testing.T) {
+	const (
+		base         = `"properties":{"mode":{"enum":["file","url"]}}`
+		alternatives = `"anyOf":[{"properties":{"mode":{"const":"file"}},"required":["path"]},{"required":["url"]}]`
+	)
+	for _, schema := range []string{
+		`{` + base + `,` + alternatives + `}`, `{"allOf":[{` + base + `},{` + alternatives + `}]}`, `{"allOf":[{` + alternatives + `},{` + base + `}]}`,
+	} {
+		assert.Contains(t, adapted(t, schema, Rules{}), base, schema)
 	}
 }
 
@@ -137,6 +157,9 @@ func TestArgumentsAreChecked(t *testing.T) {
 		{withProperty(`{"type":"string","pattern":"^(?!x)"}`), `{"a":"y"}`, `{"a":1}`},
 		{withProperty(`{"oneOf":[{"type":"string","pattern":"^(?!x)"},{"const":"x"}]}`), `{"a":"x"}`, `{"a":1}`},
 		{withProperty(`{"minimum":0,"exclusiveMinimum":true,"$schema":"http://json-schema.org/draft-04/schema#"}`), `{"a":1}`, `{"a":0}`},
+		{withProperty(`{"type":"number","multipleOf":0.01}`), `{"a":19.99}`, `{"a":"1"}`},
+		{withProperty(`{"multipleOf":0.5}`), `{"a":1.5}`, `{"a":1.2}`},
+		{withProperty(`{"type":"object","not":{"dependentRequired":{"b":["c"]}}}`), `{"a":{"b":1}}`, `{"a":1}`},
 		{withProperty(`{"$ref":"#"}`), `{"a":{"a":{"a":{}}}}`, `{"a":1}`},
 		{withProperty(`{"type":"string","allOf":[{"$ref":"#/properties/a"}]}`), `{"a":""}`, `{"a":1}`},
 		{`{"type":"object","oneOf":[{"required":["a"]},{"required":["b"]}]}`, `{"a":1}`, `{"a":1,"b":1}`},
