@@ -61,7 +61,11 @@ func UsageOr(usage messages.Usage, input int, output []messages.Block) (_ messag
 
 var callID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)
 
+// minRandomID is the length from which an id is taken to be random, and no count such as call_0.
+const minRandomID = 20
+
 // fixCallIDs replaces the ids that some provider would refuse: missing, odd or used before.
+// Tools also rely on an id being new, so one that may have been compacted away is replaced too.
 func (t *Transcript) fixCallIDs(content []messages.Block, seq uint64) {
 	used := make(map[string]bool, t.calls())
 	for i := range t.Entries {
@@ -72,6 +76,9 @@ func (t *Transcript) fixCallIDs(content []messages.Block, seq uint64) {
 	spare := 0
 	for i := range content {
 		if block := &content[i]; blocks.IsCall(*block) {
+			if t.Summary != "" && len(block.CallID) < minRandomID {
+				block.CallID = ""
+			}
 			for !callID.MatchString(block.CallID) || used[block.CallID] {
 				spare++
 				block.CallID = fmt.Sprintf("call_%d_%d", seq, spare)
