@@ -227,8 +227,13 @@ func (t *Tenant) Claim(ctx context.Context, id, questionID string, request messa
 	if err != nil {
 		return messages.QuestionClaimed{}, err
 	}
-	return ask[messages.QuestionClaimed](ctx, t, call{owner, "claim/" + questionID, request.RPCID, &request},
+	claimed, err := ask[messages.QuestionClaimed](ctx, t, call{owner, "claim/" + questionID, request.RPCID, &request},
 		&messages.Claim{QuestionID: questionID, LeaseSeconds: request.LeaseSeconds})
+	// A repeat gets the first answer, which must not set a client to work once the model has gone on.
+	if err == nil && !time.Now().Before(claimed.ClaimedUntil) {
+		return messages.QuestionClaimed{}, messages.Errorf(messages.RequestConflict, "the lease on the question %s has run out; do not run its call", questionID)
+	}
+	return claimed, err
 }
 
 // findQuestion returns the session to ask about a question, and the question's id to ask with.

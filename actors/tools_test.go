@@ -62,8 +62,9 @@ func TestNoToolCanFailASession(t *testing.T) {
 		{"act", `{"how":"nothing"}`, "", "no output"},
 		{"act", `{"how":1}`, messages.ToolInvalidArguments, "how"},
 		{"act", `{"how":`, messages.ToolInvalidArguments, "JSON"},
-		{"hang", `{}`, messages.ToolTimedOut, "1ms"},
 		{"missing", `{}`, messages.ToolUnknown, "missing"},
+		{"hang", `{}`, messages.ToolTimedOut, "1ms"},
+		{"act", `{"how":"well"}`, messages.ToolAbortedBeforeDispatch, "an earlier one timed out"},
 	}
 	server := mock.New(t, mock.Options{})
 	r := rig.New(t, server, troupe.Options{Tools: []registry.Tool{tool, hangs}})
@@ -126,4 +127,22 @@ func TestDataInAToolsTextPartIsNotLostInSilence(t *testing.T) {
 	call.Tool("shoot", "{}")
 	call.Finish()
 	require.Regexp(t, `(?s)caption.*its type is not "image"`, server.Next().Results()[0].Text())
+}
+
+func TestAClaimThatIsRepeatedAfterItsLeaseIsRefused(t *testing.T) {
+	server := mock.New(t, mock.Options{})
+	r := rig.New(t, server, troupe.Options{})
+	_, err := r.Update(r.Ctx, r.ID, messages.UpdateRequest{Tools: &[]messages.ToolSpec{{Name: "pay"}}})
+	require.NoError(t, err)
+	accepted := r.Send(rig.TextPart("go"))
+	call := server.Next()
+	call.Tool("pay", "{}")
+	call.Finish()
+	question, claim := r.Wait(accepted).Questions[0], messages.ClaimRequest{RPCID: "once", LeaseSeconds: 2}
+	_, err = r.Claim(r.Ctx, r.ID, question.QuestionID, claim)
+	require.NoError(t, err)
+
+	server.Next().Reply("done")
+	_, err = r.Claim(r.Ctx, r.ID, question.QuestionID, claim)
+	require.ErrorContains(t, err, "has run out")
 }

@@ -170,7 +170,7 @@ type AnswerRequest struct {
 
 // ClaimRequest takes a call of a client's tool, so that no other client runs it.
 type ClaimRequest struct {
-	// RPCID must be one that no other client uses: a repeat gets the first answer.
+	// RPCID must be new for each claim: a repeat gets the first answer, while the lease lasts.
 	RPCID string `json:"rpcId,omitempty"`
 	// LeaseSeconds is the time to answer in: 300 by default, and a day at most.
 	LeaseSeconds int `json:"leaseSeconds,omitzero"`

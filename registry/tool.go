@@ -25,7 +25,7 @@ type Tool struct {
 	messages.ToolSpec
 	// Ask makes each call wait for a person's approval, as the spec's Ask does.
 	Ask bool
-	// UserMayApprove lets the session's end user give the approval that Ask demands.
+	// UserMayApprove marks the approval that Ask demands as one that the application may put to its user.
 	UserMayApprove bool
 	// Parallel lets a call overlap the other calls of its reply, as a read-only one does.
 	Parallel bool
@@ -48,8 +48,10 @@ type ToolCall struct {
 	Session messages.Key
 	// RootID is the top-level session of the caller's tree, which may be the caller.
 	RootID string
-	// User and Agent are the session's end user and agent, if it has them.
-	User, Agent string
+	// User is always empty, since sessions have no users.
+	User string
+	// Agent names the agent of the calling session, if it has one.
+	Agent string
 	// Metadata is the top-level session's, a JSON object.
 	Metadata json.RawMessage
 	// CallID is unique within the session.

@@ -176,9 +176,29 @@ func (d *decision) Finish(id string, code messages.ToolCode, content []messages.
 }
 
 func (t *toolRuns) finished(d *decision, job Job, result ToolFinished) {
-	if i := slices.IndexFunc(t.running, func(run toolRun) bool { return run.job == job }); i >= 0 {
-		d.Finish(t.running[i].callID, result.Code, blocks.ShortenAll(result.Content, maxResultText))
-		t.running = slices.Delete(t.running, i, i+1)
+	i := slices.IndexFunc(t.running, func(run toolRun) bool { return run.job == job })
+	if i < 0 {
+		return
+	}
+	call := *d.Turn.call(t.running[i].callID)
+	d.Finish(call.ID, result.Code, blocks.ShortenAll(result.Content, maxResultText))
+	t.running = slices.Delete(t.running, i, i+1)
+	if result.Code == messages.ToolTimedOut {
+		dropCallsBehind(d, call)
+	}
+}
+
+// dropCallsBehind closes the calls that wait for one that has timed out. A tool may go on
+// after it is told to stop, and they would overtake it.
+func dropCallsBehind(d *decision, late openCall) {
+	if tool, found := findTool(d, late.Name); found && tool.overlaps() {
+		return
+	}
+	for _, call := range slices.Clone(d.Turn.Calls) {
+		if call.Stage == undispatched {
+			d.Finish(call.ID, messages.ToolAbortedBeforeDispatch,
+				blocks.Textf("This call did not run, because an earlier one timed out and may still be at work."))
+		}
 	}
 }
 

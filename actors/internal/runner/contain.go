@@ -27,7 +27,7 @@ func (r *Runner) recoverInto(err *error, key messages.Key, kind, name string) {
 type timeoutError struct{ after time.Duration }
 
 func (t timeoutError) Error() string {
-	return fmt.Sprintf("it did not finish within %v, and was stopped", t.after)
+	return fmt.Sprintf("it did not finish within %v, and was told to stop; it may still take effect", t.after)
 }
 
 // withTimeout returns by the time-out even if run does not. run must recover its own panics.
