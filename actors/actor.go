@@ -129,7 +129,7 @@ func (a *sessionActor) state() actorState {
 		return busy
 	case a.draining && !a.driving():
 		return finished
-	case a.machine.Quiet() && (a.machine.WaitsFor() != nil || a.unattended):
+	case a.machine.Quiet() && (a.machine.WaitsFor() != nil || a.unattended && a.machine.Status() == messages.Idle):
 		// An outage or a crowded model can hold any number of sessions, which all resume in the end.
 		return finished
 	case a.machine.Quiet():

@@ -59,6 +59,7 @@ func TestManySessionsSitThroughAnOutageWithAKillInIt(t *testing.T) {
 	h.AwaitMetric("troupe_sessions_live", 0)
 	known, calls, peak := time.Now(), model.Count(), memoryMiB(t, h, "VmHWM")
 
+	t.Logf("once all are accepted: %d MiB private", memoryMiB(t, h, "RssAnon"))
 	h.Crash()
 	h.AwaitMetric(`troupe_model_waiting_turns{model="main"}`, waiting)
 	require.Zero(t, h.Metric("troupe_sessions_live"))
@@ -67,11 +68,13 @@ func TestManySessionsSitThroughAnOutageWithAKillInIt(t *testing.T) {
 	probes, lasted := model.Count()-calls, time.Since(known)
 	require.Less(t, float64(probes), float64(len(h.Nodes()))*(2+2*lasted.Seconds()))
 
+	t.Logf("while all wait: a peak of %d MiB since the kill", memoryMiB(t, h, "VmHWM"))
 	model.comeBack()
 	back := time.Now()
 	h.AwaitMetric(`troupe_turns_total{reason="completed"}`, float64(2*sessions))
 	t.Logf("%d calls before the outage was known and %d in the %v after; all answered %v after its end; peaks of %d and %d MiB before and after the kill",
 		calls, probes, lasted.Round(time.Second), time.Since(back).Round(time.Second), peak, memoryMiB(t, h, "VmHWM"))
+	t.Logf("at the end: %d MiB private", memoryMiB(t, h, "RssAnon"))
 	h.AwaitMetric("troupe_sessions_live", 0)
 	for _, id := range ids {
 		require.Equal(t, []string{"re: one", "re: two"}, replyTexts(h.Session(id)))

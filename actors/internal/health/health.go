@@ -10,6 +10,7 @@ package health
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	chanceWindow = 64
 	// maxChance keeps the evidence that a diagnosis needs, and so its calls, bounded.
 	maxChance = 0.7
+	// unlikely is how improbable, as bad luck, a run of failures must be to count as an outage.
+	unlikely = 1e-5
 	// forgetAfter ends the probing of a model that nobody has asked for in that time.
 	forgetAfter = time.Minute
 	// maxProbeDelays is the longest wait between probes, unless a probe is asked for a longer one.
@@ -207,7 +210,7 @@ func (m *Model) probe(ctx context.Context) {
 			continue
 		}
 		failure := m.config.Probe(ctx)
-		if ctx.Err() != nil || m.probed(failure, delays.NextBackOff()) {
+		if ctx.Err() != nil || m.probed(failure, delays.NextBackOff) {
 			return
 		}
 	}
@@ -227,13 +230,19 @@ func (m *Model) untilProbe() (wait time.Duration, needed bool) {
 }
 
 // probed takes the outcome of a probe, and reports whether it was the last.
-func (m *Model) probed(failure *messages.Failure, wait time.Duration) (done bool) {
+func (m *Model) probed(failure *messages.Failure, wait func() time.Duration) (done bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
 	switch {
 	case failure != nil && failure.Kind.Retryable() && !m.answered:
-		m.goDown(failure, now, wait)
+		m.failures++
+		if m.down == nil && failure.RetryAfter == 0 && math.Pow(min(m.chance, maxChance), float64(m.failures)) > unlikely {
+			// At a model that often fails by chance, a short run of failures is no outage.
+			m.nextProbe = now.Add(m.config.Delay / 10)
+		} else {
+			m.goDown(failure, now, wait())
+		}
 		return false
 	case failure == nil && m.down != nil:
 		// An outage is one stroke of bad luck, however many probes it took.

@@ -58,6 +58,30 @@ func TestOneProbeWatchesForAll(t *testing.T) {
 	})
 }
 
+func TestBadLuckAtAnUnreliableModelIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var failing atomic.Int32
+		m := watch(t, func() *messages.Failure {
+			if failing.Add(-1) >= 0 {
+				return away
+			}
+			return nil
+		})
+		for range 200 {
+			m.Answered(time.Now(), 1)
+		}
+		for _, c := range []struct {
+			probes int32
+			want   *messages.Failure
+		}{{8, nil}, {30, away}} {
+			failing.Store(c.probes)
+			m.Failed(away, false)
+			verdict, _ := m.Check(t.Context())
+			require.Equal(t, c.want, verdict.Failure, "%d probes fail", c.probes)
+		}
+	})
+}
+
 func TestARefusedProbeIsNoOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := watch(t, func() *messages.Failure { return wrongKey })
