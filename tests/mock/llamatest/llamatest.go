@@ -41,7 +41,8 @@ func Start(t testing.TB, slots, window int) *Server {
 	port := strconv.Itoa(testenv.FreePort(t))
 	s := &Server{URL: "http://127.0.0.1:" + port, t: t, command: []string{
 		program, "-m", model, "--host", "127.0.0.1", "--port", port, "--offline", "--chat-template", "chatml",
-		"-t", "1", "-np", strconv.Itoa(slots), "-c", strconv.Itoa(slots * window),
+		// With a fixed seed, a request gets the same reply on every run, and none is empty by chance.
+		"--seed", "1", "-t", "1", "-np", strconv.Itoa(slots), "-c", strconv.Itoa(slots * window),
 	}}
 	s.Run()
 	return s
