@@ -249,7 +249,7 @@ func TestConfiguredAgentsAreGrantedAndReloaded(t *testing.T) {
 		"[agents.private]", "[agents.support]", `system_file = "support.md"`)
 	prompt := filepath.Join(filepath.Dir(h.ConfigFile), "support.md")
 	require.NoError(t, os.WriteFile(prompt, []byte("First."), 0o600))
-	h.Env = []string{"ACME_TOKEN=the-token-of-acme-for-tests"}
+	h.Env = append(h.Env, "ACME_TOKEN=the-token-of-acme-for-tests")
 	h.Start()
 	acme := client.New(h.URL, "the-token-of-acme-for-tests")
 	ctx := h.Context()
