@@ -287,7 +287,8 @@ func TestConfiguredAgentsAreGrantedAndReloaded(t *testing.T) {
 
 	config, err := os.ReadFile(h.ConfigFile)
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(h.ConfigFile, append(config, "\nallowed_tools = [\"serach\"]"...), 0o600))
+	mistyped := strings.Replace(string(config), "[agents.support]", "[agents.support]\nallowed_tools = [\"serach\"]", 1)
+	require.NoError(t, os.WriteFile(h.ConfigFile, []byte(mistyped), 0o600))
 	h.Signal(syscall.SIGHUP)
 	h.AwaitLog("serach.*nothing has changed")
 	latest, err := h.Agent(ctx, "support")
