@@ -24,7 +24,7 @@ func plot(rows []row) []byte {
 	bottom := plotTop + rowHeight*len(rows)
 	var svg bytes.Buffer
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="sans-serif" font-size="13" fill="#111827">
-<title>CPU per turn of Troupe, a bare relay and opencode</title>
+<title>CPU per turn of Troupe and its peers</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 <text x="16" y="26" font-size="16" font-weight="bold">CPU per turn</text>
 <text x="16" y="45" fill="#4b5563">Less is better. The axis is logarithmic.</text>
