@@ -211,6 +211,25 @@ func TestLooksOfQuestionsAndTrouble(t *testing.T) {
 	p.sees(".do-down")
 }
 
+func TestResizingWhileUnfoldingKeepsTheEndInSight(t *testing.T) {
+	s := newScene(t, mock.Options{})
+	session := s.host.NewSession(messages.CreateRequest{})
+	session.Queue(strings.Repeat("A line\n", 60))
+	s.model.Next().Reply("Noted.")
+	p := s.open(session)
+	p.submit("/compact")
+	s.model.Next().Reply("Sixty **lines**.")
+	p.seesDraft("", 0)
+	eval[bool](p, `globalThis.resized = new Promise(done => addEventListener('toggle', ({target}) => {
+		if (!target.open) return;
+		document.querySelector('.transcript').style.maxHeight = '150px';
+		requestAnimationFrame(() => requestAnimationFrame(() => done(true)));
+	}, true)); true`)
+	p.click(".summary summary")
+	eval[bool](p, `resized`)
+	assert.Empty(t, eval[[]string](p, `probe.texts('.do-down')`))
+}
+
 // useChinese applies from the next load on.
 func (p *tab) useChinese() {
 	p.t.Helper()

@@ -81,7 +81,7 @@ export function transcriptView(app) {
     bookmarks.delete(sessionId);
     const row = bookmark && rows.children[shown.findIndex((other) => keyOf(other) === bookmark.key)];
     if (!bookmark || !(row instanceof HTMLElement)) return;
-    scroller.scrollTop = row.offsetTop - bookmark.below;
+    [scroller.scrollTop, following] = [row.offsetTop - bookmark.below, false];
     settle(2);
   }
 
@@ -92,12 +92,13 @@ export function transcriptView(app) {
 
   /** Notes where the reader has scrolled to. Call it before a render, whose own shifts are not the reader's. */
   function look() {
-    // A change of size moves the position too, as when a phone's keyboard goes away.
-    if (scroller.scrollTop !== top && !(following && size !== sizeNow())) settle(scroller.scrollTop > top ? NEAR : 2);
+    if (scroller.scrollTop !== top) settle(scroller.scrollTop > top ? NEAR : 2);
   }
 
   /** @param {number} slack How far from the end still counts as being there. */
   function settle(slack) {
+    // A change of size moves the end too, as when a phone's keyboard goes away. That is not the reader's doing.
+    if (following && size !== sizeNow()) return;
     top = scroller.scrollTop;
     following = scroller.scrollHeight - scroller.clientHeight - top < slack;
     const row = following ? undefined : /** @type {HTMLElement[]} */ ([...rows.children]).find((child) => child.offsetTop + child.offsetHeight > top);
