@@ -296,18 +296,25 @@ func TestAnEarlierVersionMayGoOnInAMarkedFolder(t *testing.T) {
 	require.Len(t, contents(t, open(t, harm.Copy(t, live)).View()), 101)
 }
 
+// copyBeforeSync commits a value to a filled store, and copies the store's folder
+// when the commit is written and not yet acknowledged.
+func copyBeforeSync(t *testing.T, value []byte) (live, copied string) {
+	t.Helper()
+	live = t.TempDir()
+	db := open(t, live)
+	fillWith(t, db, "new")
+	db.wal.syncFile = func() error {
+		copied = harm.Copy(t, live)
+		return nil
+	}
+	require.NoError(t, set(db, "torn", value))
+	return live, copied
+}
+
 func TestTextInATornWriteIsNotTakenForARecord(t *testing.T) {
 	text := []byte("@.\x20\x20\x20" + strings.Repeat("x", 64))
 	text = binary.BigEndian.AppendUint32(text, crc32.Checksum(text, crc32.MakeTable(crc32.Castagnoli)))
-	live := t.TempDir()
-	db := open(t, live)
-	fillWith(t, db, "new")
-	var dir string
-	db.wal.syncFile = func() error {
-		dir = harm.Copy(t, live)
-		return nil
-	}
-	require.NoError(t, set(db, "torn", append(text, "<torn>"...)))
+	_, dir := copyBeforeSync(t, append(text, "<torn>"...))
 	log, at := harm.Find(t, dir, "<torn>")
 	harm.Zero(t, log, at, 4096)
 	require.Len(t, contents(t, open(t, dir).View()), 100)
@@ -316,15 +323,7 @@ func TestTextInATornWriteIsNotTakenForARecord(t *testing.T) {
 func TestATornLastWriteIsNoDamage(t *testing.T) {
 	for name, size := range map[string]int64{"by a kill": 4096, "by a power cut that kept its end": 512} {
 		t.Run(name, func(t *testing.T) {
-			live := t.TempDir()
-			db := open(t, live)
-			fillWith(t, db, "new")
-			var dir string
-			db.wal.syncFile = func() error {
-				dir = harm.Copy(t, live)
-				return nil
-			}
-			require.NoError(t, set(db, "torn", append([]byte("<torn>"), bytes.Repeat([]byte("."), 2000)...)))
+			live, dir := copyBeforeSync(t, append([]byte("<torn>"), bytes.Repeat([]byte("."), 2000)...))
 			log, at := harm.Find(t, dir, "<torn>")
 			harm.Zero(t, log, (at/512+1)*512, size)
 			unmarked := harm.Copy(t, dir)
