@@ -172,10 +172,7 @@ func (c commandCall) send(d *decision, output registry.CommandOutput) error {
 	if len(content) == 0 {
 		return nil
 	}
-	if refusal := d.session.CheckMessage(content); refusal != nil {
-		return refusal
-	}
-	if refusal := d.admitTurn(); refusal != nil {
+	if refusal := d.admitMessage(content); refusal != nil {
 		return refusal
 	}
 	d.session.Inbox.Add(output.Mode, c.Message(content))

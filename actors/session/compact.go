@@ -90,7 +90,7 @@ func (c *compaction) result(d *decision, result Result) {
 	case ModelUnavailable:
 		c.giveUp(d, result.Failure)
 	case ModelFailed:
-		if result.Partial.Usage != (messages.Usage{}) || len(result.Partial.Content) > 0 {
+		if result.usedTokens() {
 			c.summariser.Count(result.Partial)
 		}
 		c.failed(d, result.Failure)

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"fmt"
 
 	"troupe/actors/session/internal/feature"
@@ -91,11 +90,10 @@ func (d *decision) askFeatures(request messages.Request) (any, *messages.Error) 
 
 func (d *decision) prompt(request *messages.Prompt) (messages.Accepted, *messages.Error) {
 	schema, refusal := settings.CheckOutputSchema(request.OutputSchema)
-	refusal = cmp.Or(refusal, d.session.CheckMessage(request.Content))
 	if refusal != nil {
 		return messages.Accepted{}, refusal
 	}
-	if refusal := d.admitTurn(); refusal != nil {
+	if refusal := d.admitMessage(request.Content); refusal != nil {
 		return messages.Accepted{}, refusal
 	}
 	item := d.session.Inbox.Add(request.Mode, messages.InboxItem{RPCID: request.RPCID, Source: messages.FromUser, Content: request.Content, OutputSchema: schema})

@@ -121,6 +121,11 @@ type ModelFailed struct {
 	Partial messages.ModelReply
 }
 
+// usedTokens reports whether the call got far enough to count towards usage.
+func (f ModelFailed) usedTokens() bool {
+	return f.Partial.Usage != (messages.Usage{}) || len(f.Partial.Content) > 0
+}
+
 // ModelUnavailable ends a [CallModel] that was not made, or a [CheckModel], because
 // the model is down or rate limited. NextAt is when that may have changed.
 type ModelUnavailable struct {

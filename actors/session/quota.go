@@ -35,3 +35,11 @@ func (d *decision) checkStorage() *messages.Failure {
 	}
 	return nil
 }
+
+// admitMessage checks a message before it admits its turn, so that one it refuses uses no quota.
+func (d *decision) admitMessage(content []messages.Block) *messages.Error {
+	if refusal := d.session.CheckMessage(content); refusal != nil {
+		return refusal
+	}
+	return d.admitTurn()
+}

@@ -181,7 +181,7 @@ func (s *step) result(d *decision, result Result) {
 			s.hopeless(d, s.failure)
 			return
 		}
-		if result.Partial.Usage != (messages.Usage{}) || len(result.Partial.Content) > 0 {
+		if result.usedTokens() {
 			s.logUsage(d, result.Partial)
 		}
 		s.failed(d, result.Failure)
