@@ -71,6 +71,16 @@ func MCPPython(t testing.TB) string {
 	return python
 }
 
+// Node22 returns the path of a Node of version 22 or later, which some SDKs need.
+func Node22(t testing.TB) string {
+	t.Helper()
+	node := os.Getenv("TROUPE_NODE")
+	if node == "" {
+		Missing(t, "this test needs TROUPE_NODE to name Node 22 or later")
+	}
+	return node
+}
+
 // NodeDir returns the folder of the tests' package.json and of the scripts that use it.
 func NodeDir() string { return filepath.Join(Root(), "tests", "node") }
 
