@@ -45,6 +45,8 @@ type Gate struct {
 	answers  *fair.Memory
 	codes    codes
 	origins  *http.CrossOriginProtection
+
+	protocols []Protocol
 }
 
 // New returns a gate whose only routes are those that sign a browser in and out.
@@ -100,10 +102,13 @@ func (g *Gate) unrouted(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
+	protocol := g.protocolOf(r.URL.Path)
 	switch allow := strings.Join(allowed, ", "); {
 	case allow != "":
 		w.Header().Set("Allow", allow)
 		c.refuse(newProblem(http.StatusMethodNotAllowed, messages.RequestInvalid, "this path takes %s", allow))
+	case protocol != nil:
+		c.refuse(newProblem(http.StatusNotFound, messages.RequestInvalid, "%s", protocol.NoRoute(r.URL.Path)))
 	case g.Page != nil && reads && !strings.HasPrefix(r.URL.Path, "/v1/"):
 		c.operation = "page"
 		w.Header().Del("Cache-Control")

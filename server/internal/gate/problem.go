@@ -66,7 +66,7 @@ func (p *Problem) Error() string { return p.Detail }
 
 // parameterProblem reshapes the errors that huma raises itself, which here are all
 // about parameters. huma's own hook for that is a global, which the program may be using.
-func parameterProblem(_ huma.Context, _ string, answer any) (any, error) {
+func parameterProblem(ctx huma.Context, _ string, answer any) (any, error) {
 	raised, isError := answer.(huma.StatusError)
 	if !isError {
 		return answer, nil
@@ -75,7 +75,9 @@ func parameterProblem(_ huma.Context, _ string, answer any) (any, error) {
 	if model, ok := answer.(*huma.ErrorModel); ok && len(model.Errors) > 0 {
 		message = fmt.Sprintf("%.80s: %.200s", model.Errors[0].Location, model.Errors[0].Message)
 	}
-	return newProblem(raised.GetStatus(), messages.RequestInvalid, "%s", message), nil
+	contentType, body := callOf(ctx.Context()).shape(newProblem(raised.GetStatus(), messages.RequestInvalid, "%s", message))
+	ctx.SetHeader("Content-Type", contentType)
+	return body, nil
 }
 
 func (c *Call) refuse(err error) {
@@ -86,8 +88,9 @@ func (c *Call) refuse(err error) {
 	if p.Status == http.StatusUnauthorized {
 		c.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	text, _ := messages.Marshal(p)
-	c.Send(p.Status, ProblemType, append(text, '\n'))
+	contentType, body := c.shape(p)
+	text, _ := messages.Marshal(body)
+	c.Send(p.Status, contentType, append(text, '\n'))
 }
 
 func (c *Call) problemOf(err error) *Problem {

@@ -80,7 +80,7 @@ func encode(w io.Writer, value any) error {
 func Handle[P, O any](g *Gate, r Route, handler func(*Call, *P) (*O, error)) *huma.Operation {
 	method, path, _ := strings.Cut(r.Pattern, " ")
 	operation := huma.Operation{
-		OperationID: r.ID, Method: method, Path: path, Summary: r.Summary, DefaultStatus: r.Status,
+		OperationID: r.ID, Method: method, Path: path, Summary: r.Summary, DefaultStatus: r.Status, Hidden: g.protocolOf(path) != nil,
 		Metadata: map[string]any{"access": r.Access},
 	}
 	if r.Access == Public {
@@ -95,6 +95,9 @@ func Handle[P, O any](g *Gate, r Route, handler func(*Call, *P) (*O, error)) *hu
 		}
 		return out, nil
 	})
+	if operation.Hidden {
+		return &operation
+	}
 	item := g.API.OpenAPI().Paths[path]
 	registered := map[string]*huma.Operation{
 		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put, http.MethodPatch: item.Patch, http.MethodDelete: item.Delete,
@@ -111,9 +114,7 @@ func Handle[P, O any](g *Gate, r Route, handler func(*Call, *P) (*O, error)) *hu
 // HandleBody adds a route whose body is a B. huma describes that body but never
 // sees it: it would copy it as it grew, and parse it twice.
 func HandleBody[P, B, O any](g *Gate, r Route, handler func(*Call, *P, B) (*O, error)) *huma.Operation {
-	schemas := g.API.OpenAPI().Components.Schemas
-	schema := g.SchemaOf(reflect.TypeFor[B]())
-	required := len(schemas.SchemaFromRef(schema.Ref).Required) > 0
+	var required bool
 	operation := Handle(g, r, func(c *Call, params *P) (*O, error) {
 		defer c.body.release()
 		var request B
@@ -122,6 +123,11 @@ func HandleBody[P, B, O any](g *Gate, r Route, handler func(*Call, *P, B) (*O, e
 		}
 		return handler(c, params, request)
 	})
+	if operation.Hidden {
+		return operation
+	}
+	schema := g.SchemaOf(reflect.TypeFor[B]())
+	required = len(g.API.OpenAPI().Components.Schemas.SchemaFromRef(schema.Ref).Required) > 0
 	operation.RequestBody = &huma.RequestBody{Required: required, Content: map[string]*huma.MediaType{JSONType: {Schema: schema}}}
 	return operation
 }
