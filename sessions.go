@@ -19,7 +19,7 @@ const (
 // Create makes a session.
 func (t *Tenant) Create(ctx context.Context, request messages.CreateRequest) (messages.Session, error) {
 	return exchange[messages.Session](ctx, call{"", "create", request.RPCID, &request}, func(rpc *messages.RPC) messages.Reply {
-		return t.host.node.Catalog.Create(ctx, t.name, request, rpc)
+		return t.host.node.Catalog.Create(ctx, t.name, t.user, request, rpc)
 	})
 }
 
@@ -75,11 +75,7 @@ func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page m
 	}
 	var heads []store.Head
 	query := store.Query{Tenant: t.name, Cursor: request.Cursor, Limit: cmp.Or(request.Limit, DefaultListLimit), ByUpdate: request.Order == messages.OrderUpdated}
-	if request.ExternalID == "" {
-		heads, page.NextCursor, err = t.search(ctx, query, request.Search)
-	} else {
-		heads, err = t.external(ctx, request.ExternalID)
-	}
+	heads, page.NextCursor, err = t.search(ctx, query, request)
 	if errors.Is(err, store.ErrCursor) {
 		return page, messages.Invalid("cursor must be the nextCursor of an earlier page")
 	}
@@ -90,14 +86,6 @@ func (t *Tenant) List(ctx context.Context, request messages.ListRequest) (page m
 		page.NextCursor = query.CursorAt(heads[0])
 	}
 	return page, t.refuse("", err)
-}
-
-func (t *Tenant) external(ctx context.Context, externalID string) ([]store.Head, error) {
-	head, err := t.host.store.External(ctx, t.name, externalID)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	}
-	return []store.Head{head}, err
 }
 
 // Update changes a session's settings, from its next step on.

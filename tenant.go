@@ -21,6 +21,8 @@ const maxRPCID = 256
 type Tenant struct {
 	name string
 	host *Host
+	// user is the end user on whose behalf the calls are made, if any. It keeps their rpcIds apart from everyone else's.
+	user store.UserID
 }
 
 // Name returns the tenant's name.

@@ -48,6 +48,7 @@ func (c *Client) List(ctx context.Context, request messages.ListRequest) (messag
 	return Call[messages.SessionPage](ctx, c, http.MethodGet, "/v1/sessions"+query(map[string]string{
 		"limit": number(request.Limit), "cursor": request.Cursor, "externalId": request.ExternalID,
 		"q": request.Search, "order": string(request.Order),
+		"user": request.User, "agent": request.Agent, "status": string(request.Status), "lastRun": string(request.LastRun),
 	}), nil)
 }
 

@@ -24,6 +24,8 @@ type Agent struct {
 	// AllowedTools names the only tools of the host that the agent has, built-in ones
 	// included. A name may end in "*".
 	AllowedTools []string `json:"allowedTools,omitempty"`
+	// VisibleTools names the tools whose calls and results an end user sees. A name may end in "*".
+	VisibleTools []string `json:"visibleTools,omitempty"`
 	// Subagents are the agents that it can start, each as "name" or "name@3".
 	Subagents []string `json:"subagents,omitempty"`
 	// OutputSchema is a JSON Schema that the last text of each run must fit.
@@ -94,6 +96,7 @@ type Settings struct {
 	Tools  []ToolSpec `json:"tools"`
 	// AllowedTools names, in full, the tools of the host that the model is offered.
 	AllowedTools           []string        `json:"allowedTools"`
+	VisibleTools           []string        `json:"visibleTools,omitempty"`
 	Subagents              []string        `json:"subagents"`
 	OutputSchema           json.RawMessage `json:"outputSchema,omitzero"`
 	MaxSteps               int             `json:"maxSteps"`

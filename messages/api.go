@@ -12,6 +12,8 @@ import (
 // CreateRequest makes a session.
 type CreateRequest struct {
 	RPCID string `json:"rpcId,omitempty"`
+	// User is the end user whose session it is: any text of up to 256 bytes. It never changes.
+	User string `json:"user,omitempty"`
 	// Agent is "support", which takes up the latest version at each turn's start, or
 	// "support@3", which stays. Model then overrides the agent's, System and Tools are
 	// added to its own, and AllowedTools can only take tools away.
@@ -50,6 +52,12 @@ type ListRequest struct {
 	Search string
 	// Order is by creation unless it is [OrderUpdated].
 	Order ListOrder
+	// User, Agent and Status, unless empty, keep only the sessions that have them. Agent is a name.
+	User   string
+	Agent  string
+	Status Status
+	// LastRun, unless empty, keeps only the sessions whose last run ended for this reason.
+	LastRun TurnEndReason
 }
 
 // ListOrder names the time by which a list is sorted.

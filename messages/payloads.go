@@ -12,6 +12,7 @@ type SessionCreated struct {
 	// Ancestors runs from the root down to the parent.
 	Ancestors  []string      `json:"ancestors,omitempty"`
 	ForkedFrom string        `json:"forkedFrom,omitempty"`
+	User       string        `json:"user,omitempty"`
 	Title      string        `json:"title,omitempty"`
 	Agent      *SessionAgent `json:"agent,omitempty"`
 	Model      string        `json:"model"`

@@ -21,8 +21,10 @@ type Session struct {
 	ParentID string `json:"parentId,omitempty"`
 	// RootID is the top of a child's tree.
 	RootID string `json:"rootId,omitempty"`
-	Title  string `json:"title"`
-	Model  string `json:"model"`
+	// User is the end user whose session it is, if it has one.
+	User  string `json:"user,omitempty"`
+	Title string `json:"title"`
+	Model string `json:"model"`
 	// Agent is the version that the session goes by, if it has an agent. Settings
 	// are then present too, in the answer to a request for this one session.
 	Agent    *AgentID  `json:"agent,omitempty"`

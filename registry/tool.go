@@ -48,7 +48,7 @@ type ToolCall struct {
 	Session messages.Key
 	// RootID is the top-level session of the caller's tree, which may be the caller.
 	RootID string
-	// User is always empty, since sessions have no users.
+	// User is the end user whose session it is, if it has one.
 	User string
 	// Agent names the agent of the calling session, if it has one.
 	Agent string

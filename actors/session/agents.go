@@ -13,7 +13,7 @@ import (
 type Agents = settings.Agents
 
 // CheckAgent checks all of a definition but that its subagents exist, and returns it as it is stored.
-// The names in known may be among its allowedTools even if they match no tool.
+// The names in known may be among its allowedTools and visibleTools even if they match no tool.
 func CheckAgent(agent messages.Agent, known []string, offer *registry.Offer) (messages.Agent, *messages.Error) {
 	return settings.CheckAgent(agent, known, offer)
 }

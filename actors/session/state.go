@@ -63,7 +63,7 @@ func (s *State) Apply(event messages.Event) {
 	case *messages.TurnEnded:
 		s.Turn, s.Last.Open, s.Last.End, s.Last.Reason = nil, false, event.Seq, data.Reason
 	case *messages.UserMessage:
-		settings.SetDefaultTitle(&s.Settings, data.Content)
+		settings.SetDefaultTitle(&s.Settings, data.Source, data.Content)
 	case *messages.AssistantMessage:
 		s.Usage = s.Usage.Plus(data.Usage)
 	case *messages.CompactionStarted:

@@ -155,7 +155,7 @@ func (d *Directory) check(ctx context.Context, at place, agent messages.Agent) (
 	var known []string
 	switch latest, err := d.read(ctx, at); {
 	case err == nil:
-		known = latest.agent.AllowedTools
+		known = slices.Concat(latest.agent.AllowedTools, latest.agent.VisibleTools)
 	case !errors.Is(err, store.ErrNotFound):
 		return agent, err
 	}

@@ -17,7 +17,7 @@ func (l *loader) agents() {
 		l.checkName(k)
 		agent := messages.Agent{
 			Name: name, Description: strings.TrimSpace(table.Description), System: strings.TrimSpace(l.system(k, table)),
-			AllowedTools: trimEach(table.AllowedTools), Subagents: trimEach(table.Subagents),
+			AllowedTools: trimEach(table.AllowedTools), VisibleTools: trimEach(table.VisibleTools), Subagents: trimEach(table.Subagents),
 			OutputSchema: l.schema(k.at("output_schema"), table.OutputSchema),
 			MaxSteps:     int(table.MaxSteps), QuestionTimeoutSeconds: int(table.QuestionTimeoutSeconds),
 		}

@@ -72,7 +72,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 			},
 			DefaultModel: "modèle",
 			Agents: []messages.Agent{{
-				Name: "lead", Description: "Leads.", System: "You lead.", Model: "small", AllowedTools: []string{"files__*"}, Subagents: []string{"lead@1"},
+				Name: "lead", Description: "Leads.", System: "You lead.", Model: "small", AllowedTools: []string{"files__*"}, VisibleTools: []string{"files__read"}, Subagents: []string{"lead@1"},
 				OutputSchema: []byte(`{"required":["a"],"type":"object"}`), MaxSteps: 4, QuestionTimeoutSeconds: 60,
 				Tools: []messages.ToolSpec{{Name: "pick", Description: "Picks.", InputSchema: []byte(`{"type":"object","properties":{}}`), ReadOnly: true, Ask: true}},
 			}},

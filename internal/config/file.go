@@ -56,6 +56,7 @@ type agentTable struct {
 	Model                  string            `toml:"model"`
 	Tools                  []clientToolTable `toml:"tools"`
 	AllowedTools           []string          `toml:"allowed_tools"`
+	VisibleTools           []string          `toml:"visible_tools"`
 	Subagents              []string          `toml:"subagents"`
 	OutputSchema           schema            `toml:"output_schema"`
 	MaxSteps               count             `toml:"max_steps"`

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/singleflight"
@@ -31,6 +32,8 @@ type Catalog struct {
 	// counts lets children that start together share a count of their tree.
 	counts   singleflight.Group
 	promised promised
+	// deletions holds a channel for each user that this node is deleting. It is closed when that is over.
+	deletions sync.Map
 }
 
 // Recall returns the reply to a request on a session that was committed before, if it was.

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -21,16 +22,22 @@ type blueprint struct {
 	settings *messages.SessionCreated
 	// through is how much of the log of settings.ForkedFrom it begins with.
 	through uint64
-	// rpc, unless nil, leaves a receipt. scope is a fork's source, or else has only the tenant.
+	// rpc, unless nil, leaves a receipt. scope is a fork's source, or else stands for the caller.
 	rpc   *messages.RPC
 	scope messages.Key
 	// treeSize is how many descendants the root of a child may have.
 	treeSize int
+	// user is the id of settings.User. A child takes its root's instead.
+	user store.UserID
 }
 
 // Create makes a top-level session, which starts out cold. The reply is its [messages.Session].
-func (c *Catalog) Create(ctx context.Context, tenant string, request messages.CreateRequest, rpc *messages.RPC) messages.Reply {
+// If request.User asks for it in person, by is their id, and they can't make one once they are deleted.
+func (c *Catalog) Create(ctx context.Context, tenant string, by store.UserID, request messages.CreateRequest, rpc *messages.RPC) messages.Reply {
 	scope := messages.Key{Tenant: tenant}
+	if by != store.NoUser {
+		scope.ID = fmt.Sprint("user-", by)
+	}
 	if reply, known := c.recallCreation(ctx, scope, rpc); known {
 		return reply
 	}
@@ -38,7 +45,7 @@ func (c *Catalog) Create(ctx context.Context, tenant string, request messages.Cr
 	if refused != nil {
 		return messages.Reply{Refusal: refused}
 	}
-	return c.createForCaller(ctx, blueprint{tenant: tenant, settings: settings, rpc: rpc, scope: scope})
+	return c.createForCaller(ctx, blueprint{tenant: tenant, settings: settings, rpc: rpc, scope: scope, user: by})
 }
 
 // Fork makes a top-level session with the settings that source has now, and its
@@ -63,12 +70,21 @@ func (c *Catalog) Fork(ctx context.Context, source messages.Key, seq uint64, rpc
 		return c.refuse(source, err)
 	}
 	settings := f.State.ForkSettings(messages.NewSessionID())
-	return c.createForCaller(ctx, blueprint{tenant: source.Tenant, settings: settings, through: through, rpc: rpc, scope: source})
+	return c.createForCaller(ctx, blueprint{tenant: source.Tenant, settings: settings, through: through, rpc: rpc, scope: source, user: head.UserID})
 }
 
 // Launch makes the top-level session that a launch mail is for, unless it exists.
 func (c *Catalog) Launch(ctx context.Context, tenant string, launch *messages.Mail) error {
-	if _, err := c.create(ctx, blueprint{tenant: tenant, settings: launch.Child}); !errors.Is(err, store.ErrExists) {
+	plan := blueprint{tenant: tenant, settings: launch.Child}
+	if launch.Child.User != "" {
+		// The sender's id, unlike the name, can't bring back a user who has been deleted.
+		sender, err := c.Store.Head(ctx, messages.Key{Tenant: tenant, ID: launch.From})
+		if err != nil {
+			return err
+		}
+		plan.user = sender.UserID
+	}
+	if _, err := c.create(ctx, plan); !errors.Is(err, store.ErrExists) {
 		return err
 	}
 	return nil
@@ -94,7 +110,7 @@ func (c *Catalog) forkPoint(ctx context.Context, source messages.Key, state *ses
 }
 
 func (c *Catalog) createForCaller(ctx context.Context, plan blueprint) messages.Reply {
-	view, err := c.create(ctx, plan)
+	view, err := c.createWithUser(ctx, plan)
 	if err == nil {
 		return messages.Reply{Value: view}
 	}
@@ -184,7 +200,7 @@ func (c *Catalog) build(ctx context.Context, key messages.Key, plan blueprint) (
 	}
 	return view, c.Store.Create(ctx, store.Creation{
 		Commit: b.Commit, ParentID: view.ParentID, RootID: view.RootID, MaxChildren: plan.treeSize,
-		ExternalID: view.ExternalID, CreatedAt: view.CreatedAt,
+		ExternalID: view.ExternalID, CreatedAt: view.CreatedAt, UserID: plan.user,
 	})
 }
 

@@ -18,7 +18,8 @@ var (
 	Away    = messages.Errorf(messages.HostUnavailable, "the host's database is not available; try again with the same rpcId")
 	Broken  = messages.Errorf(messages.HostInternal,
 		"the host's store has failed, and trying again will not help until its operator has acted; the host's log has the cause")
-	Damaged = messages.Errorf(messages.HostDamaged,
+	UserGone = messages.Errorf(messages.RequestUnauthorized, "the user has been deleted")
+	Damaged  = messages.Errorf(messages.HostDamaged,
 		"data that this request needs is damaged on the host, and trying again will not help; the host's log names the file and the way out")
 )
 

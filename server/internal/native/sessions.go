@@ -8,11 +8,15 @@ import (
 )
 
 type listParams struct {
-	Limit      int                `query:"limit" minimum:"1" maximum:"1000" doc:"50 unless given."`
-	Cursor     string             `query:"cursor" doc:"The nextCursor of the page before."`
-	ExternalID string             `query:"externalId" doc:"Finds the one session with this externalId."`
-	Search     string             `query:"q" doc:"Only sessions whose title has this text, in any case."`
-	Order      messages.ListOrder `query:"order" enum:"created,updated" doc:"The time to sort by; created unless given."`
+	Limit      int                    `query:"limit" minimum:"1" maximum:"1000" doc:"50 unless given."`
+	Cursor     string                 `query:"cursor" doc:"The nextCursor of the page before."`
+	ExternalID string                 `query:"externalId" doc:"Finds the one session with this externalId."`
+	Search     string                 `query:"q" doc:"Only sessions whose title has this text, in any case."`
+	Order      messages.ListOrder     `query:"order" enum:"created,updated" doc:"The time to sort by; created unless given."`
+	User       string                 `query:"user" doc:"Only this end user's sessions."`
+	Agent      string                 `query:"agent" doc:"Only sessions of the agent with this name."`
+	Status     messages.Status        `query:"status" enum:"idle,running,waiting"`
+	LastRun    messages.TurnEndReason `query:"lastRun" doc:"Only sessions whose last run ended for this reason, such as error."`
 }
 
 type subagentList struct {

@@ -70,7 +70,7 @@ func (f *Feature) Apply(event messages.Event, session *messages.SessionCreated) 
 		}
 		f.Current, f.Changed = data.Goal, event.Seq
 		if data.Goal != nil {
-			settings.SetDefaultTitle(session, []messages.Block{messages.Text(data.Goal.Objective)})
+			settings.SetDefaultTitle(session, messages.FromGoal, []messages.Block{messages.Text(data.Goal.Objective)})
 		}
 	default:
 	}

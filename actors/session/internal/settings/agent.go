@@ -41,7 +41,7 @@ func ResolveAgent(ref messages.AgentID, find Agents) (*messages.SessionAgent, *m
 }
 
 // CheckAgent checks all of a definition but that its subagents exist, and returns it as it is stored.
-// The names in known may be among its allowedTools even if they match no tool.
+// The names in known may be among its allowedTools and visibleTools even if they match no tool.
 func CheckAgent(agent messages.Agent, known []string, offer *registry.Offer) (messages.Agent, *messages.Error) {
 	if refusal := cmp.Or(messages.CheckAgentName(agent.Name), checkBounds(&agent), checkSubagents(agent.Subagents)); refusal != nil {
 		return agent, refusal
@@ -57,7 +57,8 @@ func CheckAgent(agent messages.Agent, known []string, offer *registry.Offer) (me
 	}
 	agent.Tools = *tools
 	agent.OutputSchema, refusal = CheckOutputSchema(agent.OutputSchema)
-	return agent, cmp.Or(refusal, checkAllowed(agent.AllowedTools, &known, agent.Tools, offer))
+	return agent, cmp.Or(refusal, checkToolNames("allowedTools", agent.AllowedTools, &known, agent.Tools, offer),
+		checkToolNames("visibleTools", agent.VisibleTools, &known, agent.Tools, offer))
 }
 
 func checkBounds(agent *messages.Agent) *messages.Error {
@@ -145,7 +146,7 @@ func InForce(settings *messages.SessionCreated, allowed []string, maxSteps int) 
 	return &messages.Settings{
 		Pinned: agent.Pinned, System: strings.Join(System(settings), "\n\n"),
 		Tools: append([]messages.ToolSpec{}, ClientTools(settings)...), AllowedTools: append([]string{}, allowed...),
-		Subagents:    append([]string{}, agent.Subagents...),
+		VisibleTools: slices.Clone(agent.VisibleTools), Subagents: append([]string{}, agent.Subagents...),
 		OutputSchema: agent.OutputSchema, MaxSteps: MaxSteps(settings, maxSteps), QuestionTimeoutSeconds: QuestionTimeoutSeconds(settings),
 	}
 }

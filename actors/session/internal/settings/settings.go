@@ -24,6 +24,12 @@ const (
 // New checks a caller's request and returns the settings of a new session.
 func New(id string, request messages.CreateRequest, offer *registry.Offer, agents Agents) (*messages.SessionCreated, *messages.Error) {
 	settings := &messages.SessionCreated{SessionID: id, Model: cmp.Or(request.Model, offer.DefaultModel()), ExternalID: request.ExternalID}
+	if request.User != "" {
+		if refusal := messages.CheckUser(request.User); refusal != nil {
+			return nil, refusal
+		}
+		settings.User = request.User
+	}
 	if request.Agent != "" {
 		ref, refusal := messages.ParseAgentRef(request.Agent)
 		if refusal == nil {
@@ -84,7 +90,7 @@ func CheckUpdate(settings *messages.SessionCreated, request *messages.Update, of
 		tools = *request.Tools
 	}
 	if refusal == nil && request.AllowedTools != nil {
-		refusal = checkAllowed(*request.AllowedTools, settings.AllowedTools, tools, offer)
+		refusal = checkToolNames("allowedTools", *request.AllowedTools, settings.AllowedTools, tools, offer)
 		update.AllowedTools = new(append([]string{}, *request.AllowedTools...))
 	}
 	return update, refusal
@@ -97,17 +103,17 @@ func checkSystem(system string) *messages.Error {
 	return nil
 }
 
-// checkAllowed refuses a name that matches no tool, since a typo would leave the model
+// checkToolNames refuses a name that matches no tool, since a typo would leave the model
 // without one in silence. A name that the session already has may outlast its tool.
-func checkAllowed(patterns []string, before *[]string, own []messages.ToolSpec, offer *registry.Offer) *messages.Error {
+func checkToolNames(field string, patterns []string, before *[]string, own []messages.ToolSpec, offer *registry.Offer) *messages.Error {
 	if len(patterns) > maxAllowed {
-		return messages.Invalid("allowedTools takes up to %d names of tools", maxAllowed)
+		return messages.Invalid("%s takes up to %d names of tools", field, maxAllowed)
 	}
 	for _, pattern := range patterns {
 		known := before != nil && slices.Contains(*before, pattern) || offer.MayHaveTool(pattern) ||
 			slices.ContainsFunc(own, func(tool messages.ToolSpec) bool { return registry.MatchTool(pattern, tool.Name) })
 		if !known {
-			return messages.Invalid("allowedTools has %.80q, which matches no tool; GET /v1/tools lists them", pattern)
+			return messages.Invalid("%s has %.80q, which matches no tool; GET /v1/tools lists them", field, pattern)
 		}
 	}
 	return nil
@@ -214,9 +220,10 @@ func FindTool(specs []messages.ToolSpec, name string) *messages.ToolSpec {
 	return nil
 }
 
-// SetDefaultTitle gives a session without a title the start of a message.
-func SetDefaultTitle(settings *messages.SessionCreated, content []messages.Block) {
-	if settings.Title != "" {
+// SetDefaultTitle gives a session without a title the start of a message. An end user sees
+// the title, so in their session it comes only from a message that they see too.
+func SetDefaultTitle(settings *messages.SessionCreated, source messages.Source, content []messages.Block) {
+	if settings.Title != "" || settings.User != "" && source != messages.FromUser {
 		return
 	}
 	settings.Title = blocks.Headline(messages.TextOf(content))
@@ -244,7 +251,7 @@ var noMetadata = json.RawMessage("{}")
 // View returns the session as callers see it, as far as its settings say.
 func View(settings *messages.SessionCreated) messages.Session {
 	view := messages.Session{
-		ID: settings.SessionID, ParentID: settings.ParentID(), Title: settings.Title, Model: settings.Model,
+		ID: settings.SessionID, ParentID: settings.ParentID(), User: settings.User, Title: settings.Title, Model: settings.Model,
 		ExternalID: settings.ExternalID, Metadata: settings.Metadata,
 		Inbox: []messages.InboxItem{}, Questions: []messages.Question{},
 	}

@@ -52,6 +52,7 @@ func (f *Feature) start(s *feature.Session, label, agent, model string, mail mes
 	mail.Child = &messages.SessionCreated{
 		SessionID:     mail.To,
 		Ancestors:     append(slices.Clone(s.Settings.Ancestors), s.Settings.SessionID),
+		User:          s.Settings.User,
 		Title:         cmp.Or(blocks.Headline(label), blocks.Headline(messages.TextOf(mail.Content))),
 		Model:         cmp.Or(chosen.model, s.Settings.Model),
 		FollowsParent: chosen.model == "",

@@ -1,0 +1,95 @@
+package troupe_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"troupe"
+	"troupe/messages"
+	"troupe/registry"
+	"troupe/troupetest"
+)
+
+// must unwraps a call that has to succeed.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func textParts(text string) []messages.Part {
+	return []messages.Part{{Type: messages.BlockText, Text: text}}
+}
+
+func titlesOf(page messages.SessionPage) (titles []string) {
+	for _, session := range page.Sessions {
+		titles = append(titles, session.Title)
+	}
+	return titles
+}
+
+func TestChildrenForksFreshTimersAndToolsHaveTheUser(t *testing.T) {
+	callers := make(chan string, 3)
+	whose := must(registry.NewTool("whose", "Names the caller.", func(_ context.Context, call registry.ToolCall, _ struct{}) (string, error) {
+		callers <- call.User
+		return "ok", nil
+	}))
+	script := troupetest.Replies(troupetest.Call("whose", "{}"), messages.Text("Done."), messages.Text("Noted."))
+	host, ctx := troupetest.Open(t, troupe.Options{Models: []registry.Model{script.Model()}, Tools: []registry.Tool{whose}}), t.Context()
+	const name = "Zoë / <ann@example.com>"
+	root := must(host.Create(ctx, messages.CreateRequest{User: name}))
+	require.Equal(t, name, root.User)
+	must(host.Ask(ctx, root.ID, "Go."))
+	require.Equal(t, name, must(host.Fork(ctx, root.ID, messages.ForkRequest{})).User)
+	child := must(host.StartSubagent(ctx, root.ID, messages.SubagentRequest{Content: textParts("Help.")}))
+	require.Equal(t, name, must(host.Get(ctx, child.ID)).User)
+	must(host.SetTimer(ctx, root.ID, messages.TimerRequest{At: time.Now().Add(50 * time.Millisecond), Fresh: true, Content: textParts("Later.")}))
+	for range 3 {
+		require.Equal(t, name, <-callers)
+	}
+	require.Len(t, must(host.List(ctx, messages.ListRequest{User: name})).Sessions, 3, "the root, the fork and the timer's")
+
+	require.NoError(t, host.DeleteUser(ctx, name))
+	require.Empty(t, must(host.List(ctx, messages.ListRequest{})).Sessions)
+	require.NoError(t, host.DeleteUser(ctx, name))
+	for _, bad := range []string{strings.Repeat("x", 257), "\xff"} {
+		_, err := host.Create(ctx, messages.CreateRequest{User: bad})
+		require.Equal(t, messages.RequestInvalid, messages.CodeOf(err))
+	}
+}
+
+func TestListFilters(t *testing.T) {
+	script := troupetest.Script(func(history []messages.ModelMessage) []messages.Block {
+		return map[string][]messages.Block{
+			"ok": {messages.Text("Done.")}, "ask": {troupetest.Call("ask_user_question", `{"question":"Which?"}`)},
+		}[messages.TextOf(history[0].Content)]
+	})
+	host, ctx := troupetest.Open(t, troupe.Options{Models: []registry.Model{script.Model()}, Agents: []messages.Agent{{Name: "support"}}}), t.Context()
+	for _, row := range [][3]string{{"ann", "support", "ok"}, {"ann", "", "fail"}, {"bob", "support", "fail"}, {"", "", "ask"}} {
+		title := row[0] + " " + row[2]
+		must(host.Ask(ctx, must(host.Create(ctx, messages.CreateRequest{User: row[0], Agent: row[1], Title: title, ExternalID: title})).ID, row[2]))
+	}
+	for request, want := range map[messages.ListRequest][]string{
+		{User: "ann"}:                                  {"ann fail", "ann ok"},
+		{User: "nobody"}:                               nil,
+		{Agent: "support"}:                             {"bob fail", "ann ok"},
+		{Status: messages.Waiting}:                     {" ask"},
+		{LastRun: messages.EndError}:                   {"bob fail", "ann fail"},
+		{User: "ann", LastRun: messages.EndError}:      {"ann fail"},
+		{User: "bob", Agent: "support", Search: "FAI"}: {"bob fail"},
+		{User: "ann", ExternalID: "ann ok"}:            {"ann ok"},
+		{User: "bob", ExternalID: "ann ok"}:            nil,
+	} {
+		require.Equal(t, want, titlesOf(must(host.List(ctx, request))), "%+v", request)
+	}
+	require.Empty(t, must(host.As("other").List(ctx, messages.ListRequest{User: "ann"})).Sessions)
+	for _, request := range []messages.ListRequest{{Status: "busy"}, {LastRun: "failed"}, {Agent: "support@1"}} {
+		_, err := host.List(ctx, request)
+		require.Equal(t, messages.RequestInvalid, messages.CodeOf(err), "%+v", request)
+	}
+}
