@@ -42,6 +42,10 @@ func textAdded(request messages.Request) (bytes int, adds bool) {
 		bytes, content = len(request.Text), request.Content
 	case *messages.RunCommand:
 		bytes = len(request.Args)
+	case *messages.Rewind:
+		if request.Then != nil {
+			content = request.Then.Content
+		}
 	case *messages.Retry:
 		return 0, request.Admitted == ""
 	case *messages.Reserve, *messages.Edit, *messages.Update:

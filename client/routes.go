@@ -109,6 +109,11 @@ func (c *Client) Retry(ctx context.Context, id string, request messages.RetryReq
 	return Call[messages.Session](ctx, c, http.MethodPost, Path(id, "retry"), request)
 }
 
+// Rewind takes a message and all after it out of an idle session's conversation, and may send another in its place.
+func (c *Client) Rewind(ctx context.Context, id string, request messages.RewindRequest) (messages.Rewound, error) {
+	return Call[messages.Rewound](ctx, c, http.MethodPost, Path(id, "rewind"), request)
+}
+
 // Fork makes a session from another's finished turns.
 func (c *Client) Fork(ctx context.Context, id string, request messages.ForkRequest) (messages.Session, error) {
 	return Call[messages.Session](ctx, c, http.MethodPost, Path(id, "fork"), request)

@@ -16,6 +16,7 @@ type Payload interface{ eventType() string }
 
 func (*SessionCreated) eventType() string    { return "session/created" }
 func (*SessionUpdated) eventType() string    { return "session/updated" }
+func (*SessionRewound) eventType() string    { return "session/rewound" }
 func (*InboxAdded) eventType() string        { return "inbox/added" }
 func (*InboxEdited) eventType() string       { return "inbox/edited" }
 func (*InboxRemoved) eventType() string      { return "inbox/removed" }
@@ -62,7 +63,7 @@ var Payloads = payloadTypes(
 	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
 	&RunEnded{}, &TimerSet{}, &TimerFired{}, &TimerRemoved{},
-	&ToolRetried{}, &QuestionClaimed{}, &OutputRejected{},
+	&ToolRetried{}, &QuestionClaimed{}, &OutputRejected{}, &SessionRewound{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepQueued{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )
 

@@ -45,6 +45,15 @@ func TestChatScriptKeepsImagesThroughRefusals(t *testing.T) {
 	require.Equal(t, 1, countSessions(t, h), "a chat without a message leaves no session")
 }
 
+func TestChatRewinds(t *testing.T) {
+	t.Parallel()
+	h, server := serve(t, obedient)
+	chatScript(t, h, "", "/again").exits(1, "no message of yours")
+	run := chatScript(t, h, "", "one", "too", "/rewind two", "/again", "three", "/rewind", "four").exits(0, "rewound")
+	require.Equal(t, "re: one\nre: too\nre: two\nre: two\nre: three\nre: four\n", run.out.String())
+	require.Equal(t, []string{"one", "two", "four"}, server.Requests()[5].UserTexts())
+}
+
 func TestChatAnswersEveryKindOfQuestion(t *testing.T) {
 	t.Parallel()
 	h, server := serve(t, obedient)

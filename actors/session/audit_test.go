@@ -74,6 +74,9 @@ func (h *host) audit() {
 		case *messages.TurnEnded:
 			h.check(inTurn && len(open) == 0, "a turn ends twice, or with a call open")
 			inTurn = false
+		case *messages.SessionRewound:
+			h.check(!inTurn && slices.Contains(entries, data.Seq), "a rewind comes within a turn, or goes to a message that is gone")
+			entries = slices.DeleteFunc(entries, func(seq uint64) bool { return seq >= data.Seq })
 		case *messages.CompactionEnded:
 			entries = slices.DeleteFunc(entries, func(seq uint64) bool { return seq <= data.Through && !slices.Contains(data.Keep, seq) })
 		}
@@ -90,6 +93,14 @@ func (h *host) audit() {
 			"an accepted message is not in exactly one place")
 		h.check(i == 0 || h.accepted[i-1].ticket < message.ticket, "a submission overtakes an earlier one")
 	}
+}
+
+// claimOf returns the seq of the event that claimed a message.
+func (h *host) claimOf(id string) uint64 {
+	return uint64(1 + slices.IndexFunc(h.log, func(event messages.Event) bool {
+		claim, ok := event.Data.(*messages.UserMessage)
+		return ok && claim.MessageID == id
+	}))
 }
 
 func (h *host) messageSeqs() (seqs []uint64) {

@@ -50,6 +50,8 @@ func (d *decision) perform(ticket messages.Ticket, request messages.Request) {
 		return
 	case *messages.Prompt:
 		value, refusal = d.prompt(request)
+	case *messages.Rewind:
+		value, refusal = d.rewind(request)
 	case *messages.Edit:
 		value, refusal = d.session.Inbox.Edit(request)
 	case *messages.Remove:
@@ -89,15 +91,25 @@ func (d *decision) askFeatures(request messages.Request) (any, *messages.Error) 
 }
 
 func (d *decision) prompt(request *messages.Prompt) (messages.Accepted, *messages.Error) {
-	schema, refusal := settings.CheckOutputSchema(request.OutputSchema)
+	item, refusal := d.admitPrompt(request)
 	if refusal != nil {
 		return messages.Accepted{}, refusal
 	}
-	if refusal := d.admitMessage(request.Content); refusal != nil {
-		return messages.Accepted{}, refusal
+	return d.accept(request.Mode, item), nil
+}
+
+// admitPrompt checks a caller's message, and emits nothing.
+func (d *decision) admitPrompt(request *messages.Prompt) (messages.InboxItem, *messages.Error) {
+	schema, refusal := settings.CheckOutputSchema(request.OutputSchema)
+	if refusal == nil {
+		refusal = d.admitMessage(request.Content)
 	}
-	item := d.session.Inbox.Add(request.Mode, messages.InboxItem{RPCID: request.RPCID, Source: messages.FromUser, Content: request.Content, OutputSchema: schema})
-	return messages.Accepted{MessageID: item.MessageID, Seq: d.Seq, Placement: item.Placement}, nil
+	return messages.InboxItem{RPCID: request.RPCID, Source: messages.FromUser, Content: request.Content, OutputSchema: schema}, refusal
+}
+
+func (d *decision) accept(mode messages.Mode, item messages.InboxItem) messages.Accepted {
+	item = d.session.Inbox.Add(mode, item)
+	return messages.Accepted{MessageID: item.MessageID, Seq: d.Seq, Placement: item.Placement}
 }
 
 func (d *decision) updateForCaller(request *messages.Update) *messages.Error {

@@ -71,7 +71,7 @@ func (m *Machine) Request(env Env, ticket messages.Ticket, request messages.Requ
 		d.reply(ticket, nil, m.line.reserve(d, ticket, request))
 	case *messages.Withdraw:
 		m.line.withdraw(d, ticket)
-	case *messages.Prompt, *messages.RunCommand:
+	case *messages.Prompt, *messages.RunCommand, *messages.Rewind:
 		m.line.join(d, ticket, request)
 	default:
 		d.perform(ticket, request)

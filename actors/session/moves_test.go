@@ -94,6 +94,9 @@ var (
 	removing = move{"remove", func(h *host) bool { return h.Inbox.Len() > 0 }, func(h *host) {
 		h.request(&messages.Remove{MessageID: h.Inbox.Items()[0].MessageID})
 	}}
+	rewinding = move{"edit the last message", func(h *host) bool { return len(h.messageSeqs()) > 0 }, func(h *host) {
+		h.request(&messages.Rewind{To: messages.SessionRewound{Seq: slices.Max(h.messageSeqs())}, Then: &messages.Prompt{Content: blocks.Textf("e")}})
+	}}
 	cancelling = move{"cancel", nil, func(h *host) {
 		h.env.Draft = func(Job) []messages.Block { return blocks.Textf("half") }
 		h.request(&messages.Cancel{})

@@ -36,6 +36,9 @@ func TestOrderings(t *testing.T) {
 		{name: "compaction", depth: 6, setup: []move{longPrompt, modelDone}, moves: []move{
 			prompting, running("/compact"), summaryDone, summaryFails, overflows, modelDone, modelFails, cancelling, crashing, draining,
 		}},
+		{name: "rewinding", depth: 5, setup: []move{longPrompt, modelDone}, moves: []move{
+			prompting, rewinding, admission, modelDone, running("/compact"), summaryDone, cancelling, crashing, commitUnheard,
+		}},
 		{name: "outage", depth: 5, setup: []move{longPrompt, modelDone, inTurn}, moves: []move{
 			steering, modelDone, modelFails, modelRefuses, modelDown, checkWell, checkDown, ticking, retrying, resuming,
 			running("/model text"), running("/compact"), summaryDone, cancelling, crashing, draining,

@@ -198,6 +198,12 @@ func (s *scenario) ask(h *host, d directive) bool {
 		request = &messages.Cancel{ClearInbox: d.is("clear"), Descendants: d.is("descendants")}
 	case name == "retry":
 		request = &messages.Retry{Admitted: d.option("admitted")}
+	case name == "rewind":
+		rewind := &messages.Rewind{To: messages.SessionRewound{MessageID: s.id(d.words[0]), Seq: h.claimOf(s.id(d.words[0]))}}
+		if d.words = d.words[1:]; d.text() != "" || d.HasArg("images") {
+			rewind.Then = &messages.Prompt{Content: d.content()}
+		}
+		request = rewind
 	case name == "answer":
 		request = s.answer(d)
 	case name == "update":

@@ -131,6 +131,8 @@ func showEvent(event messages.Event) string {
 		detail = showGoal(data.Goal)
 	case *messages.PlanChanged:
 		detail = showPlan(messages.Plan(*data))
+	case *messages.SessionRewound:
+		detail = data.MessageID
 	case *messages.CompactionStarted:
 		detail = data.Trigger
 	case *messages.CompactionEnded:

@@ -15,7 +15,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 9
+const SnapshotVersion = 10
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -62,6 +62,9 @@ func (s *State) Apply(event messages.Event) {
 		s.Usage = s.Usage.Plus(data.Usage)
 	case *messages.TurnEnded:
 		s.Turn, s.Last.Open, s.Last.End, s.Last.Reason = nil, false, event.Seq, data.Reason
+	case *messages.SessionRewound:
+		// A fork must copy the rewind too, and the turn that failed is no longer there to retry.
+		s.Last.End, s.Last.Reason = event.Seq, messages.EndAborted
 	case *messages.UserMessage:
 		settings.SetDefaultTitle(&s.Settings, data.Source, data.Content)
 	case *messages.AssistantMessage:

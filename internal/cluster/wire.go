@@ -35,6 +35,7 @@ var requestTypes = []requestType{
 	named[messages.Cancel]("Cancel"),
 	named[messages.Update]("Update"),
 	named[messages.Retry]("Retry"),
+	named[messages.Rewind]("Rewind"),
 	named[messages.RunCommand]("RunCommand"),
 	named[messages.Respond]("Respond"),
 	named[messages.Claim]("Claim"),

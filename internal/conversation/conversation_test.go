@@ -48,6 +48,11 @@ func (l *memoryLog) accept(turn int) *messages.UserMessage {
 // randomLog has messages that wait through a turn, notes between a call and its result, and turns that are retried.
 func randomLog(random *rand.Rand, turns int) *memoryLog {
 	l := &memoryLog{}
+	l.addTurns(random, turns)
+	return l
+}
+
+func (l *memoryLog) addTurns(random *rand.Rand, turns int) {
 	next := l.accept(1)
 	for turn := 1; turn <= turns; turn++ {
 		l.add(&messages.TurnStarted{Turn: turn}, next)
@@ -65,7 +70,6 @@ func randomLog(random *rand.Rand, turns int) *memoryLog {
 		}
 		l.add(&messages.AssistantMessage{Turn: turn, Content: []messages.Block{messages.Text("done")}}, &messages.TurnEnded{Turn: turn, Reason: messages.EndCompleted})
 	}
-	return l
 }
 
 func TestPagesOfAnySizeJoinToTheWholeConversation(t *testing.T) {
@@ -97,6 +101,33 @@ func TestPagesOfAnySizeJoinToTheWholeConversation(t *testing.T) {
 			joined, before, more = append(page.Messages, joined...), page.Messages[0].ID, page.More
 		}
 		require.Equal(t, whole.Messages, joined, "seed %d", seed)
+	}
+}
+
+func TestPagesAndTheFoldAgreeOnWhatIsRewound(t *testing.T) {
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		l, fold, folded := &memoryLog{}, &Fold{SessionID: sessionID}, 0
+		catchUp := func() {
+			require.NoError(t, apply(fold, l.records[folded:]))
+			folded = len(l.records)
+		}
+		for range 6 {
+			l.addTurns(random, 1+random.IntN(8))
+			catchUp()
+			kept := random.IntN(len(fold.Messages))
+			l.add(&messages.SessionRewound{Seq: fold.Messages[kept].Seq})
+			catchUp()
+			require.Len(t, fold.Messages, kept)
+
+			var joined []messages.Message
+			for before, more := "", kept > 0; more; {
+				page, err := Page(t.Context(), l, l.head(), before, 1+random.IntN(9))
+				require.NoError(t, err)
+				joined, before, more = append(page.Messages, joined...), page.Messages[0].ID, page.More
+			}
+			require.Equal(t, append([]messages.Message(nil), fold.Messages...), joined, "seed %d", seed)
+		}
 	}
 }
 

@@ -2,7 +2,7 @@
 // tool call holds its result. [Fold] says what each event does to that list, and
 // [Page] reads a part of it from the store.
 //
-// The view is of all that was said. A compaction changes what the model is sent, and not this.
+// The view is of all that was said and not rewound. A compaction changes what the model is sent, and not this.
 package conversation
 
 import (
@@ -33,6 +33,8 @@ func (f *Fold) Apply(event messages.Event) {
 		})
 	case *messages.ToolResult:
 		f.finish(data)
+	case *messages.SessionRewound:
+		f.Messages = slices.DeleteFunc(f.Messages, func(message messages.Message) bool { return message.Seq >= data.Seq })
 	case *messages.TurnEnded:
 		f.setEnd(data)
 	case *messages.TurnStarted:
@@ -58,6 +60,7 @@ const (
 	ignored kind = iota
 	addsMessage
 	changesMessage
+	removesMessages
 )
 
 var kinds = map[string]kind{
@@ -65,6 +68,7 @@ var kinds = map[string]kind{
 	messages.TypeOf(&messages.AssistantMessage{}): addsMessage,
 	messages.TypeOf(&messages.ToolResult{}):       changesMessage,
 	messages.TypeOf(&messages.TurnStarted{}):      changesMessage,
+	messages.TypeOf(&messages.SessionRewound{}):   removesMessages,
 	messages.TypeOf(&messages.TurnEnded{}):        changesMessage,
 }
 

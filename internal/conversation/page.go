@@ -23,53 +23,66 @@ const (
 func Page(ctx context.Context, db store.Store, head store.Head, before string, limit int) (messages.MessagePage, error) {
 	l, through := log{db, head}, head.Seq
 	if before != "" {
-		seq, err := locate(ctx, db, head, before)
+		event, err := Locate(ctx, db, head, before)
 		if err != nil {
 			return messages.MessagePage{}, err
 		}
-		through = seq - 1
+		through = event.Seq - 1
 	}
 	records, more, err := l.collect(ctx, through, limit)
 	if err != nil {
 		return messages.MessagePage{}, err
 	}
 	fold := &Fold{SessionID: head.Key.ID, Messages: []messages.Message{}}
-	for _, record := range slices.Backward(records) {
-		event, err := record.Event()
-		if err != nil {
-			return messages.MessagePage{}, err
-		}
-		fold.Apply(event)
+	slices.Reverse(records)
+	if err := apply(fold, records); err != nil {
+		return messages.MessagePage{}, err
 	}
-	err = l.addLateResults(ctx, fold, through)
+	if fold.hasOpenCall() {
+		records, err = l.lateResults(ctx, through)
+		if err == nil {
+			err = apply(fold, records)
+		}
+	}
 	return messages.MessagePage{Messages: fold.Messages, More: more}, err
 }
 
-// locate returns the seq of the event that put a message in the conversation. A reply's
+func apply(fold *Fold, records []messages.Record) error {
+	for _, record := range records {
+		event, err := record.Event()
+		if err != nil {
+			return err
+		}
+		fold.Apply(event)
+	}
+	return nil
+}
+
+// Locate returns the event that put a message in the conversation, even if a rewind has taken it out. A reply's
 // id names that event. A user's message has the id of its arrival, and is claimed some events later.
-func locate(ctx context.Context, db store.Store, head store.Head, id string) (uint64, error) {
+func Locate(ctx context.Context, db store.Store, head store.Head, id string) (messages.Event, error) {
 	missing := messages.Errorf(messages.MessageNotFound, "this session's conversation has no message %.80q", id)
 	_, first, ok := messages.ParseItemID(id, messages.MessageItem)
 	if !ok || first == 0 {
-		return 0, missing
+		return messages.Event{}, missing
 	}
 	for record, err := range (log{db, head}).forward(ctx, first-1) {
 		if err != nil {
-			return 0, err
+			return messages.Event{}, err
 		}
 		event, err := record.Event()
 		if err != nil {
-			return 0, err
+			return messages.Event{}, err
 		}
 		waits := event.Seq > first
 		switch data := event.Data.(type) {
 		case *messages.AssistantMessage:
 			if replyID(head.Key.ID, event.Seq) == id {
-				return event.Seq, nil
+				return event, nil
 			}
 		case *messages.UserMessage:
 			if data.MessageID == id {
-				return event.Seq, nil
+				return event, nil
 			}
 		case *messages.InboxAdded:
 			waits = waits || data.MessageID == id
@@ -84,7 +97,7 @@ func locate(ctx context.Context, db store.Store, head store.Head, id string) (ui
 			break
 		}
 	}
-	return 0, missing
+	return messages.Event{}, missing
 }
 
 // log is a session's events up to its head.
@@ -115,29 +128,20 @@ func (l log) collect(ctx context.Context, through uint64, limit int) (records []
 	return records, false, nil
 }
 
-// addLateResults reads on after a page whose last reply has open calls, since a message can come between a call and its result.
-func (l log) addLateResults(ctx context.Context, fold *Fold, after uint64) error {
-	if !fold.hasOpenCall() {
-		return nil
-	}
+// lateResults returns the results that follow a seq in the same step, since a message can come between a call and its result.
+func (l log) lateResults(ctx context.Context, after uint64) (results []messages.Record, _ error) {
 	for record, err := range l.forward(ctx, after) {
 		if err != nil {
-			return err
+			return nil, err
 		}
-		event, err := record.Event()
-		if err != nil {
-			return err
-		}
-		switch event.Data.(type) {
-		case *messages.ToolResult:
-			fold.Apply(event)
-		case *messages.AssistantMessage, *messages.TurnEnded:
-			return nil
-		default:
-			// A message here belongs to a later page.
+		switch record.Type {
+		case messages.TypeOf(&messages.ToolResult{}):
+			results = append(results, record)
+		case messages.TypeOf(&messages.AssistantMessage{}), messages.TypeOf(&messages.TurnEnded{}):
+			return results, nil
 		}
 	}
-	return nil
+	return results, nil
 }
 
 // forward yields the records after a seq. It ends at the first error.
@@ -159,25 +163,49 @@ func (l log) forward(ctx context.Context, after uint64) iter.Seq2[messages.Recor
 	}
 }
 
-// backward yields the records from through down to the first. It ends at the first error.
+// backward yields the records from through down to the first, and leaps over what was rewound. It ends at the first error.
 func (l log) backward(ctx context.Context, through uint64) iter.Seq2[messages.Record, error] {
 	return func(yield func(messages.Record, error) bool) {
 		for through > 0 {
-			after := through - min(chunk, through)
-			var records []messages.Record
-			for page, err := range history.Pages(ctx, l.db, l.head.Key, after, through) {
-				if err != nil {
-					yield(messages.Record{}, err)
-					return
-				}
-				records = append(records, page...)
+			var (
+				records []messages.Record
+				err     error
+			)
+			records, through, err = l.chunkBefore(ctx, through)
+			if err != nil {
+				yield(messages.Record{}, err)
+				return
 			}
 			for _, record := range slices.Backward(records) {
 				if !yield(record, nil) {
 					return
 				}
 			}
-			through = after
 		}
 	}
+}
+
+// chunkBefore returns some records that end at through, and where those before them end. In place
+// of a rewind it gives the results that the rewind spared: those of a reply from before its message.
+func (l log) chunkBefore(ctx context.Context, through uint64) (records []messages.Record, rest uint64, _ error) {
+	rest = through - min(chunk, through)
+	for page, err := range history.Pages(ctx, l.db, l.head.Key, rest, through) {
+		if err != nil {
+			return nil, 0, err
+		}
+		records = append(records, page...)
+	}
+	for i, record := range slices.Backward(records) {
+		if kinds[record.Type] != removesMessages {
+			continue
+		}
+		event, err := record.Event()
+		if err != nil {
+			return nil, 0, err
+		}
+		rest = event.Data.(*messages.SessionRewound).Seq - 1
+		spared, err := l.lateResults(ctx, rest)
+		return append(spared, records[i+1:]...), rest, err
+	}
+	return records, rest, nil
 }

@@ -90,7 +90,7 @@ func (c *Catalog) Launch(ctx context.Context, tenant string, launch *messages.Ma
 	return nil
 }
 
-var turnEnded = messages.TypeOf(&messages.TurnEnded{})
+var turnEnded, rewound = messages.TypeOf(&messages.TurnEnded{}), messages.TypeOf(&messages.SessionRewound{})
 
 func (c *Catalog) forkPoint(ctx context.Context, source messages.Key, state *session.State, seq uint64) (uint64, error) {
 	if seq > state.Seq {
@@ -101,7 +101,7 @@ func (c *Catalog) forkPoint(ctx context.Context, source messages.Key, state *ses
 	}
 	var point uint64
 	err := Walk(ctx, c.Store, source, 0, seq, func(record messages.Record) error {
-		if record.Type == turnEnded {
+		if record.Type == turnEnded || record.Type == rewound {
 			point = record.Seq
 		}
 		return nil

@@ -27,6 +27,8 @@ func localCommands() []localCommand {
 		{"steer", "TEXT", "Have the running turn read this at its next step", sendAs(messages.Steer)},
 		{"queue", "TEXT", "Send this for the next turn, even past an open question", sendAs(messages.Queue)},
 		{"fail", "REASON", "Answer a call of your tool with an error", failCall},
+		{"rewind", "[TEXT]", "Take back your last message and its answer, or replace it", rewindLast(false)},
+		{"again", "", "Have your last message answered anew", rewindLast(true)},
 		{"stop", "", "Cancel the turn and subagents, and take back what waits", stopAll},
 		{"help", "", "Show this list", showHelp},
 		{"quit", "", "Leave; the session goes on", func(context.Context, *chat, string) error { return errQuit }},
@@ -102,6 +104,14 @@ func failCall(ctx context.Context, c *chat, reason string) error {
 		c.sendAnswer(ctx, draft{reason, c.attached}, true)
 	}
 	return nil
+}
+
+func rewindLast(resend bool) func(context.Context, *chat, string) error {
+	return func(ctx context.Context, c *chat, text string) error {
+		request := messages.RewindRequest{Resend: resend, Content: draft{text, c.attached}.parts()}
+		c.send(ctx, sending{}, func(ctx context.Context) error { return c.rewind(ctx, request) })
+		return nil
+	}
 }
 
 func stopAll(ctx context.Context, c *chat, _ string) error {

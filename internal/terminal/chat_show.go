@@ -18,6 +18,8 @@ func (c *chat) show(event messages.Event) {
 		c.screen.note("· taken back: %s", excerpt(describe(data.Content), excerptWidth))
 	case *messages.UserMessage:
 		c.showMessage(data)
+	case *messages.SessionRewound:
+		c.screen.note("· rewound: the model no longer sees the message %s or any after it", data.MessageID)
 	case *messages.CommandRun:
 		c.screen.echo(strings.TrimSpace("/" + data.Name + " " + data.Args))
 	case *messages.CommandDone:

@@ -134,6 +134,28 @@ func (c *conversation) respond(ctx context.Context, questionID string, request m
 	return err
 }
 
+// rewind goes back to the last message that was sent as a prompt.
+func (c *conversation) rewind(ctx context.Context, request messages.RewindRequest) error {
+	for before, more := "", true; more; {
+		page, err := call(ctx, c.link, func(host *client.Client) (messages.MessagePage, error) {
+			return host.Messages(ctx, c.id, messages.ConversationRequest{Before: before})
+		})
+		if err != nil {
+			return err
+		}
+		for _, message := range slices.Backward(page.Messages) {
+			if message.Source == messages.FromUser {
+				request.RPCID, request.MessageID = rand.Text(), message.ID
+				_, err := call(ctx, c.link, func(host *client.Client) (messages.Rewound, error) { return host.Rewind(ctx, c.id, request) })
+				return err
+			}
+			before = message.ID
+		}
+		more = page.More
+	}
+	return errors.New("the conversation has no message of yours to go back to")
+}
+
 // cancel ends the turn, and those of all descendants.
 func (c *conversation) cancel(ctx context.Context, clearInbox bool) error {
 	request := messages.CancelRequest{RPCID: rand.Text(), Descendants: true, ClearInbox: clearInbox}

@@ -65,7 +65,7 @@ var callID = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,40}$`)
 const minRandomID = 20
 
 // fixCallIDs replaces the ids that some provider would refuse: missing, odd or used before.
-// Tools also rely on an id being new, so one that may have been compacted away is replaced too.
+// Tools also rely on an id being new, so one that may have been compacted or rewound away is replaced too.
 func (t *Transcript) fixCallIDs(content []messages.Block, seq uint64) {
 	used := make(map[string]bool, t.calls())
 	for i := range t.Entries {
@@ -76,7 +76,7 @@ func (t *Transcript) fixCallIDs(content []messages.Block, seq uint64) {
 	spare := 0
 	for i := range content {
 		if block := &content[i]; blocks.IsCall(*block) {
-			if t.Summary != "" && len(block.CallID) < minRandomID {
+			if (t.Summary != "" || len(t.Gaps) > 0) && len(block.CallID) < minRandomID {
 				block.CallID = ""
 			}
 			for !callID.MatchString(block.CallID) || used[block.CallID] {

@@ -18,6 +18,9 @@ import (
 type Transcript struct {
 	Summary string  `json:",omitempty"`
 	Entries []Entry `json:",omitempty"`
+	// SummaryThrough is the last event that the summary covers, and Gaps are what rewinds have taken out since.
+	SummaryThrough uint64 `json:",omitzero"`
+	Gaps           []Gap  `json:",omitempty"`
 	// Reported is the size of the context, by the provider's count, up to and
 	// including the reply at the event ReportedAt.
 	Reported   int
@@ -92,6 +95,8 @@ func (t *Transcript) Apply(event messages.Event) {
 		t.addReply(event.Seq, data)
 	case *messages.ToolResult:
 		t.addResult(data)
+	case *messages.SessionRewound:
+		t.rewind(Gap{data.Seq, event.Seq})
 	case *messages.ImagesOmitted:
 		if t.Omitted == nil {
 			t.Omitted = map[string][]Omitted{}
@@ -200,6 +205,8 @@ func (t *Transcript) replace(compaction *messages.CompactionEnded) {
 	t.remember(replaced)
 	t.Summary, t.Entries, t.Reported, t.ReportedAt = compaction.Summary, kept, 0, 0
 	t.SummaryFiltered = nil
+	t.SummaryThrough = max(t.SummaryThrough, compaction.Through)
+	t.Gaps = slices.DeleteFunc(t.Gaps, func(gap Gap) bool { return gap.Through <= t.SummaryThrough })
 	maps.DeleteFunc(t.Omitted, func(id string, _ []Omitted) bool { return !remaining[id] })
 }
 

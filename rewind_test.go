@@ -1,0 +1,67 @@
+package troupe_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"troupe"
+	"troupe/messages"
+	"troupe/tests/mock"
+	"troupe/tests/rig"
+)
+
+func TestARewindEditsResendsAndTakesBack(t *testing.T) {
+	server := rig.Echoing(t)
+	r := rig.New(t, server, troupe.Options{})
+	listed := func(id string) (texts []string) {
+		page, err := r.Messages(r.Ctx, id, messages.ConversationRequest{})
+		require.NoError(t, err)
+		for _, message := range page.Messages {
+			texts = append(texts, message.Content[0].Text)
+		}
+		return texts
+	}
+	rewind := func(request messages.RewindRequest) messages.Rewound {
+		rewound, err := r.Rewind(r.Ctx, r.ID, request)
+		require.NoError(t, err)
+		if rewound.Accepted != nil {
+			r.Wait(*rewound.Accepted)
+		}
+		return rewound
+	}
+	lastRequest := func() *mock.Request { return server.Requests()[len(server.Requests())-1] }
+	one := r.Wait(r.Send(rig.TextPart("one")))
+	two := r.Wait(r.Send(rig.TextPart("two")))
+
+	for code, request := range map[messages.Code]messages.RewindRequest{
+		messages.SessionAttachmentInvalid: {MessageID: two.MessageID, Content: []messages.Part{rig.ImagePart([]byte("words"))}},
+		messages.RequestInvalid:           {MessageID: two.MessageID, Content: []messages.Part{}},
+		messages.MessageNotFound:          {MessageID: "msg_other_2"},
+	} {
+		_, err := r.Rewind(r.Ctx, r.ID, request)
+		require.Equal(t, code, messages.CodeOf(err))
+	}
+	require.Equal(t, []string{"one", "re: one", "two", "re: two"}, listed(r.ID), "a refused edit rewinds nothing")
+
+	edit := messages.RewindRequest{RPCID: "edit", MessageID: two.MessageID, Content: []messages.Part{rig.TextPart("look"), rig.ImagePart(mock.PNG(1))}}
+	edited := rewind(edit)
+	r.Restart()
+	require.Equal(t, edited, rewind(edit))
+	require.Len(t, server.Requests(), 3, "the repeat did nothing more")
+
+	resent := rewind(messages.RewindRequest{MessageID: edited.Accepted.MessageID, Resend: true})
+	require.Zero(t, collect(r))
+	require.Equal(t, []string{"one", "look"}, lastRequest().UserTexts())
+	require.Len(t, lastRequest().Images(), 1)
+
+	taken := rewind(messages.RewindRequest{MessageID: resent.Accepted.MessageID})
+	r.Wait(r.Send(rig.TextPart("three")))
+	require.Equal(t, []string{"one", "three"}, lastRequest().UserTexts())
+	fork, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{Seq: taken.Seq})
+	require.NoError(t, err)
+	require.Equal(t, []string{"one", "re: one"}, listed(fork.ID))
+
+	rewind(messages.RewindRequest{MessageID: one.MessageID})
+	require.Empty(t, listed(r.ID))
+}
