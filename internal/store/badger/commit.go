@@ -12,6 +12,8 @@ import (
 
 // write is one member of a group commit.
 type write struct {
+	// tenant names the line in which it waits. The store's own writes, and those that are always small, share one.
+	tenant string
 	// size is about how many bytes it adds. It is upkeep for a write that frees
 	// space, and so may use the reserve.
 	size int
@@ -29,7 +31,7 @@ type write struct {
 const upkeep = 0
 
 func (s *Store) submit(w *write) {
-	if !s.queue.Add(w, w.size) {
+	if !s.queue.Add(w.tenant, w, w.size) {
 		w.done(store.ErrClosed)
 	}
 }

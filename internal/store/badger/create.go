@@ -16,7 +16,7 @@ func (s *Store) Create(ctx context.Context, c store.Creation) error {
 	if err := c.Check(); err != nil {
 		return err
 	}
-	return s.write(ctx, c.Size(), func(tx *kv.Tx) error { return s.create(tx, &c) })
+	return s.await(ctx, &write{tenant: c.Key.Tenant, size: c.Size(), apply: func(tx *kv.Tx) error { return s.create(tx, &c) }})
 }
 
 func (s *Store) create(tx *kv.Tx, c *store.Creation) error {
@@ -87,7 +87,7 @@ func (s *Store) Stage(ctx context.Context, key messages.Key, after uint64, event
 	if len(events)+len(citations) == 0 {
 		size = upkeep
 	}
-	return s.write(ctx, size, func(tx *kv.Tx) error {
+	return s.await(ctx, &write{tenant: key.Tenant, size: size, apply: func(tx *kv.Tx) error {
 		staged, err := resumeStaging(tx, key, after)
 		if err != nil {
 			return err
@@ -95,7 +95,7 @@ func (s *Store) Stage(ctx context.Context, key messages.Key, after uint64, event
 		grown, err := putContents(tx, &c)
 		tx.Set(forkKey(key), codec.Writer{}.Uint(c.Last()).Int(staged+grown))
 		return err
-	})
+	}})
 }
 
 // resumeStaging checks that key is free, and that what is staged there ends at

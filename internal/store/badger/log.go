@@ -20,7 +20,8 @@ func (s *Store) Append(c store.Commit, done func(spent int64, err error)) {
 	}
 	var spent int64
 	s.submit(&write{
-		size: c.Size(), urgent: c.Urgent,
+		tenant: c.Key.Tenant,
+		size:   c.Size(), urgent: c.Urgent,
 		apply: func(tx *kv.Tx) (err error) {
 			spent, err = s.append(tx, &c)
 			return err

@@ -1,9 +1,12 @@
 // Package group lets the writes that wait share one sync. A lone write goes at
-// once; those that arrive during a sync make up the next group, in order.
+// once; those that arrive during a sync make up the next group. Each tenant's writes
+// keep their order. When more wait than a group takes, tenants take turns, so that
+// a small write does not wait behind all the large ones of another tenant.
 package group
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -18,9 +21,18 @@ const (
 type Queue[T any] struct {
 	mu      sync.Mutex
 	arrived sync.Cond
-	waiting []member[T]
-	closed  bool
-	done    chan struct{}
+	// lines holds the tenants that have members waiting. Those in ahead, which are new or
+	// were passed over, come before those in behind, which had members in the last group.
+	lines         map[string]*line[T]
+	ahead, behind []*line[T]
+	closed        bool
+	done          chan struct{}
+}
+
+// line is one tenant's members, oldest first.
+type line[T any] struct {
+	tenant  string
+	members []member[T]
 }
 
 type member[T any] struct {
@@ -31,20 +43,25 @@ type member[T any] struct {
 // Start returns a queue that calls commit with each group, one at a time. The
 // slice is reused afterwards.
 func Start[T any](commit func([]T)) *Queue[T] {
-	q := &Queue[T]{done: make(chan struct{})}
+	q := &Queue[T]{lines: map[string]*line[T]{}, done: make(chan struct{})}
 	q.arrived.L = &q.mu
 	go q.run(commit)
 	return q
 }
 
-// Add queues a member of size bytes without blocking. It reports false after Close.
-func (q *Queue[T]) Add(value T, size int) bool {
+// Add queues a tenant's member of size bytes without blocking. It reports false after Close.
+func (q *Queue[T]) Add(tenant string, value T, size int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
 		return false
 	}
-	q.waiting = append(q.waiting, member[T]{value, size})
+	l := q.lines[tenant]
+	if l == nil {
+		l = &line[T]{tenant: tenant}
+		q.lines[tenant], q.ahead = l, append(q.ahead, l)
+	}
+	l.members = append(l.members, member[T]{value, size})
 	q.arrived.Signal()
 	return true
 }
@@ -78,21 +95,29 @@ func (q *Queue[T]) run(commit func([]T)) {
 func (q *Queue[T]) take(group []T) []T {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(q.waiting) == 0 && !q.closed {
+	for len(q.lines) == 0 && !q.closed {
 		q.arrived.Wait()
 	}
-	size := 0
-	for _, m := range q.waiting {
-		if size += m.size; len(group) == MaxMembers || (size > MaxBytes && len(group) > 0) {
-			break
+	turns, size := slices.Concat(q.ahead, q.behind), 0
+	q.ahead, q.behind = nil, nil
+	for _, l := range turns {
+		taken := 0
+		for _, m := range l.members {
+			if len(group) == MaxMembers || (size+m.size > MaxBytes && len(group) > 0) {
+				break
+			}
+			group, size, taken = append(group, m.value), size+m.size, taken+1
 		}
-		group = append(group, m.value)
-	}
-	clear(q.waiting[:len(group)])
-	if len(group) == len(q.waiting) {
-		q.waiting = q.waiting[:0]
-	} else {
-		q.waiting = q.waiting[len(group):]
+		clear(l.members[:taken])
+		l.members = l.members[taken:]
+		switch {
+		case len(l.members) == 0:
+			delete(q.lines, l.tenant)
+		case taken == 0:
+			q.ahead = append(q.ahead, l)
+		default:
+			q.behind = append(q.behind, l)
+		}
 	}
 	return group
 }

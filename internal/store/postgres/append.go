@@ -28,7 +28,7 @@ type outcome struct {
 func (s *Store) Append(c store.Commit, done func(spent int64, err error)) {
 	if err := c.Check(); err != nil {
 		done(0, err)
-	} else if !s.queue.Add(&pending{c, done}, c.Size()) {
+	} else if !s.queue.Add(c.Key.Tenant, &pending{c, done}, c.Size()) {
 		done(0, store.ErrClosed)
 	}
 }
