@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
@@ -17,6 +19,8 @@ import (
 	"troupe/attachment"
 	"troupe/internal/agents"
 	"troupe/internal/backend"
+	"troupe/internal/fair"
+	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/store"
 	"troupe/internal/store/badger"
@@ -73,6 +77,9 @@ type Options struct {
 	MaxLive        int
 	MaxModelCalls  int
 	MaxSubscribers int
+	// MaxLiveBytes bounds the text that the sessions in memory hold: two fifths of the memory
+	// that the process may use.
+	MaxLiveBytes int64
 
 	// Log gets no prompt, reply or key. The zero value logs nothing.
 	Log zerolog.Logger
@@ -106,8 +113,8 @@ type Host struct {
 
 // Open starts a host. Sessions with unfinished work resume unprompted.
 func Open(options Options) (*Host, error) {
-	if min(options.MaxLive, options.MaxModelCalls, options.MaxSubscribers) < 0 {
-		return nil, errors.New("troupe: Options.MaxLive, MaxModelCalls and MaxSubscribers must not be negative; 0 is the default")
+	if min(options.MaxLive, options.MaxModelCalls, options.MaxSubscribers) < 0 || options.MaxLiveBytes < 0 {
+		return nil, errors.New("troupe: Options.MaxLive, MaxLiveBytes, MaxModelCalls and MaxSubscribers must not be negative; 0 is the default")
 	}
 	if min(options.CollectAfter, options.PassivateAfter, options.Retention) < 0 {
 		return nil, errors.New("troupe: Options.CollectAfter, PassivateAfter and Retention must not be negative; 0 is the default")
@@ -117,12 +124,13 @@ func Open(options Options) (*Host, error) {
 	}
 	h := &Host{limits: options.Limits.WithDefaults(), metrics: metrics.New(), log: options.Log}
 	h.Tenant = h.As(messages.Operator)
-	var err error
-	h.store, err = options.openStore(h.metrics)
+	db, err := options.openStore(h.metrics)
 	if err != nil {
 		return nil, err
 	}
-	if err := h.start(&options); err != nil {
+	cpu := fair.NewCPU()
+	h.store = history.Paced(db, cpu)
+	if err := h.start(&options, cpu); err != nil {
 		return nil, errors.Join(err, h.release())
 	}
 	return h, nil
@@ -150,8 +158,17 @@ func (o *Options) collectAfter() time.Duration {
 	return min(cmp.Or(o.CollectAfter, attachment.DefaultCollectAfter), cmp.Or(o.EraseWithin, badger.DefaultEraseWithin)/2)
 }
 
+// defaultMaxLiveBytes leaves the rest of the memory to bodies, answers, the store and garbage.
+func defaultMaxLiveBytes() int64 {
+	limit := uint64(debug.SetMemoryLimit(-1))
+	if machine, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)(); err == nil {
+		limit = min(limit, machine)
+	}
+	return int64(limit / 5 * 2)
+}
+
 // start builds the host on its open store. Sessions resume last, once nothing else can fail.
-func (h *Host) start(options *Options) (err error) {
+func (h *Host) start(options *Options, cpu *fair.CPU) (err error) {
 	if options.Registerer != nil {
 		if err := options.Registerer.Register(h.metrics.Collector()); err != nil {
 			return fmt.Errorf("troupe: Options.Registerer: %w; give each host a label with prometheus.WrapRegistererWith", err)
@@ -168,9 +185,10 @@ func (h *Host) start(options *Options) (err error) {
 		return err
 	}
 	config := actors.Config{
-		Store: h.store, Registry: h.registry, Agents: h.agents, Hooks: options.Hooks, Metrics: h.metrics, Log: h.log, Limits: h.limits,
+		Store: h.store, CPU: cpu, Registry: h.registry, Agents: h.agents, Hooks: options.Hooks, Metrics: h.metrics, Log: h.log, Limits: h.limits,
 		PassivateAfter: cmp.Or(options.PassivateAfter, DefaultPassivateAfter),
 		MaxLive:        cmp.Or(options.MaxLive, DefaultMaxLive),
+		MaxLiveBytes:   cmp.Or(options.MaxLiveBytes, defaultMaxLiveBytes()),
 		MaxModelCalls:  cmp.Or(options.MaxModelCalls, DefaultMaxModelCalls),
 		MaxSubscribers: cmp.Or(options.MaxSubscribers, DefaultMaxSubscribers),
 	}

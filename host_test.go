@@ -20,7 +20,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestOptionsBelowZeroAreRefused(t *testing.T) {
-	for _, options := range []troupe.Options{{MaxLive: -1}, {MaxModelCalls: -1}, {MaxSubscribers: -1}, {PassivateAfter: -1}, {CollectAfter: -1}, {Retention: -1}} {
+	for _, options := range []troupe.Options{{MaxLive: -1}, {MaxLiveBytes: -1}, {MaxModelCalls: -1}, {MaxSubscribers: -1}, {PassivateAfter: -1}, {CollectAfter: -1}, {Retention: -1}} {
 		options.Dir, options.Models = t.TempDir(), []registry.Model{rig.InstantModel(0)}
 		_, err := troupe.Open(options)
 		require.ErrorContains(t, err, "negative")

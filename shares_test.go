@@ -296,3 +296,40 @@ func TestPagesOfSessionsAreBoundedInBytes(t *testing.T) {
 	require.Len(t, second.Sessions[0].Inbox, 2)
 	require.Empty(t, second.NextCursor)
 }
+
+func TestBusySessionsAreBoundedInBytes(t *testing.T) {
+	s := share(t, troupe.Options{MaxLiveBytes: 4 << 20}, nil)
+	large := strings.Repeat("word ", 1<<20/5)
+	full, cold := s.hold("flood", 1)[0], s.create("flood")
+	accepted := 0
+	_, err := s.prompt("flood", full, large)
+	for ; err == nil; accepted++ {
+		require.Less(t, accepted, 5, "the inbox grows past the bound")
+		_, err = s.prompt("flood", full, large)
+	}
+	require.GreaterOrEqual(t, accepted, 2)
+	require.Equal(t, messages.HostUnavailable, messages.CodeOf(err))
+	require.ErrorContains(t, err, "max_live_bytes")
+	_, err = s.prompt("flood", cold, "hello")
+	require.ErrorContains(t, err, "max_live_bytes")
+	s.requireServed("quiet")
+
+	view, err := s.As("flood").Get(s.Ctx, full)
+	require.NoError(t, err)
+	require.Len(t, view.Inbox, accepted)
+	_, err = s.As("flood").Cancel(s.Ctx, full, messages.CancelRequest{ClearInbox: true})
+	// The memory comes free just after the cancel has been answered.
+	for again := err == nil; again; again = messages.CodeOf(err) == messages.HostUnavailable {
+		_, err = s.prompt("flood", cold, "hello")
+	}
+	require.NoError(t, err)
+}
+
+func TestIdleSessionsMakeRoomInBytes(t *testing.T) {
+	s := share(t, troupe.Options{MaxLiveBytes: 1 << 20}, nil)
+	for range 20 {
+		_, err := s.As("acme").Ask(s.Ctx, s.create("acme"), strings.Repeat("word ", 20_000))
+		require.NoError(t, err)
+	}
+	require.LessOrEqual(t, testutil.ToFloat64(s.Metrics().SessionsLive), 11.0)
+}

@@ -50,6 +50,8 @@ type sessionActor struct {
 	drivers  map[session.Job]*driver
 	observer observer
 	turns    sessionTurns
+	// reportedBytes is the size of the state as the table knows it.
+	reportedBytes int64
 	// urgent lets commits use a full disk's reserve, from a request that stops work
 	// until the mail that it leads to has settled.
 	urgent bool

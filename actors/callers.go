@@ -100,6 +100,7 @@ func (a *sessionActor) decide(c *caller) {
 		}
 		a.callers.byRPC[history.ReceiptKey(a.key(), c.RPC)] = c
 	}
+	defer a.node.config.CPU.Begin(a.key().Tenant).End()
 	a.record(a.machine.Request(a.env(), c.Ticket, c.Request))
 }
 

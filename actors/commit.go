@@ -109,6 +109,7 @@ func (a *sessionActor) record(outcome session.Outcome) {
 	a.countTurns()
 	a.observer.decided(a)
 	a.flush()
+	a.reportSize()
 }
 
 func (b *batch) empty() bool { return len(b.events)+len(b.builder.Commit.Receipts) == 0 && !b.fence }

@@ -95,6 +95,7 @@ func (a *sessionActor) driverDone(d *driver) {
 	if a.drivers[d.job] != d {
 		return
 	}
+	defer a.node.config.CPU.Begin(a.key().Tenant).End()
 	d.draft.Close()
 	outcome := a.machine.Result(a.env(), d.job, d.result)
 	// Its context lasts until the result is synced, and so keeps the images that

@@ -14,6 +14,7 @@ import (
 	"troupe/actors/session"
 	"troupe/attachment"
 	"troupe/internal/agents"
+	"troupe/internal/fair"
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
@@ -32,6 +33,7 @@ type Config struct {
 	// Go runs a background task, whose context ends when the host begins to close.
 	Go          func(task func(context.Context))
 	Store       store.Store
+	CPU         *fair.CPU
 	Registry    *registry.Registry
 	Agents      *agents.Directory
 	Attachments *attachment.Service
@@ -45,6 +47,8 @@ type Config struct {
 	// MaxLive bounds the actors, MaxModelCalls the calls to one model at once, and
 	// MaxSubscribers both a session's subscribers and a tenant's feeds.
 	MaxLive, MaxModelCalls, MaxSubscribers int
+	// MaxLiveBytes bounds the sum of the actors' states.
+	MaxLiveBytes int64
 }
 
 // Supervisor decides what follows a [Crash].

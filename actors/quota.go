@@ -13,6 +13,11 @@ func (a *sessionActor) checkQuotas(c *caller) (refused *messages.Error) {
 	if !adds {
 		return nil
 	}
+	if bytes > 0 {
+		if refused := a.node.table.checkMemory(a.key().Tenant); refused != nil {
+			return refused
+		}
+	}
 	c.releaseStorage, refused = a.node.Catalog.ReserveStorage(a.key().Tenant, int64(bytes))
 	if refused != nil {
 		return refused

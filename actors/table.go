@@ -25,13 +25,13 @@ type table struct {
 
 	mu   sync.Mutex
 	live map[messages.Key]*entry
-	// held counts the live sessions of each tenant.
-	held fair.Counts
+	// sessions and bytes bound the live sessions by their number and by the size of their states.
+	sessions, bytes fair.Bound
 	// quiet holds the entries that may be stopped, in the order in which they fell
-	// quiet. One timer, set for the first, serves them all.
-	quiet   list.List
-	sweeper *time.Timer
-	closed  bool
+	// quiet. One timer, set for the first, serves them all. large holds those of them that count towards bytes.
+	quiet, large list.List
+	sweeper      *time.Timer
+	closed       bool
 }
 
 type entry struct {
@@ -42,9 +42,10 @@ type entry struct {
 
 	// The table's lock guards the fields below.
 	inFlight int
-	// quiet is the entry's place in the table's list, or nil while it is busy.
-	quiet       *list.Element
-	passivateAt time.Time
+	bytes    int64
+	// quiet and large are the entry's places in the table's lists, and nil while it is busy.
+	quiet, large *list.Element
+	passivateAt  time.Time
 }
 
 // delivery is a message that the table has counted.
@@ -53,7 +54,10 @@ type delivery struct {
 }
 
 func newTable(config *Config, newActor func(*entry) actor.Actor) *table {
-	t := &table{config: config, newActor: newActor, live: map[messages.Key]*entry{}, held: fair.Counts{}}
+	t := &table{
+		config: config, newActor: newActor, live: map[messages.Key]*entry{},
+		sessions: fair.NewBound(int64(config.MaxLive)), bytes: fair.NewBound(config.MaxLiveBytes),
+	}
 	t.sweeper = time.AfterFunc(time.Hour, t.sweep)
 	t.sweeper.Stop()
 	return t
@@ -68,25 +72,13 @@ func (t *table) deliver(key messages.Key, request *caller) *messages.Error {
 	}
 	e := t.live[key]
 	if e == nil {
-		for len(t.live) >= t.config.MaxLive && t.quiet.Len() > 0 {
-			t.stop(t.longestQuiet())
-		}
-		if !t.hasRoom(key, request.Request) {
-			return messages.Errorf(messages.HostUnavailable, "all %d live sessions are busy; try again shortly", len(t.live))
+		if refused := t.makeRoom(key.Tenant, request.Request); refused != nil {
+			return refused
 		}
 		e = t.spawn(key)
 	}
 	t.send(e, delivery{request})
 	return nil
-}
-
-// hasRoom reports whether a cold session may wake. Busy sessions can't be put out, so a
-// tenant that has few is let past the bound when others have filled it. So is mail: its
-// sender stays live until it is delivered, and a host full of senders would wait for ever.
-func (t *table) hasRoom(key messages.Key, request messages.Request) bool {
-	const assured = 16
-	_, isMail := request.(*messages.Mail)
-	return len(t.live) < t.config.MaxLive || isMail || t.held[key.Tenant]*assured < int64(t.config.MaxLive)
 }
 
 // sendIfLive sends a message that means nothing to a cold session.
@@ -104,7 +96,7 @@ func (t *table) spawn(key messages.Key) *entry {
 	t.actors.Add(1)
 	e.pid = t.config.System.Root.Spawn(props)
 	t.live[key] = e
-	t.held.Add(key.Tenant, 1)
+	t.sessions.Add(key.Tenant, 1)
 	return e
 }
 
@@ -118,6 +110,10 @@ func (t *table) cancelPassivation(e *entry) {
 	if e.quiet != nil {
 		t.quiet.Remove(e.quiet)
 		e.quiet = nil
+	}
+	if e.large != nil {
+		t.large.Remove(e.large)
+		e.large = nil
 	}
 }
 
@@ -150,15 +146,18 @@ func (t *table) handled(e *entry, deliveries int, state actorState) {
 		if t.quiet.Len() == 1 {
 			t.sweeper.Reset(t.config.PassivateAfter)
 		}
+		if e.bytes > 0 {
+			e.large = t.large.PushBack(e)
+			t.passivateWhileFull(&t.bytes, &t.large)
+		}
 	}
 }
-
-func (t *table) longestQuiet() *entry { return t.quiet.Front().Value.(*entry) }
 
 func (t *table) stop(e *entry) {
 	t.cancelPassivation(e)
 	delete(t.live, e.key)
-	t.held.Add(e.key.Tenant, -1)
+	t.sessions.Add(e.key.Tenant, -1)
+	t.bytes.Add(e.key.Tenant, -e.bytes)
 	t.config.System.Root.Stop(e.pid)
 }
 
@@ -167,7 +166,7 @@ func (t *table) sweep() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for t.quiet.Len() > 0 {
-		e := t.longestQuiet()
+		e := t.quiet.Front().Value.(*entry)
 		if wait := time.Until(e.passivateAt); wait > 0 {
 			t.sweeper.Reset(wait)
 			return

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"troupe/actors/internal/health"
 	"troupe/internal/history"
@@ -72,6 +73,25 @@ func (a *alarm) wait(ctx context.Context) bool {
 	}
 }
 
+// waking is the sessions that are being woken for one reason. A large one counts as one for each
+// MiB, since the table can't bound a state until it has been read.
+type waking struct {
+	errgroup.Group
+	room *semaphore.Weighted
+}
+
+func newWaking() *waking { return &waking{room: semaphore.NewWeighted(wakesAtOnce)} }
+
+// start waits for room, and runs wake beside the caller.
+func (w *waking) start(head store.Head, wake func() error) {
+	weight := 1 + min(head.Bytes, history.FullInboxBytes)>>20
+	_ = w.room.Acquire(context.Background(), weight)
+	w.Go(func() error {
+		defer w.room.Release(weight)
+		return wake()
+	})
+}
+
 // committed has the loops below take up the waits of a commit that is synced.
 func (n *Node) committed(commit *store.Commit) {
 	n.dueAlarm.set(commit.WakeAt)
@@ -85,15 +105,14 @@ func (n *Node) committed(commit *store.Commit) {
 func (n *Node) WakeWhenDue(ctx context.Context) {
 	for n.dueAlarm.set(time.Now()); n.dueAlarm.wait(ctx); {
 		now, found := time.Now(), false
-		var waking errgroup.Group
-		waking.SetLimit(wakesAtOnce)
+		waking := newWaking()
 		for head, err := range n.config.Store.Due(ctx, now) {
 			found = true
 			if n.logged(ctx, err) {
 				break
 			}
 			if n.Router.Owns(head.Key) {
-				waking.Go(func() error { return n.tell(ctx, head.Key, &messages.Inspect{}) })
+				waking.start(head, func() error { return n.tell(ctx, head.Key, &messages.Inspect{}) })
 			}
 		}
 		_ = waking.Wait()
@@ -149,11 +168,8 @@ func (n *Node) ResumeWhenAvailable(ctx context.Context) {
 // resumeAll resumes the turns that wait under one key, each when one of the key's models
 // can be called and has room in the tenant's line. It reports whether there were any, and all went on.
 func (n *Node) resumeAll(ctx context.Context, key string, wait history.Wait) (resumed bool) {
-	var (
-		queue  health.Queue
-		waking errgroup.Group
-	)
-	waking.SetLimit(wakesAtOnce)
+	var queue health.Queue
+	waking := newWaking()
 	for head, err := range n.config.Store.Waiting(ctx, key) {
 		if n.logged(ctx, err) {
 			break
@@ -179,7 +195,7 @@ func (n *Node) resumeAll(ctx context.Context, key string, wait history.Wait) (re
 			break
 		}
 		resumed = true
-		waking.Go(func() error {
+		waking.start(head, func() error {
 			defer release()
 			return n.tell(ctx, head.Key, &messages.Retry{Admitted: wait.Models[i]})
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe/actors"
+	"troupe/internal/fair"
 	"troupe/internal/routing"
 	"troupe/internal/store"
 	"troupe/messages"
@@ -61,7 +62,9 @@ func start(t *testing.T, cluster routing.Cluster, count int, activity store.Acti
 	for range count {
 		db.heads = append(db.heads, store.Head{Key: key.Sibling(messages.NewSessionID()), Activity: activity})
 	}
-	tree, err := Start(actors.Config{Store: db, Registry: registry.New(nil, nil), Metrics: m, Cluster: cluster, MaxLive: count}, nil, 0)
+	tree, err := Start(actors.Config{
+		Store: db, CPU: fair.NewCPU(), Registry: registry.New(nil, nil), Metrics: m, Cluster: cluster, MaxLive: count, MaxLiveBytes: 1 << 30,
+	}, nil, 0)
 	require.NoError(t, err)
 	return tree, db
 }

@@ -85,7 +85,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 			},
 			FileLimits:    messages.FileLimits{MaxFiles: 5, MaxFileBytes: 2 << 20, MaxDecodeSeconds: 30},
 			NoAttachments: true, CollectAfter: 2 * time.Hour, PassivateAfter: time.Millisecond, EraseWithin: 6 * time.Hour,
-			MaxLive: 100, MaxModelCalls: 11, MaxSubscribers: 12,
+			MaxLive: 100, MaxLiveBytes: 3 << 30, MaxModelCalls: 11, MaxSubscribers: 12,
 		},
 		MCP: map[string]mcp.Config{
 			"files": {

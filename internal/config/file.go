@@ -116,6 +116,7 @@ type attachmentsTable struct {
 
 type limitsTable struct {
 	MaxLive        count `toml:"max_live"`
+	MaxLiveBytes   size  `toml:"max_live_bytes"`
 	MaxModelCalls  count `toml:"max_model_calls"`
 	MaxSubscribers count `toml:"max_subscribers"`
 	MaxConnections count `toml:"max_connections"`

@@ -66,6 +66,7 @@ func (l *loader) attachments() {
 func (l *loader) limits() {
 	table, c := l.file.Limits, &l.config
 	c.Host.MaxLive = int(table.MaxLive)
+	c.Host.MaxLiveBytes = int64(table.MaxLiveBytes)
 	c.Host.MaxModelCalls = int(table.MaxModelCalls)
 	c.Host.MaxSubscribers = int(table.MaxSubscribers)
 	c.HTTP.MaxConnections = int(table.MaxConnections)

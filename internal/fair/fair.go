@@ -1,10 +1,13 @@
 // Package fair shares out between tenants what a node has little of, such as calls to a
-// model and memory for answers, so that none can take all of it.
+// model, CPU time and memory for answers, so that none can take all of it.
 //
 // Nothing is divided up in advance. Instead, what a tenant may hold is tied to what is
 // still free. One that is alone gets a large part, and always leaves some for a
 // newcomer, who leaves some of that for the next.
 package fair
+
+// little divides a limit, to give the part that a tenant can have however much the others want.
+const little = 16
 
 // Counts says how much each tenant holds. It has no entry for one that holds nothing.
 type Counts map[string]int64

@@ -12,9 +12,6 @@ const SmallBytes = 64 << 10
 // needs therefore never use up the room for its smaller ones.
 const slack = 2
 
-// little divides the limit, to give what a tenant may hold and still have a need of any size met.
-const little = 16
-
 // Memory bounds the bytes that requests hold. A tenant gets at most half of it, apart from
 // one need of any size, which a tenant that holds little never waits for. It is safe for
 // concurrent use.

@@ -49,6 +49,9 @@ func (s *Snapshots) Logged(record messages.Record) {
 	}
 }
 
+// StateBytes is at least the size of the state as a snapshot, and seldom more than twice that.
+func (s *Snapshots) StateBytes() int64 { return int64(s.size + s.since) }
+
 // take returns nil if no snapshot is due, or if it would be too large to store.
 func (s *Snapshots) take(state *session.State) ([]byte, error) {
 	if s.since < max(s.size, minSnapshotGap) {
