@@ -3,7 +3,10 @@ package session
 import (
 	"fmt"
 	"slices"
+	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
@@ -65,4 +68,21 @@ func (h *host) auditTimers() {
 		}
 	}
 	h.check(launches <= 1 && len(effects) == launches, "a timer has an effect that no firing accounts for")
+}
+
+func TestARemovedTenantsRepeatingTimersStartNothing(t *testing.T) {
+	for _, fresh := range []bool{false, true} {
+		h, r := newRoot(t, "vision"), NewRegistry()
+		h.request(&messages.SetTimer{Cron: "* * * * *", Fresh: fresh, Content: blocks.Textf("t")})
+		r.RequireGrants()
+		h.env.Offer = r.Offer("gone")
+		before := len(h.own())
+		h.tick()
+		require.Len(t, h.own(), before+1)
+		require.True(t, h.own()[before].Data.(*messages.TimerFired).Skipped)
+
+		h.env.Offer = standardOffer
+		h.tick()
+		require.Greater(t, len(h.own()), before+2)
+	}
 }

@@ -39,6 +39,9 @@ func (t *Timer) fire(s *feature.Session) {
 	switch {
 	case t.Launching || s.Inbox.Holds(func(item messages.InboxItem) bool { return item.MessageID == t.LastMessageID }):
 		fired.Skipped = true
+	case t.Cron != "" && s.Offer.Term().Err() != nil:
+		// Each firing would leave a removed tenant one more failed turn or session, for ever.
+		fired.Skipped = true
 	case t.Fresh:
 		fired.SessionID = messages.ChildID(s.Settings.SessionID, s.NextSeq())
 		s.Send(messages.Mail{Kind: messages.MailLaunch, To: fired.SessionID, Content: t.Content})
