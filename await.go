@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"slices"
 
+	"troupe/internal/access"
 	"troupe/internal/history"
+	"troupe/internal/store"
 	"troupe/internal/toolschema"
 	"troupe/messages"
 )
@@ -45,12 +47,18 @@ func (t *Tenant) await(ctx context.Context, id string, answer *outcome) (message
 		at = max(at, event.Seq)
 		if err == nil && answer.mayAsk(event.Data) && (event.Seq == 0 || event.Seq > looked) {
 			answer.Questions, looked, err = t.openQuestions(ctx, id, at, answer.endType())
+			answer.Questions = slices.DeleteFunc(answer.Questions, t.cannotAnswer)
 		}
 		if err != nil || answer.settle(event.Data) {
 			return answer.Answer, err
 		}
 	}
 	return answer.Answer, nil
+}
+
+// cannotAnswer reports whether a question is for someone else, and so does not end the caller's wait.
+func (t *Tenant) cannotAnswer(question messages.Question) bool {
+	return t.user != store.NoUser && !access.MayAnswer(question)
 }
 
 // endType returns the type of the event that ends the wait.

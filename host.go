@@ -17,6 +17,7 @@ import (
 	"troupe/actors"
 	"troupe/actors/session"
 	"troupe/attachment"
+	"troupe/internal/access"
 	"troupe/internal/agents"
 	"troupe/internal/backend"
 	"troupe/internal/fair"
@@ -36,6 +37,7 @@ const (
 	DefaultMaxLive        = 50_000
 	DefaultMaxModelCalls  = 1024
 	DefaultMaxSubscribers = 256
+	DefaultUserMaxTurns   = 4
 )
 
 // Options configure a host. Only Dir and one model are needed; zero means the default.
@@ -80,6 +82,9 @@ type Options struct {
 	// MaxLiveBytes bounds the text that the sessions in memory hold: two fifths of the memory
 	// that the process may use.
 	MaxLiveBytes int64
+	// UserMaxTurns is how many sessions one [User] may have at work. It is never more
+	// than a quarter of their tenant's MaxTurns.
+	UserMaxTurns int
 
 	// Log gets no prompt, reply or key. The zero value logs nothing.
 	Log zerolog.Logger
@@ -94,14 +99,16 @@ type Backend = backend.Backend
 // operator's [Tenant].
 type Host struct {
 	*Tenant
-	store    store.Store
-	registry *registry.Registry
-	agents   *agents.Directory
-	limits   session.Limits
-	metrics  *metrics.Metrics
-	log      zerolog.Logger
-	tree     *supervision.Tree
-	node     *actors.Node
+	store        store.Store
+	registry     *registry.Registry
+	agents       *agents.Directory
+	limits       session.Limits
+	metrics      *metrics.Metrics
+	log          zerolog.Logger
+	tree         *supervision.Tree
+	node         *actors.Node
+	userTurns    access.Turns
+	userMaxTurns int
 	// registerer and evicted may be nil.
 	registerer prometheus.Registerer
 	evicted    <-chan error
@@ -113,8 +120,8 @@ type Host struct {
 
 // Open starts a host. Sessions with unfinished work resume unprompted.
 func Open(options Options) (*Host, error) {
-	if min(options.MaxLive, options.MaxModelCalls, options.MaxSubscribers) < 0 || options.MaxLiveBytes < 0 {
-		return nil, errors.New("troupe: Options.MaxLive, MaxLiveBytes, MaxModelCalls and MaxSubscribers must not be negative; 0 is the default")
+	if min(options.MaxLive, options.MaxModelCalls, options.MaxSubscribers, options.UserMaxTurns) < 0 || options.MaxLiveBytes < 0 {
+		return nil, errors.New("troupe: Options.MaxLive, MaxLiveBytes, MaxModelCalls, MaxSubscribers and UserMaxTurns must not be negative; 0 is the default")
 	}
 	if min(options.CollectAfter, options.PassivateAfter, options.Retention) < 0 {
 		return nil, errors.New("troupe: Options.CollectAfter, PassivateAfter and Retention must not be negative; 0 is the default")
@@ -180,6 +187,7 @@ func (h *Host) start(options *Options, cpu *fair.CPU) (err error) {
 		return err
 	}
 	h.registry.WatchToolNotes(h.logToolNote)
+	h.userTurns.Store, h.userMaxTurns = h.store, cmp.Or(options.UserMaxTurns, DefaultUserMaxTurns)
 	h.agents = agents.New(h.store, h.registry)
 	if err := h.SetAgents(context.Background(), options.Agents); err != nil {
 		return err

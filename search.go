@@ -54,6 +54,7 @@ func matches(request messages.ListRequest, head store.Head) (bool, error) {
 
 // search returns a page of the heads that a request asks for, and the next page's cursor.
 func (t *Tenant) search(ctx context.Context, query store.Query, request messages.ListRequest) (found []store.Head, next string, err error) {
+	query.UserID = t.user
 	if request.User != "" {
 		query.UserID, err = t.host.store.User(ctx, t.name, request.User)
 	}

@@ -35,7 +35,7 @@ func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
 	if err != nil {
 		return none, err
 	}
-	return exchange[T](ctx, s.call, func(rpc *messages.RPC) messages.Reply {
+	return exchange[T](ctx, s.by(t), func(rpc *messages.RPC) messages.Reply {
 		key, ticket := target.Key, routing.NewTicket()
 		send := func(request messages.Request) messages.Reply {
 			return t.host.node.Router.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request})

@@ -21,7 +21,8 @@ const maxRPCID = 256
 type Tenant struct {
 	name string
 	host *Host
-	// user is the end user on whose behalf the calls are made, if any. It keeps their rpcIds apart from everyone else's.
+	// user is the end user on whose behalf the calls are made, if any. It narrows lists and
+	// waits, and keeps their rpcIds apart from everyone else's. [User] does the rest.
 	user store.UserID
 }
 
@@ -105,6 +106,14 @@ type call struct {
 	body         any
 }
 
+// by keeps an end user from using up, or repeating, an rpcId of the tenant's in their session.
+func (c call) by(t *Tenant) call {
+	if t.user != store.NoUser {
+		c.route = "user/" + c.route
+	}
+	return c
+}
+
 // rpc returns nil for a call without an rpcId.
 func (c call) rpc() (*messages.RPC, error) {
 	if c.rpcID == "" {
@@ -127,7 +136,7 @@ func ask[T any](ctx context.Context, t *Tenant, c call, request messages.Request
 		var none T
 		return none, err
 	}
-	return exchange[T](ctx, c, func(rpc *messages.RPC) messages.Reply {
+	return exchange[T](ctx, c.by(t), func(rpc *messages.RPC) messages.Reply {
 		return t.host.node.Router.Ask(ctx, target.Key, messages.Envelope{Ticket: routing.NewTicket(), RPC: rpc, Request: request})
 	})
 }

@@ -57,7 +57,7 @@ func TestChildrenForksFreshTimersAndToolsHaveTheUser(t *testing.T) {
 	require.NoError(t, host.DeleteUser(ctx, name))
 	require.Empty(t, must(host.List(ctx, messages.ListRequest{})).Sessions)
 	require.NoError(t, host.DeleteUser(ctx, name))
-	for _, bad := range []string{strings.Repeat("x", 257), "\xff"} {
+	for _, bad := range []string{strings.Repeat("x", 257), "\xff", "/"} {
 		_, err := host.Create(ctx, messages.CreateRequest{User: bad})
 		require.Equal(t, messages.RequestInvalid, messages.CodeOf(err))
 	}

@@ -1,6 +1,9 @@
 package messages
 
-import "unicode/utf8"
+import (
+	"time"
+	"unicode/utf8"
+)
 
 const maxUser = 256
 
@@ -11,7 +14,26 @@ func CheckUser(name string) *Error {
 		return Invalid("user has %d bytes; it must have 1 to %d", len(name), maxUser)
 	case !utf8.ValidString(name):
 		return Invalid("user must be text in UTF-8")
+	case name == "/":
+		// net/http takes it for the end of a path even when it is encoded, so such a user could not be deleted.
+		return Invalid("user can't be a slash alone")
 	default:
 		return nil
 	}
+}
+
+// TokenRequest asks for a token that an end user's browser can hold.
+type TokenRequest struct {
+	RPCID string `json:"rpcId,omitempty" doc:"Ignored."`
+	User  string `json:"user"`
+	// Agents name those of which the user may create sessions.
+	Agents []string `json:"agents"`
+	// TTLSeconds is how long the token works: an hour by default, and a day at most.
+	TTLSeconds int `json:"ttlSeconds,omitzero"`
+}
+
+// Token is an end user's credential, a JWT.
+type Token struct {
+	Token     string    `json:"token"`
+	ExpiresAt time.Time `json:"expiresAt"`
 }

@@ -7,12 +7,13 @@
 //
 //	mux.Handle("/agents/", http.StripPrefix("/agents", api))
 //
-// Every API route but the health probes and the sign-in needs a token. Requests from
-// another origin, or for a host name that is not allowed, are refused.
+// Every API route but the health probes and the sign-in needs a token. A request for a host
+// name that is not allowed is refused, and so is one from another origin unless it has an end user's token.
 package server
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -36,6 +37,9 @@ const (
 	DefaultMaxConnections = 16384
 	DefaultMaxUploadBytes = 128 << 20
 	DefaultMaxAnswerBytes = 128 << 20
+
+	DefaultUserRequestsPerSecond = 10
+	DefaultUserMaxRequests       = 32
 )
 
 // minTokenLength keeps a token from being guessed, since wrong guesses are not throttled.
@@ -65,6 +69,9 @@ type Config struct {
 	MaxUploadBytes int64
 	// MaxAnswerBytes bounds the answers of over 64 KiB that are in memory at once.
 	MaxAnswerBytes int64
+	// UserRequestsPerSecond and UserMaxRequests are each end user's rate and open requests.
+	// Neither is ever more than a quarter of the limit of the user's [Account].
+	UserRequestsPerSecond, UserMaxRequests int
 
 	// NoPage leaves out the web page.
 	NoPage bool
@@ -99,7 +106,8 @@ type Server struct {
 
 // New returns the handler of a host.
 func New(host *troupe.Host, config Config) (*Server, error) {
-	if min(int64(config.ReadTimeout), int64(config.WriteTimeout), int64(config.MaxConnections), config.MaxUploadBytes, config.MaxAnswerBytes) < 0 {
+	if min(int64(config.ReadTimeout), int64(config.WriteTimeout), int64(config.MaxConnections), config.MaxUploadBytes, config.MaxAnswerBytes,
+		int64(config.UserRequestsPerSecond), int64(config.UserMaxRequests)) < 0 {
 		return nil, errors.New("server: Config's time-outs and limits must not be negative; 0 is the default")
 	}
 	if config.Token == "" && len(config.Accounts) == 0 {
@@ -111,8 +119,10 @@ func New(host *troupe.Host, config Config) (*Server, error) {
 	s := &Server{config: config, gate: gate.New(host, gate.Config{
 		AllowedHosts: slices.Clone(config.AllowedHosts), ReadTimeout: config.ReadTimeout, WriteTimeout: config.WriteTimeout,
 		MaxConnections: config.MaxConnections, MaxUploadBytes: cmp.Or(config.MaxUploadBytes, DefaultMaxUploadBytes),
-		MaxAnswerBytes: cmp.Or(config.MaxAnswerBytes, DefaultMaxAnswerBytes),
-		Instance:       config.Instance, Version: config.Version, Log: config.Log,
+		MaxAnswerBytes:        cmp.Or(config.MaxAnswerBytes, DefaultMaxAnswerBytes),
+		UserRequestsPerSecond: cmp.Or(config.UserRequestsPerSecond, DefaultUserRequestsPerSecond),
+		UserMaxRequests:       cmp.Or(config.UserMaxRequests, DefaultUserMaxRequests),
+		Instance:              config.Instance, Version: config.Version, Log: config.Log,
 	})}
 	if err := s.SetTokens(config.Token, config.Accounts); err != nil {
 		return nil, err
@@ -152,6 +162,12 @@ func (s *Server) SetTokens(operator string, accounts []Account) error {
 		}
 	}
 	return s.gate.SetAccounts(all)
+}
+
+// NewUserToken makes a token for an end user of a tenant that has an [Account], or of
+// [messages.Operator]. Its error is a *[messages.Error] or the context's own.
+func (s *Server) NewUserToken(ctx context.Context, tenant string, request messages.TokenRequest) (messages.Token, error) {
+	return s.gate.NewUserToken(ctx, tenant, request)
 }
 
 // NewCode returns a code that signs one browser in as the operator, within an hour,

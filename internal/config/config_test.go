@@ -85,7 +85,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 			},
 			FileLimits:    messages.FileLimits{MaxFiles: 5, MaxFileBytes: 2 << 20, MaxDecodeSeconds: 30},
 			NoAttachments: true, CollectAfter: 2 * time.Hour, PassivateAfter: time.Millisecond, EraseWithin: 6 * time.Hour,
-			MaxLive: 100, MaxLiveBytes: 3 << 30, MaxModelCalls: 11, MaxSubscribers: 12,
+			MaxLive: 100, MaxLiveBytes: 3 << 30, MaxModelCalls: 11, MaxSubscribers: 12, UserMaxTurns: 2,
 		},
 		MCP: map[string]mcp.Config{
 			"files": {
@@ -99,7 +99,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 		},
 		HTTP: server.Config{
 			AllowedHosts: []string{"troupe.example.com"}, ReadTimeout: 4 * time.Second, WriteTimeout: 5 * time.Second,
-			MaxConnections: 500, MaxUploadBytes: 64 << 20, MaxAnswerBytes: 32 << 20,
+			MaxConnections: 500, MaxUploadBytes: 64 << 20, MaxAnswerBytes: 32 << 20, UserMaxRequests: 7, UserRequestsPerSecond: 3,
 		},
 		Accounts: []server.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 5, MaxRequests: 30}},
 		Grants:   map[string]registry.Grant{"acme": {Models: []string{"small"}, ToolGroups: []string{"files"}, Agents: []string{"lead"}, MaxTurns: 3, MaxStorage: 2 << 30}},

@@ -122,6 +122,10 @@ type limitsTable struct {
 	MaxConnections count `toml:"max_connections"`
 	MaxAnswerBytes size  `toml:"max_answer_bytes"`
 	MaxUploadBytes size  `toml:"max_upload_bytes"`
+
+	UserMaxTurns          count `toml:"user_max_turns"`
+	UserMaxRequests       count `toml:"user_max_requests"`
+	UserRequestsPerSecond count `toml:"user_requests_per_second"`
 }
 
 type serverTable struct {

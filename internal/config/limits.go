@@ -72,4 +72,7 @@ func (l *loader) limits() {
 	c.HTTP.MaxConnections = int(table.MaxConnections)
 	c.HTTP.MaxAnswerBytes = int64(table.MaxAnswerBytes)
 	c.HTTP.MaxUploadBytes = int64(table.MaxUploadBytes)
+	c.Host.UserMaxTurns = int(table.UserMaxTurns)
+	c.HTTP.UserMaxRequests = int(table.UserMaxRequests)
+	c.HTTP.UserRequestsPerSecond = int(table.UserRequestsPerSecond)
 }

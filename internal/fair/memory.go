@@ -32,14 +32,31 @@ type Share struct {
 	memory *Memory
 	tenant string
 	bytes  int64
+	// outer, unless nil, holds the same bytes of another memory.
+	outer *Share
 }
 
 // Share returns a share that holds nothing yet.
 func (m *Memory) Share(tenant string) *Share { return &Share{memory: m, tenant: tenant} }
 
+// Within makes the share wait for, and hold, its bytes in outer too, and returns it. That is how
+// a tenant's part of one memory is shared between its users by another.
+func (s *Share) Within(outer *Share) *Share {
+	s.outer = outer
+	return s
+}
+
 // Expect waits until the share may hold so many bytes. It first gives up what it held,
 // so that no two requests can wait for each other. Its only error is ctx's.
 func (s *Share) Expect(ctx context.Context, bytes int64) error {
+	err := s.expectOwn(ctx, bytes)
+	if err == nil && s.outer != nil {
+		err = s.outer.Expect(ctx, bytes)
+	}
+	return err
+}
+
+func (s *Share) expectOwn(ctx context.Context, bytes int64) error {
 	if bytes <= max(s.bytes, SmallBytes) {
 		return nil
 	}
@@ -76,6 +93,9 @@ func (s *Share) try(bytes int64) <-chan struct{} {
 // Hold says how many bytes the request really has in memory. It never waits, since they
 // are there already: if they are more than was expected, later requests wait instead.
 func (s *Share) Hold(bytes int64) {
+	if s.outer != nil {
+		s.outer.Hold(bytes)
+	}
 	if bytes <= SmallBytes {
 		bytes = 0
 	}

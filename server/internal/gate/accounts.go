@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"troupe/internal/fair"
 	"troupe/messages"
 )
 
@@ -25,6 +26,8 @@ type account struct {
 	Account
 	*usage
 	limiter *rate.Limiter
+	// signingKey signs the tokens of the tenant's users.
+	signingKey []byte
 	// valid ends when the token is revoked.
 	valid  context.Context
 	revoke context.CancelFunc
@@ -35,6 +38,8 @@ type usage struct {
 	requests atomic.Int64
 	// budget is the tenant's share of the server's. The operator has none.
 	budget Budget
+	// userAnswers shares out between the tenant's users a quarter of the memory for answers.
+	userAnswers *fair.Memory
 }
 
 // accounts holds the current accounts, by tenant and by token.
@@ -74,7 +79,7 @@ func (g *Gate) SetAccounts(list []Account) error {
 
 // newAccount carries over what still holds of the tenant's old account, if it had one.
 func (g *Gate) newAccount(entry Account, old *account) *account {
-	a := &account{Account: entry, usage: &usage{}}
+	a := &account{Account: entry, signingKey: signingKey(entry.Token), usage: &usage{userAnswers: fair.NewMemory(g.config.MaxAnswerBytes / 4)}}
 	if entry.RequestsPerSecond > 0 {
 		a.limiter = rate.NewLimiter(rate.Limit(entry.RequestsPerSecond), entry.RequestsPerSecond)
 	}

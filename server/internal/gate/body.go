@@ -165,7 +165,11 @@ func (b *body) reserve(size int64) error {
 	_ = c.control.SetReadDeadline(time.Time{})
 	ctx, cancel := context.WithTimeout(c.Context(), maxRoomWait)
 	defer cancel()
-	giveBack, err := reserve(ctx, size, c.account.budget, c.gate.Budget)
+	var own Budget
+	if c.user != nil {
+		own = c.user.budget
+	}
+	giveBack, err := reserve(ctx, size, own, c.account.budget, c.gate.Budget)
 	if err != nil {
 		return messages.Errorf(messages.HostUnavailable, "the host is busy with other large messages; send this one again")
 	}

@@ -34,8 +34,11 @@ var requestID = regexp.MustCompile(`^[A-Za-z0-9._-]{1,64}$`)
 type Call struct {
 	http.ResponseWriter
 	Request *http.Request
-	// Tenant is the host as the caller sees it. It is nil on a public route.
+	// Caller is the host as the caller sees it: either Tenant or, for an end user's token,
+	// User. The other of those two is nil, and on a public route all three are.
+	Caller troupe.Caller
 	Tenant *troupe.Tenant
+	User   *troupe.User
 
 	gate    *Gate
 	control *http.ResponseController
@@ -45,7 +48,13 @@ type Call struct {
 	operation string
 	// account is nil until the guard has let the caller in.
 	account *account
-	body    body
+	// userToken is the request's token if it has the form of an end user's. The guard
+	// then sets that user's counts, and when the token expires.
+	userToken string
+	user      *activeUser
+	expires   time.Time
+
+	body body
 	// answer is the request's share of the memory for answers, and ctx holds it. Both
 	// are nil until the guard has let the caller in.
 	answer *fair.Share
@@ -89,7 +98,7 @@ func (c *Call) holding(answer []byte) (written func()) {
 }
 
 // Lasting is the context of an answer that may take any time. It also ends when
-// the caller's token is revoked. What is read under it holds no share of the memory for answers.
+// the caller's token is revoked or expires. What is read under it holds no share of the memory for answers.
 func (c *Call) Lasting() (context.Context, context.CancelFunc) {
 	return c.untilRevoked(c.Request.Context())
 }
@@ -102,8 +111,14 @@ func (c *Call) Detached() (context.Context, context.CancelFunc) {
 func (c *Call) untilRevoked(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	stop := context.AfterFunc(c.account.valid, func() { cancel(errRevoked) })
+	stopExpiry := func() bool { return false }
+	if c.User != nil {
+		// A deadline would not do, since streams take its error to mean that a heartbeat is due.
+		stopExpiry = time.AfterFunc(time.Until(c.expires), func() { cancel(errExpired) }).Stop
+	}
 	return ctx, func() {
 		stop()
+		stopExpiry()
 		cancel(nil)
 	}
 }

@@ -17,12 +17,13 @@ import (
 
 // Config holds the settings of the same names in package gate, with the defaults filled in.
 type Config struct {
-	AllowedHosts                   []string
-	ReadTimeout, WriteTimeout      time.Duration
-	MaxConnections                 int
-	MaxUploadBytes, MaxAnswerBytes int64
-	Instance, Version              string
-	Log                            zerolog.Logger
+	AllowedHosts                           []string
+	ReadTimeout, WriteTimeout              time.Duration
+	MaxConnections                         int
+	MaxUploadBytes, MaxAnswerBytes         int64
+	UserRequestsPerSecond, UserMaxRequests int
+	Instance, Version                      string
+	Log                                    zerolog.Logger
 }
 
 // Gate checks each request and passes it to its route. It refuses every caller
@@ -47,9 +48,12 @@ type Gate struct {
 	origins  *http.CrossOriginProtection
 
 	protocols []Protocol
+	users     activeUsers
+	// userPatterns are those of the routes that are open to end users.
+	userPatterns []string
 }
 
-// New returns a gate whose only routes are those that sign a browser in and out.
+// New returns a gate whose only routes are those that sign a browser in and out, and make users' tokens.
 func New(host *troupe.Host, config Config) *Gate {
 	g := &Gate{
 		Host: host, config: config, Mux: http.NewServeMux(),
@@ -59,7 +63,9 @@ func New(host *troupe.Host, config Config) *Gate {
 	g.API = newAPI(g.Mux, config.Version)
 	g.API.UseMiddleware(g.guard)
 	g.Mux.HandleFunc("/", g.unrouted)
+	g.users.byID = map[int64]*activeUser{}
 	g.loginRoutes()
+	g.tokenRoute()
 	return g
 }
 
@@ -83,6 +89,9 @@ func (g *Gate) MetricsHandler(metrics http.Handler) http.Handler {
 func (g *Gate) serve(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 	c := g.newCall(w, r)
 	defer c.finish()
+	if mux == g.Mux && g.allowOrigin(c) {
+		return
+	}
 	if err := cmp.Or(g.checkConnection(c), g.checkHost(r)); err != nil {
 		c.refuse(err)
 		return

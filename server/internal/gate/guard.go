@@ -18,7 +18,7 @@ var (
 	errNoToken  = messages.Errorf(messages.RequestUnauthorized, "send a token, in the header Authorization: Bearer TOKEN")
 	errBadToken = messages.Errorf(messages.RequestUnauthorized, "the token is not one of this host's")
 	errRevoked  = messages.Errorf(messages.RequestUnauthorized, "the token has been revoked")
-	errOrigin   = messages.Errorf(messages.RequestForbidden, "a page from another origin can't use this API")
+	errOrigin   = messages.Errorf(messages.RequestForbidden, "a page from another origin needs a user's token; POST /v1/tokens makes one")
 	errOperator = messages.Errorf(messages.RequestForbidden, "this route needs the operator's token")
 )
 
@@ -27,13 +27,13 @@ func (g *Gate) guard(ctx huma.Context, next func(huma.Context)) {
 	c, operation := callOf(ctx.Context()), ctx.Operation()
 	c.operation = operation.OperationID
 	needs, _ := operation.Metadata["access"].(Access)
-	err := g.checkOrigin(c.Request)
+	err := g.authorize(c, needs)
+	if c.user != nil {
+		defer g.endUserRequest(c.user)
+	}
 	if err == nil && needs != Public {
-		err = g.authorize(c, needs)
-		if err == nil {
-			defer c.account.endRequest()
-			defer c.answer.Hold(0)
-		}
+		defer c.account.endRequest()
+		defer c.answer.Hold(0)
 	}
 	if err != nil {
 		c.refuse(err)
@@ -43,6 +43,12 @@ func (g *Gate) guard(ctx huma.Context, next func(huma.Context)) {
 }
 
 func (g *Gate) authorize(c *Call, needs Access) error {
+	if c.userToken != "" && needs != Public {
+		return g.authorizeUser(c)
+	}
+	if err := g.checkOrigin(c.Request); err != nil || needs == Public {
+		return err
+	}
 	account, err := g.identify(c.Request)
 	if err != nil {
 		return err
@@ -61,7 +67,7 @@ func (g *Gate) authorize(c *Call, needs Access) error {
 	if err := c.actAsTenant(); err != nil {
 		return err
 	}
-	c.answer = g.answers.Share(c.account.Tenant)
+	c.Caller, c.answer = c.Tenant, g.answers.Share(c.account.Tenant)
 	c.ctx = fair.WithShare(c.Request.Context(), c.answer)
 	return account.beginRequest()
 }
@@ -84,12 +90,17 @@ func (c *Call) HasCookie() bool {
 	return err == nil
 }
 
+// bearer ignores another scheme, which may be for a proxy in front, with a cookie for us.
+func bearer(r *http.Request) (token string, given bool) {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token, true
+	}
+	return "", false
+}
+
 func (g *Gate) identify(r *http.Request) (*account, error) {
-	if header := r.Header.Get("Authorization"); header != "" {
-		// Another scheme may be for a proxy in front, with a cookie for us.
-		if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
-			return g.accounts.byToken(token)
-		}
+	if token, given := bearer(r); given {
+		return g.accounts.byToken(token)
 	}
 	cookie, err := r.Cookie(g.cookieName())
 	if err != nil {

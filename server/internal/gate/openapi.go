@@ -17,8 +17,11 @@ func newDescription(version string) *huma.OpenAPI {
 		OpenAPI: "3.1.0",
 		Info:    &huma.Info{Title: "Troupe", Version: cmp.Or(version, "unknown"), Description: "Hosts LLM agent sessions."},
 		Components: &huma.Components{
-			Schemas:         huma.NewMapRegistry(SchemaPrefix, huma.DefaultSchemaNamer),
-			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+			Schemas: huma.NewMapRegistry(SchemaPrefix, huma.DefaultSchemaNamer),
+			SecuritySchemes: map[string]*huma.SecurityScheme{
+				"token":     {Type: "http", Scheme: "bearer"},
+				"userToken": {Type: "http", Scheme: "bearer", BearerFormat: "JWT", Description: "An end user's token, from POST /v1/tokens."},
+			},
 		},
 		Security: []map[string][]string{{"token": {}}},
 	}

@@ -5,11 +5,13 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"troupe/internal/access"
 	"troupe/messages"
 )
 
@@ -20,6 +22,7 @@ const JSONType = "application/json"
 type Access int
 
 // A route is for any account unless it names the operator, or is public and needs no token.
+// It is closed to end users unless [access.Routes] has its ID.
 const (
 	Tenants Access = iota
 	Operator
@@ -85,6 +88,10 @@ func Handle[P, O any](g *Gate, r Route, handler func(*Call, *P) (*O, error)) *hu
 	}
 	if r.Access == Public {
 		operation.Security = []map[string][]string{}
+	}
+	if slices.Contains(access.Routes, r.ID) {
+		g.userPatterns = append(g.userPatterns, r.Pattern)
+		operation.Security = []map[string][]string{{"token": {}}, {"userToken": {}}}
 	}
 	huma.Register(g.API, operation, func(ctx context.Context, params *P) (*O, error) {
 		c := callOf(ctx)

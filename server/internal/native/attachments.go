@@ -29,14 +29,14 @@ func sendAttachment(c *gate.Call, p *attachmentParams) error {
 	etag := `"` + p.AttachmentID + `"`
 	if p.IfNoneMatch == "*" || strings.Contains(p.IfNoneMatch, etag) {
 		// The session's right to the attachment is checked, but its bytes are not read.
-		if _, err := c.Tenant.Cited(c.Context(), p.ID, p.AttachmentID); err != nil {
+		if _, err := c.Caller.Cited(c.Context(), p.ID, p.AttachmentID); err != nil {
 			return err
 		}
 		cacheForever(c, etag)
 		c.WriteHeader(http.StatusNotModified)
 		return nil
 	}
-	ref, data, err := c.Tenant.Attachment(c.Context(), p.ID, p.AttachmentID)
+	ref, data, err := c.Caller.Attachment(c.Context(), p.ID, p.AttachmentID)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func sendAttachment(c *gate.Call, p *attachmentParams) error {
 func cacheForever(c *gate.Call, etag string) {
 	c.Header().Set("ETag", etag)
 	// A browser's cache would outlive its sign-in.
-	if !c.HasCookie() {
+	if !c.HasCookie() && c.User == nil {
 		c.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
 	}
 }

@@ -21,7 +21,7 @@ type PromptParams struct {
 
 // send has prompt send a message to the session id, and waits for as much as the caller asked.
 func (p *PromptParams) send(c *gate.Call, id string, prompt func() (messages.Accepted, error)) (*acceptedReply, error) {
-	wait := c.Tenant.AwaitRun
+	wait := c.Caller.AwaitRun
 	if p.Wait != "run" {
 		switch waits, err := strconv.ParseBool(cmp.Or(p.Wait, "false")); {
 		case err != nil:
@@ -29,7 +29,7 @@ func (p *PromptParams) send(c *gate.Call, id string, prompt func() (messages.Acc
 		case !waits:
 			return gate.Answer(prompt())
 		}
-		wait = c.Tenant.Await
+		wait = c.Caller.Await
 	}
 	accepted, err := prompt()
 	if err != nil {
@@ -70,23 +70,23 @@ func messageRoutes(g *gate.Gate) {
 	promptRoutes(g)
 	gate.Handle(g, gate.Route{Pattern: "GET /v1/sessions/{id}/messages", ID: "list-messages", Summary: "Read the conversation, from its end"},
 		func(c *gate.Call, p *conversationParams) (*gate.Reply[messages.MessagePage], error) {
-			return gate.Answer(c.Tenant.Messages(c.Context(), p.ID, messages.ConversationRequest{Before: p.Before, Limit: p.Limit}))
+			return gate.Answer(c.Caller.Messages(c.Context(), p.ID, messages.ConversationRequest{Before: p.Before, Limit: p.Limit}))
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "PATCH /v1/sessions/{id}/inbox/{messageId}", ID: "edit-message", Summary: "Change a waiting message", MaxBody: g.Bodies.Text},
 		func(c *gate.Call, p *inboxParams, request messages.EditRequest) (*gate.Reply[messages.InboxItem], error) {
-			return gate.Answer(c.Tenant.Edit(c.Context(), p.ID, p.MessageID, request))
+			return gate.Answer(c.Caller.Edit(c.Context(), p.ID, p.MessageID, request))
 		})
 	gate.Handle(g, gate.Route{Pattern: "DELETE /v1/sessions/{id}/inbox/{messageId}", ID: "remove-message", Summary: "Take back a waiting message"},
 		func(c *gate.Call, p *inboxParams) (*gate.None, error) {
-			return nil, c.Tenant.Remove(c.Context(), p.ID, p.MessageID)
+			return nil, c.Caller.Remove(c.Context(), p.ID, p.MessageID)
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/cancel", ID: "cancel", Summary: "End the running turn", MaxBody: gate.SmallBody},
 		func(c *gate.Call, p *gate.SessionPath, request messages.CancelRequest) (*gate.Reply[messages.Cancelled], error) {
-			return gate.Answer(c.Tenant.Cancel(c.Context(), p.ID, request))
+			return gate.Answer(c.Caller.Cancel(c.Context(), p.ID, request))
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/retry", ID: "retry", Summary: "Run a failed turn again, or end a wait for the model", MaxBody: gate.SmallBody, Status: http.StatusAccepted},
 		func(c *gate.Call, p *gate.SessionPath, request messages.RetryRequest) (*gate.Reply[messages.Session], error) {
-			return gate.Answer(c.Tenant.Retry(c.Context(), p.ID, request))
+			return gate.Answer(c.Caller.Retry(c.Context(), p.ID, request))
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/rewind", ID: "rewind", Summary: "Take a message and all after it out of the conversation", MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *gate.SessionPath, request messages.RewindRequest) (*gate.Reply[messages.Rewound], error) {
@@ -110,7 +110,7 @@ func messageRoutes(g *gate.Gate) {
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/questions/{questionId}", ID: "answer-question", Summary: "Answer a question", MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *questionParams, request messages.AnswerRequest) (*gate.Reply[messages.QuestionAnswered], error) {
-			return gate.Answer(c.Tenant.Answer(c.Context(), p.ID, p.QuestionID, request))
+			return gate.Answer(c.Caller.Answer(c.Context(), p.ID, p.QuestionID, request))
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/questions/{questionId}/claim", ID: "claim-question", Summary: "Claim a call of a client's tool", MaxBody: gate.SmallBody},
 		func(c *gate.Call, p *questionParams, request messages.ClaimRequest) (*gate.Reply[messages.QuestionClaimed], error) {
@@ -121,7 +121,7 @@ func messageRoutes(g *gate.Gate) {
 func promptRoutes(g *gate.Gate) {
 	own := gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/prompt", ID: "prompt", Summary: "Send a message", Status: http.StatusAccepted, MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *PromptParams, request messages.PromptRequest) (*acceptedReply, error) {
-			return p.send(c, p.ID, func() (messages.Accepted, error) { return c.Tenant.Prompt(c.Context(), p.ID, request) })
+			return p.send(c, p.ID, func() (messages.Accepted, error) { return c.Caller.Prompt(c.Context(), p.ID, request) })
 		})
 	child := gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/subagents/{child}/prompt", ID: "prompt-subagent", Summary: "Send a message to a child", Status: http.StatusAccepted, MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *childPromptParams, request messages.PromptRequest) (*acceptedReply, error) {

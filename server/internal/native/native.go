@@ -15,6 +15,7 @@ func Register(g *gate.Gate, profiles http.Handler) {
 	eventRoutes(g)
 	attachmentRoutes(g)
 	agentRoutes(g)
+	userRoutes(g)
 	offerRoutes(g)
 	operatorRoutes(g)
 	adminRoutes(g)

@@ -30,6 +30,6 @@ func offerRoutes(g *gate.Gate) {
 		})
 	gate.Handle(g, gate.Route{Pattern: "GET /v1/limits", ID: "get-limits", Summary: "Get what a message may hold"},
 		func(c *gate.Call, _ *gate.None) (*gate.Reply[messages.Limits], error) {
-			return gate.Answer(c.Tenant.Limits(), nil)
+			return gate.Answer(c.Caller.Limits(), nil)
 		})
 }

@@ -28,23 +28,23 @@ type sessionReply = gate.Reply[messages.Session]
 func sessionRoutes(g *gate.Gate) {
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions", ID: "create-session", Summary: "Create a session", Status: http.StatusCreated, MaxBody: gate.SettingsBody},
 		func(c *gate.Call, _ *gate.None, request messages.CreateRequest) (*sessionReply, error) {
-			return gate.Answer(c.Tenant.Create(c.Context(), request))
+			return gate.Answer(c.Caller.Create(c.Context(), request))
 		})
 	gate.Handle(g, gate.Route{Pattern: "GET /v1/sessions", ID: "list-sessions", Summary: "List top-level sessions, latest first"},
 		func(c *gate.Call, p *listParams) (*gate.Reply[messages.SessionPage], error) {
-			return gate.Answer(c.Tenant.List(c.Context(), messages.ListRequest(*p)))
+			return gate.Answer(c.Caller.List(c.Context(), messages.ListRequest(*p)))
 		})
 	gate.Handle(g, gate.Route{Pattern: "GET /v1/sessions/{id}", ID: "get-session", Summary: "Get a session"},
 		func(c *gate.Call, p *gate.SessionPath) (*sessionReply, error) {
-			return gate.Answer(c.Tenant.Get(c.Context(), p.ID))
+			return gate.Answer(c.Caller.Get(c.Context(), p.ID))
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "PATCH /v1/sessions/{id}", ID: "update-session", Summary: "Change a session's settings", MaxBody: gate.SettingsBody},
 		func(c *gate.Call, p *gate.SessionPath, request messages.UpdateRequest) (*sessionReply, error) {
-			return gate.Answer(c.Tenant.Update(c.Context(), p.ID, request))
+			return gate.Answer(c.Caller.Update(c.Context(), p.ID, request))
 		})
 	gate.Handle(g, gate.Route{Pattern: "DELETE /v1/sessions/{id}", ID: "delete-session", Summary: "Delete a session and its descendants"},
 		func(c *gate.Call, p *gate.SessionPath) (*gate.None, error) {
-			return nil, c.Tenant.Delete(c.Context(), p.ID)
+			return nil, c.Caller.Delete(c.Context(), p.ID)
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/fork", ID: "fork-session", Summary: "Copy a session's finished turns", Status: http.StatusCreated, MaxBody: gate.SmallBody},
 		func(c *gate.Call, p *gate.SessionPath, request messages.ForkRequest) (*sessionReply, error) {

@@ -1,0 +1,205 @@
+package troupe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"troupe/internal/access"
+	"troupe/internal/history"
+	"troupe/internal/refusal"
+	"troupe/internal/store"
+	"troupe/messages"
+)
+
+// UserGrant says who an end user is, and what they may start.
+type UserGrant struct {
+	// Name is any text of 1 to 256 bytes.
+	Name string
+	// Agents name those of which the user may create sessions.
+	Agents []string
+	// ID, unless it is 0, is from an earlier [User.Grant]. The grant is then void once the
+	// user has been deleted, even if the name is used again.
+	ID int64
+}
+
+// User is a host as one end user sees it. It has only the calls that are safe to offer them,
+// on their own top-level sessions, and its answers leave out what they must not see. A request
+// that sets a field which is closed to users is refused with [messages.RequestForbidden].
+type User struct {
+	// tenant is not restricted, so each method checks before it calls it, and filters after.
+	tenant *Tenant
+	grant  UserGrant
+}
+
+// AsUser returns the host as one of the tenant's end users sees it. A void grant is
+// refused with [messages.RequestUnauthorized].
+func (t *Tenant) AsUser(ctx context.Context, grant UserGrant) (*User, error) {
+	if refused := messages.CheckUser(grant.Name); refused != nil {
+		return nil, refused
+	}
+	find := t.host.store.User
+	if grant.ID == 0 {
+		find = t.host.store.AddUser
+	}
+	id, err := find(ctx, t.name, grant.Name)
+	switch {
+	case errors.Is(err, store.ErrNotFound), err == nil && grant.ID != 0 && grant.ID != int64(id):
+		return nil, refusal.UserGone
+	case err != nil:
+		return nil, t.refuse("", err)
+	}
+	grant.ID, grant.Agents = int64(id), slices.Clone(grant.Agents)
+	return &User{tenant: &Tenant{name: t.name, host: t.host, user: id}, grant: grant}, nil
+}
+
+// DeleteUser removes an end user's sessions, whatever they are doing, with their timers, and
+// voids the user's tokens. The usage stays, under no name. An unknown user is no error, and
+// after an error or a crash it is called again to finish. It goes on if ctx ends.
+func (t *Tenant) DeleteUser(ctx context.Context, name string) error {
+	if refused := messages.CheckUser(name); refused != nil {
+		return refused
+	}
+	ctx = context.WithoutCancel(ctx)
+	remove := func(key messages.Key) error { return t.host.tree.Delete(ctx, key) }
+	return t.refuse("", t.host.node.Catalog.DeleteUser(ctx, t.name, name, remove))
+}
+
+// Grant returns the user's grant with its ID, for a program to keep in a credential of its own.
+func (u *User) Grant() UserGrant {
+	return UserGrant{Name: u.grant.Name, Agents: slices.Clone(u.grant.Agents), ID: u.grant.ID}
+}
+
+// Limits is as [Tenant.Limits].
+func (u *User) Limits() messages.Limits { return u.tenant.Limits() }
+
+func (u *User) mayUse(agent string) error {
+	if !slices.Contains(u.grant.Agents, agent) || agent == "" {
+		return messages.Errorf(messages.RequestForbidden, "agent is %.80q; this user's agents are %q", agent, u.grant.Agents)
+	}
+	return nil
+}
+
+// own comes first in each call on a session, and also checks the call's request if it has
+// one. Any session but the user's own top-level ones is not found.
+func (u *User) own(ctx context.Context, id string, requests ...any) (store.Head, error) {
+	for _, request := range requests {
+		if err := access.Check(request); err != nil {
+			return store.Head{}, err
+		}
+	}
+	head, err := u.tenant.resolve(ctx, id, withHead)
+	if err == nil && (head.UserID != u.tenant.user || head.ParentID != "") {
+		return store.Head{}, refusal.NotFound(id)
+	}
+	return head, access.Refusal(err)
+}
+
+// refuse words an error of the host's for the user.
+func (u *User) refuse(id string, err error) error { return access.Refusal(u.tenant.refuse(id, err)) }
+
+// admitTurn comes before a call that may set a session to work, and done after it.
+func (u *User) admitTurn(ctx context.Context, head store.Head) (done func(), _ error) {
+	h := u.tenant.host
+	done, err := h.userTurns.Admit(ctx, head, access.Limit(h.userMaxTurns, h.registry.Offer(u.tenant.name).MaxTurns()))
+	return done, u.tenant.refuse(head.Key.ID, err)
+}
+
+// sight reads which tools are visible under the version of its agent that a session goes by.
+func (u *User) sight(ctx context.Context, head store.Head) (access.Sight, error) {
+	if err := history.ExpectState(ctx, head); err != nil {
+		return access.Sight{}, err
+	}
+	loaded, _, err := history.Load(ctx, u.tenant.host.store, head.Key)
+	if err != nil || loaded.State.Settings.Agent == nil {
+		return access.Sight{}, u.refuse(head.Key.ID, err)
+	}
+	return access.Sight{Tools: loaded.State.Settings.Agent.VisibleTools}, nil
+}
+
+// sightIf is sight for an answer that may name no tool, and so need not read the log.
+func (u *User) sightIf(ctx context.Context, id string, namesTools bool) (access.Sight, error) {
+	if !namesTools {
+		return access.Sight{}, nil
+	}
+	head, err := u.own(ctx, id)
+	if err != nil {
+		return access.Sight{}, err
+	}
+	return u.sight(ctx, head)
+}
+
+func namesTool(question messages.Question) bool { return question.UserMayAnswer }
+
+// show filters the results of a call that returns a session.
+func (u *User) show(ctx context.Context, view messages.Session, err error) (messages.Session, error) {
+	if err != nil {
+		return messages.Session{}, access.Refusal(err)
+	}
+	sight, err := u.sightIf(ctx, view.ID, slices.ContainsFunc(view.Questions, namesTool))
+	return sight.Session(view), err
+}
+
+// Create makes a session of one of the user's agents. It takes a title, and no other setting.
+func (u *User) Create(ctx context.Context, request messages.CreateRequest) (messages.Session, error) {
+	if request.User == u.grant.Name {
+		request.User = ""
+	}
+	if err := cmp.Or(access.Check(request), u.mayUse(request.Agent)); err != nil {
+		return messages.Session{}, err
+	}
+	request.User = u.grant.Name
+	view, err := u.tenant.Create(ctx, request)
+	return u.show(ctx, view, err)
+}
+
+// List is as [Tenant.List], for the user's own sessions.
+func (u *User) List(ctx context.Context, request messages.ListRequest) (messages.SessionPage, error) {
+	if request.User == u.grant.Name {
+		request.User = ""
+	}
+	if err := access.Check(request); err != nil {
+		return messages.SessionPage{}, err
+	}
+	all, err := u.tenant.List(ctx, request)
+	if err != nil {
+		return messages.SessionPage{}, access.Refusal(err)
+	}
+	page := messages.SessionPage{Sessions: make([]messages.Session, 0, len(all.Sessions)), NextCursor: all.NextCursor}
+	for _, view := range all.Sessions {
+		switch view, err := u.show(ctx, view, nil); {
+		case err == nil:
+			page.Sessions = append(page.Sessions, view)
+		case messages.CodeOf(err) != messages.SessionNotFound:
+			return messages.SessionPage{}, err
+		}
+	}
+	return page, nil
+}
+
+// Get returns a session, with the questions for the user that it and its descendants have.
+func (u *User) Get(ctx context.Context, id string) (messages.Session, error) {
+	if _, err := u.own(ctx, id); err != nil {
+		return messages.Session{}, err
+	}
+	view, err := u.tenant.get(ctx, id)
+	return u.show(ctx, view, err)
+}
+
+// Update changes a session's title.
+func (u *User) Update(ctx context.Context, id string, request messages.UpdateRequest) (messages.Session, error) {
+	if _, err := u.own(ctx, id, request); err != nil {
+		return messages.Session{}, err
+	}
+	view, err := u.tenant.Update(ctx, id, request)
+	return u.show(ctx, view, err)
+}
+
+// Delete is as [Tenant.Delete].
+func (u *User) Delete(ctx context.Context, id string) error {
+	if _, err := u.own(ctx, id); err != nil {
+		return err
+	}
+	return access.Refusal(u.tenant.Delete(ctx, id))
+}
