@@ -49,6 +49,7 @@ func TestEveryRouteIsClosed(t *testing.T) {
 		"prompt": textBody("x"), "prompt-subagent": textBody("x"), "start-subagent": textBody("x"), "update-session": `{"title":"x"}`,
 		"edit-message": `{"text":"x"}`, "run-command": `{"line":"/plan","images":[]}`, "answer-question": `{"text":"x"}`,
 		"set-timer": `{"cron":"@daily","content":[{"type":"text","text":"x"}]}`,
+		"rewind":    `{"messageId":"x"}`,
 	}
 	open := []string{"health", "ready", "login", "logout"}
 
