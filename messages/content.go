@@ -167,4 +167,7 @@ type ToolSpec struct {
 	ReadOnly bool `json:"readOnly,omitzero"`
 	// Ask makes each call wait for a person's approval.
 	Ask bool `json:"ask,omitzero"`
+	// UserRuns lets the session's end user answer the calls of a client's tool, and approve them.
+	// It is for tools that run in the user's browser, whose results can't be trusted.
+	UserRuns bool `json:"userRuns,omitzero"`
 }

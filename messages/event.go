@@ -25,6 +25,7 @@ func (*TurnStarted) eventType() string       { return "turn/start" }
 func (*UserMessage) eventType() string       { return "user/message" }
 func (*AssistantMessage) eventType() string  { return "assistant/message" }
 func (*AssistantDelta) eventType() string    { return "assistant/delta" }
+func (*ToolDelta) eventType() string         { return "tool/delta" }
 func (*StepRetried) eventType() string       { return "step/retry" }
 func (*StepQueued) eventType() string        { return "step/queued" }
 func (*StepResumed) eventType() string       { return "step/resume" }
@@ -63,7 +64,7 @@ var Payloads = payloadTypes(
 	&QuestionAnswered{}, &CommandRun{}, &CommandDone{}, &GoalChanged{}, &PlanChanged{},
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
 	&RunEnded{}, &TimerSet{}, &TimerFired{}, &TimerRemoved{},
-	&ToolRetried{}, &QuestionClaimed{}, &OutputRejected{}, &SessionRewound{},
+	&ToolRetried{}, &QuestionClaimed{}, &OutputRejected{}, &SessionRewound{}, &ToolDelta{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepQueued{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )
 

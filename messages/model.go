@@ -90,6 +90,15 @@ func NewProbe() *ModelRequest {
 type Delta struct {
 	Text      string
 	Reasoning string
+	Call      CallDelta
+}
+
+// CallDelta is a piece of a tool call's arguments. It is only a preview: the call in
+// the reply is what counts, and a provider need not send any.
+type CallDelta struct {
+	// Index tells the calls of one reply apart. ID may be empty, but Name may not.
+	Index               int
+	ID, Name, Arguments string
 }
 
 // ModelReply is a model's whole answer.

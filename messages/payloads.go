@@ -366,6 +366,21 @@ type AssistantDelta struct {
 	Reasoning string `json:"reasoning,omitempty"`
 }
 
+// ToolDelta is a piece of a call's arguments in a reply that is streaming. It is never
+// stored, and the call in the assistant/message may differ, even in its id.
+type ToolDelta struct {
+	Turn    int `json:"turn"`
+	Step    int `json:"step"`
+	Attempt int `json:"attempt"`
+	// Index tells the calls of one attempt apart.
+	Index  int    `json:"index"`
+	CallID string `json:"callId,omitempty"`
+	Name   string `json:"name"`
+	// Offset counts the UTF-8 bytes of the call's arguments before this piece.
+	Offset    int    `json:"offset"`
+	Arguments string `json:"arguments"`
+}
+
 // SubagentQuestions tells a session's subscribers that the open questions of a
 // descendant have changed. It is never stored: the descendant's log has them.
 type SubagentQuestions struct {

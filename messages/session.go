@@ -180,7 +180,7 @@ type Question struct {
 	// Name and Arguments are those of the call, for the kinds approval and tool.
 	Name      string `json:"name,omitempty"`
 	Arguments string `json:"arguments,omitempty"`
-	// UserMayAnswer says that an approval may be put to the session's end user.
+	// UserMayAnswer says that an approval, or a call of a client's tool, may be put to the session's end user.
 	UserMayAnswer bool `json:"userMayAnswer,omitzero"`
 	// ClaimedUntil is when the lease of the client that runs the call ends, if one has claimed it.
 	ClaimedUntil time.Time `json:"claimedUntil,omitzero"`

@@ -170,7 +170,8 @@ func TestAReplyStreamsAndItsReasoningGoesBack(t *testing.T) {
 		var deltas []messages.Delta
 		reply, err := model.Provider.Stream(t.Context(), hello(), func(delta messages.Delta) { deltas = append(deltas, delta) })
 		require.NoError(t, err)
-		assert.Equal(t, []messages.Delta{{Reasoning: "let me "}, {Reasoning: "think"}, {Text: "I will "}, {Text: "look é"}}, deltas)
+		assert.Equal(t, []messages.Delta{{Reasoning: "let me "}, {Reasoning: "think"}, {Text: "I will "}, {Text: "look é"}}, deltas[:4])
+		assert.Equal(t, messages.CallDelta{Index: 3, ID: "call_1_2", Name: "look", Arguments: `"two"}`}, deltas[len(deltas)-1].Call)
 		assert.Equal(t, []messages.Block{
 			{Type: messages.BlockReasoning, Text: "let me think"}, messages.Text("I will look é"),
 			toolCall("call_1_1", "look", `{"at":"one"}`), toolCall("call_1_2", "look", `{"at":"two"}`),

@@ -36,7 +36,7 @@ func scripted(t *testing.T, api mock.API) func(script func(*mock.Call)) (reply m
 		scripts <- script
 		var all messages.Delta
 		reply, err := model.Provider.Stream(t.Context(), hello(), func(delta messages.Delta) {
-			all = messages.Delta{Text: all.Text + delta.Text, Reasoning: all.Reasoning + delta.Reasoning}
+			all.Text, all.Reasoning, all.Call.Arguments = all.Text+delta.Text, all.Reasoning+delta.Reasoning, all.Call.Arguments+delta.Call.Arguments
 		})
 		require.NoError(t, err)
 		return reply, all
@@ -96,6 +96,19 @@ func TestThinkTagsGoBackOnlyWithACall(t *testing.T) {
 		}
 		assert.Equal(t, []string{"<think>a</think>\n\nlooking", "<think>b</think>", "done"}, said)
 		assert.Equal(t, "looking", messages.TextOf(request.Messages[1].Content), "the request is not changed")
+	})
+}
+
+func TestArgumentsArePassedOnAsTheyCome(t *testing.T) {
+	const arguments = `{"at":"the sky"}`
+	eachAPI(t, func(t *testing.T, api mock.API) {
+		ask := scripted(t, api)
+		for _, fragments := range [][]string{{`{"at":`, `"the`, ` sky"}`}, {"{}", `{"at":`, `"the sky"}`}, {`{"at":`, `{"at":"the`, arguments}} {
+			_, streamed := ask(func(call *mock.Call) {
+				call.ToolInFragments(mock.ToolCall{ID: "a", Name: "look", Arguments: arguments}, fragments...)
+			})
+			assert.Equal(t, arguments, streamed.Call.Arguments, fragments)
+		}
 	})
 }
 

@@ -212,7 +212,12 @@ func fuzzStream(f *testing.F, api mock.API) {
 	f.Fuzz(func(t *testing.T, stream string) {
 		var text, thought int
 		reply, err := wire.Decode(formats[api], strings.NewReader(stream), func(delta messages.Delta) {
-			require.NotEqual(t, delta.Text == "", delta.Reasoning == "")
+			if delta.Call.Name == "" {
+				require.NotEqual(t, delta.Text == "", delta.Reasoning == "")
+			} else {
+				require.Equal(t, messages.Delta{Call: delta.Call}, delta)
+				require.NotEmpty(t, delta.Call.Arguments)
+			}
 			text, thought = text+len(delta.Text), thought+len(delta.Reasoning)
 		})
 		if err != nil {

@@ -80,14 +80,15 @@ func (t *toolRuns) dispatch(d *decision, call openCall, tool sessionTool, found 
 		d.finishInvalid(call.ID, err)
 	case call.Stage == undispatched && tool.needsApproval(d):
 		d.Ask(messages.Question{
-			Kind: messages.AskApproval, CallID: call.ID, Name: call.Name, Arguments: arguments, UserMayAnswer: tool.outside.UserMayApprove,
+			Kind: messages.AskApproval, CallID: call.ID, Name: call.Name, Arguments: arguments,
+			UserMayAnswer: tool.outside.UserMayApprove || tool.isClients() && tool.spec.UserRuns,
 		})
 	case tool.builtin != nil:
 		call.logStart(d)
 		tool.builtin.run(d, call.ID, arguments)
 	case tool.isClients():
 		call.logStart(d)
-		d.Ask(messages.Question{Kind: messages.AskTool, CallID: call.ID, Name: call.Name, Arguments: arguments})
+		d.Ask(messages.Question{Kind: messages.AskTool, CallID: call.ID, Name: call.Name, Arguments: arguments, UserMayAnswer: tool.spec.UserRuns})
 	case d.Draining || len(t.running) >= d.Limits.MaxParallelTools:
 		return false
 	default:

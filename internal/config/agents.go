@@ -31,6 +31,7 @@ func (l *loader) agents() {
 		for _, tool := range table.Tools {
 			agent.Tools = append(agent.Tools, messages.ToolSpec{
 				Name: strings.TrimSpace(tool.Name), Description: strings.TrimSpace(tool.Description), ReadOnly: tool.ReadOnly, Ask: tool.Ask,
+				UserRuns:    tool.UserRuns,
 				InputSchema: l.schema(k.at("tools").at("input_schema"), tool.InputSchema),
 			})
 		}

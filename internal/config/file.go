@@ -69,6 +69,7 @@ type clientToolTable struct {
 	InputSchema schema `toml:"input_schema"`
 	ReadOnly    bool   `toml:"read_only"`
 	Ask         bool   `toml:"ask"`
+	UserRuns    bool   `toml:"user_runs"`
 }
 
 type tenantTable struct {

@@ -145,10 +145,10 @@ func (f *follower) relay(ctx context.Context, stream *client.Stream[messages.Eve
 		}
 		f.seq = max(f.seq, event.Seq)
 		f.send(ctx, update{event: event})
-		if _, delta := event.Data.(*messages.AssistantDelta); delta {
+		if _, descendant := event.Data.(*messages.SubagentQuestions); event.Seq == 0 && !descendant {
 			continue
 		}
-		// A live event tells of a descendant, which the seq of a view does not cover.
+		// The seq of a view does not cover what a live event tells of a descendant.
 		if err := f.refreshView(ctx, f.ahead == nil || event.Seq == 0); err != nil {
 			return err
 		}

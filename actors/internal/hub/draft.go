@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"slices"
 	"strings"
 
 	"troupe/messages"
@@ -14,9 +15,17 @@ type Draft struct {
 	key   messages.Key
 	topic *topic
 	place messages.AssistantDelta
-	// The topic's lock guards the text, which only grows.
-	text, reasoning strings.Builder
+	// The topic's lock guards the parts, which only grow.
+	text, reasoning part
+	calls           []*part
 	closed          bool
+}
+
+// part is a draft's text, its reasoning, or the arguments of one call.
+type part struct {
+	strings.Builder
+	// call has no Arguments, and a Name only if the part is a call.
+	call messages.CallDelta
 }
 
 // OpenDraft begins a reply that follows the event seq.
@@ -38,10 +47,24 @@ func (d *Draft) Write(delta messages.Delta) {
 	if !d.closed {
 		d.grow(&d.reasoning, delta.Reasoning)
 		d.grow(&d.text, delta.Text)
+		if delta.Call.Name != "" {
+			d.grow(d.partOf(delta.Call), delta.Call.Arguments)
+		}
 	}
 }
 
-func (d *Draft) grow(part *strings.Builder, text string) {
+func (d *Draft) partOf(call messages.CallDelta) *part {
+	for _, known := range slices.Backward(d.calls) {
+		if known.call.Index == call.Index {
+			return known
+		}
+	}
+	call.Arguments = ""
+	d.calls = append(d.calls, &part{call: call})
+	return d.calls[len(d.calls)-1]
+}
+
+func (d *Draft) grow(part *part, text string) {
 	offset := part.Len()
 	part.WriteString(text)
 	for _, s := range d.topic.subscribers {
@@ -63,7 +86,7 @@ func (d *Draft) Close() {
 	d.hub.release(d.key, d.topic)
 }
 
-// Take ends the stream and returns all that subscribers were sent.
+// Take ends the stream and returns all the text and reasoning that subscribers were sent.
 func (d *Draft) Take() []messages.Block {
 	if d == nil {
 		return nil

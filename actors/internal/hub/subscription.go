@@ -3,7 +3,6 @@ package hub
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -26,7 +25,7 @@ type item struct {
 	record messages.Record
 
 	draft  *Draft
-	part   *strings.Builder
+	part   *part
 	offset int
 	text   string
 }
@@ -91,6 +90,9 @@ func (s *subscription) join(unlimited bool) *messages.Error {
 	if d := t.draft; d != nil {
 		s.pushText(d, &d.reasoning, 0)
 		s.pushText(d, &d.text, 0)
+		for _, call := range d.calls {
+			s.pushText(d, call, 0)
+		}
 	}
 	return nil
 }
@@ -137,7 +139,7 @@ func (s *subscription) pushMark(seq uint64) {
 }
 
 // pushText queues part of a draft from offset to its present end.
-func (s *subscription) pushText(d *Draft, part *strings.Builder, offset int) {
+func (s *subscription) pushText(d *Draft, part *part, offset int) {
 	switch last := s.last(); {
 	case offset == part.Len():
 	case last != nil && last.part == part:
@@ -201,6 +203,12 @@ func (s *subscription) ready() ([]messages.Record, error) {
 
 func (i *item) delta() (messages.Record, error) {
 	delta := i.draft.place
+	if call := i.part.call; call.Name != "" {
+		return messages.NewEvent(0, history.Now(), &messages.ToolDelta{
+			Turn: delta.Turn, Step: delta.Step, Attempt: delta.Attempt,
+			Index: call.Index, CallID: call.ID, Name: call.Name, Offset: i.offset, Arguments: i.text,
+		}).Record()
+	}
 	delta.Offset = i.offset
 	if i.part == &i.draft.text {
 		delta.Text = i.text

@@ -100,7 +100,7 @@ func (r *Runner) send(ctx context.Context, job ModelJob, attempt registry.ModelC
 	watch.Calling(began)
 	streamed := 0
 	reply, err := r.modelChain(call.Model.Provider, attempt)(ctx, func(delta messages.Delta) {
-		streamed += len(delta.Text) + len(delta.Reasoning)
+		streamed += len(delta.Text) + len(delta.Reasoning) + len(delta.Call.Arguments)
 		job.OnDelta(delta)
 	})
 	switch {

@@ -47,6 +47,15 @@ func (p *Part) addArguments(fragment string) {
 	}
 }
 
+// passArguments passes on what is new of a call's arguments, for as long as they only grow.
+func (p *Part) passArguments() {
+	if p.revised || p.block.Name == "" || p.Placeholder() || p.text.Len() == p.passed {
+		return
+	}
+	p.reply.delta(messages.Delta{Call: messages.CallDelta{Index: p.index, ID: p.block.CallID, Name: p.block.Name, Arguments: p.Text()[p.passed:]}})
+	p.passed = p.text.Len()
+}
+
 // joined returns the arguments as they would be if the prefixes so far were pieces.
 func (p *Part) joined() (_ string, possible bool) {
 	lengths, last := p.restated.lengths, p.Text()
@@ -65,7 +74,7 @@ func (p *Part) SetArguments(arguments string) {
 	p.reply.Count(len(arguments) - p.text.Len())
 	p.text.Reset()
 	p.text.WriteString(arguments)
-	p.restated, p.begun = restatements{}, true
+	p.restated, p.begun, p.revised = restatements{}, true, p.passed > 0
 }
 
 // Finished reports whether a call's arguments are a whole object.

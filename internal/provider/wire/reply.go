@@ -17,7 +17,7 @@ func tooLarge() error {
 	return &messages.Failure{Kind: messages.FailureReplyTooLarge, Final: true, Message: "the model's reply is over 8 MiB; set max_tokens to bound it"}
 }
 
-// Reply gathers a stream's blocks, and passes text and reasoning on as they come.
+// Reply gathers a stream's blocks, and passes them on as they come.
 type Reply struct {
 	Usage messages.Usage
 
@@ -42,11 +42,15 @@ type Part struct {
 	text     strings.Builder
 	restated restatements
 	begun    bool
+	// index is the block's place in the reply. passed counts the bytes of a call's arguments
+	// that were passed on, and revised says that they are no longer the start of them.
+	index, passed int
+	revised       bool
 }
 
 // Open adds an empty block.
 func (r *Reply) Open(kind messages.BlockType) *Part {
-	part := &Part{reply: r, block: messages.Block{Type: kind}}
+	part := &Part{reply: r, block: messages.Block{Type: kind}, index: len(r.parts)}
 	r.parts = append(r.parts, part)
 	return part
 }
@@ -71,6 +75,7 @@ func (p *Part) Append(text string) {
 	switch {
 	case p.block.Type == messages.BlockToolCall:
 		p.addArguments(text)
+		p.passArguments()
 	case !p.reply.grow(len(text)):
 	case p.block.Type == messages.BlockText:
 		p.reply.tags.write(p, text)
