@@ -62,14 +62,18 @@ type ModelMessage struct {
 //   - Images occur in user and tool messages, are PNG or JPEG, and are within the
 //     model's limits.
 type ModelRequest struct {
-	// SessionID is stable across a session's requests, for cache routing.
 	SessionID string
-	System    string
-	Tools     []ToolSpec
-	Messages  []ModelMessage
+	// CacheKey, unless empty, is the same for all requests that may begin alike, such as those
+	// of a session and of its forks. A service can route them to one cache by it.
+	CacheKey string
+	System   string
+	// SharedSystem is how many bytes at the start of System other sessions may have too. A blank line follows them.
+	SharedSystem int
+	Tools        []ToolSpec
+	Messages     []ModelMessage
 	// Images holds the bytes of every image block, by attachment id.
 	Images map[string][]byte
-	// OutputSchema, unless nil, is what a reply that calls no tool should fit. System says so too,
+	// OutputSchema, unless nil, is what a reply that calls no tool should fit. The model is told so too,
 	// and the session checks the reply, so a provider that has no mode for it can ignore it.
 	OutputSchema json.RawMessage
 	// OutputDue says that the model has only its answer left to mend. A provider whose

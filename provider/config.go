@@ -56,6 +56,9 @@ type Config struct {
 	// StallTimeout is how long the service may stay silent. It defaults to 5 minutes.
 	// The service may send keep-alives and no content for three times as long.
 	StallTimeout time.Duration
+	// CacheTTL is how long the service keeps a prompt in its cache after its last use: 5 minutes or
+	// an hour for Claude, and 24 hours on OpenAI. With 0 the service's default holds.
+	CacheTTL time.Duration
 	// HTTPClient, unless nil, sends the requests: for a proxy, client certificates or
 	// tracing. It follows no redirect, whatever its CheckRedirect. Its Timeout bounds
 	// a whole streamed reply, so prefer StallTimeout.
@@ -90,11 +93,32 @@ func (c Config) options() (wire.Options, error) {
 	} else if !known {
 		return wire.Options{}, fieldError("profile", "is %.80q; choose from: %s", c.Profile, strings.Join(wire.ProfileNames(), ", "))
 	}
-	return wire.Options{
+	options := wire.Options{
 		BaseURL: base, Model: c.Model, APIKey: strings.TrimSpace(c.APIKey), MaxTokens: c.MaxTokens, ReasoningEffort: c.ReasoningEffort,
 		Profile: profile.For(c.Model), Headers: c.Headers, ExtraBody: maps.Clone(c.ExtraBody), StallTimeout: c.StallTimeout,
 		HTTPClient: c.HTTPClient,
-	}, nil
+	}
+	options.LongCache, err = c.longCache(options)
+	return options, err
+}
+
+// longCache reports whether CacheTTL is the longer of the service's lifetimes.
+func (c Config) longCache(options wire.Options) (bool, error) {
+	switch ttl := c.CacheTTL; {
+	case ttl == 0:
+		return false, nil
+	case c.API == Anthropic || c.API == OpenAI && options.CachesThroughGateway():
+		if ttl != 5*time.Minute && ttl != time.Hour {
+			return false, fieldError("cache_ttl", `is %s; Claude's cache takes "5m" or "1h"`, ttl)
+		}
+		return ttl == time.Hour, nil
+	case !options.Profile.CacheKey:
+		return false, fieldError("cache_ttl", `can't be chosen with the profile %s; leave it out, or set profile = "openai" for a proxy of OpenAI`, options.Profile.Name)
+	case ttl != 24*time.Hour:
+		return false, fieldError("cache_ttl", `is %s; OpenAI's cache takes only "24h"`, ttl)
+	default:
+		return true, nil
+	}
 }
 
 func (c Config) checkNames() error {

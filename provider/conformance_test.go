@@ -57,7 +57,7 @@ func attach(request *messages.ModelRequest, data []byte) messages.Block {
 var lookTool = messages.ToolSpec{Name: "look", Description: "Looks.", InputSchema: json.RawMessage(`{"type":"object","properties":{"at":{"type":"string"}}}`)}
 
 func hello() *messages.ModelRequest {
-	return &messages.ModelRequest{SessionID: "ses_1", Tools: []messages.ToolSpec{lookTool}, Messages: []messages.ModelMessage{user(messages.Text("hello"))}}
+	return &messages.ModelRequest{SessionID: "ses_2", CacheKey: "ses_1", Tools: []messages.ToolSpec{lookTool}, Messages: []messages.ModelMessage{user(messages.Text("hello"))}}
 }
 
 // story has every kind of message, in every order that a projection allows.

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -104,6 +105,35 @@ func TestCacheMarks(t *testing.T) {
 	body := sent(t, mock.Anthropic, story(), func(*provider.Config) {})
 	for _, place := range []string{mark + `}],"system"`, mark + `}],"messages"`, mark + `}]},{"role":"assistant","content":[{"type":"text","text":"looking"`, `"a steer"` + mark} {
 		assert.Contains(t, body, place)
+	}
+}
+
+func TestCacheLifetime(t *testing.T) {
+	for _, test := range []struct {
+		api, profile string
+		ttl          time.Duration
+		sent, fault  string
+	}{
+		{api: mock.Anthropic, ttl: time.Hour, sent: `"ttl":"1h"`},
+		{api: mock.Anthropic, ttl: 5 * time.Minute, sent: `"cache_control":{"type":"ephemeral"}`},
+		{api: mock.OpenAI, profile: "openrouter", ttl: time.Hour, sent: `"ttl":"1h"`},
+		{api: mock.OpenAI, profile: "openai", ttl: 24 * time.Hour, sent: `"prompt_cache_retention":"24h"`},
+		{api: mock.Responses, profile: "openai", ttl: 24 * time.Hour, sent: `"prompt_cache_retention":"24h"`},
+		{api: mock.Anthropic, ttl: 24 * time.Hour, fault: `takes "5m" or "1h"`},
+		{api: mock.Responses, profile: "openai", ttl: time.Hour, fault: `takes only "24h"`},
+		{api: mock.OpenAI, ttl: time.Hour, fault: "can't be chosen with the profile generic"},
+	} {
+		server := mock.New(t, mock.Options{Handler: mock.Chunks(1), ExtraFields: []string{"cache_control", "prompt_cache_retention"}})
+		config := server.Config("anthropic/claude", test.api)
+		config.Profile, config.CacheTTL = test.profile, test.ttl
+		model, err := provider.New("main", config)
+		if test.fault != "" {
+			assert.ErrorContains(t, err, test.fault)
+			continue
+		}
+		require.NoError(t, err)
+		mustStream(t, model, hello())
+		assert.Contains(t, string(server.Requests()[0].Body), test.sent)
 	}
 }
 

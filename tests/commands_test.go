@@ -48,7 +48,7 @@ func TestPlanTakesImagesOrRefusesThem(t *testing.T) {
 
 	h.Crash()
 	call = server.Next()
-	require.Contains(t, call.System, "plan mode")
+	require.Contains(t, call.UserTexts()[0], "You are in plan mode")
 	succeed(t, s.Run("/plan off"))
 	require.Equal(t, messages.Plan{Active: true, Pending: true}, s.View().Plan)
 	call.Reply("planned")

@@ -66,7 +66,7 @@ func TestFinishedChildrenStayColdAndStillInherit(t *testing.T) {
 
 	leaf.Queue("more")
 	call := other.Next()
-	require.Contains(t, call.System, "plan mode")
+	require.Contains(t, string(call.Body), "above you is in plan mode")
 	call.Tool("write", "{}")
 	call.Finish()
 	require.Equal(t, messages.AskApproval, harness.Await[*messages.QuestionAsked](leaf).Kind)

@@ -101,7 +101,6 @@ func TestAModelFindsOneThingInALargeFileWithSmallRequests(t *testing.T) {
 
 	h.NewSession().Queue("stock?")
 	call = model.Next()
-	assert.NotContains(t, call.ToolNames(), "read_attachment")
 	runTool(call, "all")
 	call.Finish()
 	call = model.Next()

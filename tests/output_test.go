@@ -29,7 +29,7 @@ func TestTextThatDoesNotFitGoesBackWithTheReason(t *testing.T) {
 		s := h.NewSession()
 		promptFor(t, s, countSchema)
 		call := server.Next()
-		require.Contains(t, call.System, string(countSchema))
+		require.Contains(t, call.UserTexts()[0], string(countSchema))
 		s.Queue("and now in words")
 		call.Reply("There are three.")
 		call = server.Next()

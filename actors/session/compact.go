@@ -77,8 +77,13 @@ func (c *compaction) call(d *decision, delay time.Duration) {
 		return
 	}
 	c.job = d.newJob()
+	request := c.summariser.Request(d.ID())
+	var images []messages.Ref
+	for _, message := range request.Messages {
+		images = append(images, messages.ImagesOf(message.Content)...)
+	}
 	d.effect(CallModel{
-		Job: c.job, Model: c.model, Request: c.summariser.Request(d.ID()), Tokens: c.summariser.Tokens(),
+		Job: c.job, Model: c.model, Request: request, Images: images, Tokens: c.summariser.Tokens(),
 		Delay: delay, Failures: c.failures, MustWait: true,
 	})
 }
@@ -89,6 +94,10 @@ func (c *compaction) result(d *decision, result Result) {
 	switch result := result.(type) {
 	case ModelUnavailable:
 		c.giveUp(d, result.Failure)
+	case ImagesUnreadable:
+		// The pieces hold no images.
+		c.summariser.UsePieces()
+		c.call(d, 0)
 	case ModelFailed:
 		if result.usedTokens() {
 			c.summariser.Count(result.Partial)
@@ -111,6 +120,11 @@ func (c *compaction) result(d *decision, result Result) {
 }
 
 func (c *compaction) failed(d *decision, failure *messages.Failure) {
+	blamesRequest := failure.Kind == messages.FailureEmpty || !failure.Kind.Retryable() && failure.Kind != messages.FailureBudget
+	if blamesRequest && !failure.Final && c.summariser.UsePieces() {
+		c.call(d, 0)
+		return
+	}
 	// At the threshold the request still fits, and the next step will try again:
 	// the user need not sit through retries.
 	patient := d.Compaction.Trigger != transcript.ByThreshold

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 10
+const SnapshotVersion = 11
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -24,6 +25,8 @@ type State struct {
 	UpdatedAt time.Time
 	Settings  messages.SessionCreated
 	Usage     messages.Usage
+	// FirstID is, in a fork, the id of the session in which its conversation began.
+	FirstID string `json:",omitempty"`
 
 	Inbox      inbox.Inbox
 	Transcript transcript.Transcript
@@ -46,6 +49,7 @@ func (s *State) Apply(event messages.Event) {
 	s.Seq, s.UpdatedAt = event.Seq, event.Time
 	switch data := event.Data.(type) {
 	case *messages.SessionCreated:
+		s.FirstID = cmp.Or(s.FirstID, s.ID())
 		// A fork keeps its source's conversation, but not its costs.
 		s.Settings, s.CreatedAt, s.Usage = *data, event.Time, messages.Usage{}
 	case *messages.SessionUpdated:
@@ -68,6 +72,7 @@ func (s *State) Apply(event messages.Event) {
 	case *messages.UserMessage:
 		settings.SetDefaultTitle(&s.Settings, data.Source, data.Content)
 	case *messages.AssistantMessage:
+		s.Transcript.Instruct(event.Seq, s.instructions())
 		s.Usage = s.Usage.Plus(data.Usage)
 	case *messages.CompactionStarted:
 		s.Compaction = data
@@ -99,6 +104,16 @@ func (s *State) Apply(event messages.Event) {
 	for _, f := range s.Features.All() {
 		f.Apply(event, &s.Settings)
 	}
+}
+
+// instructions lists those that hold now.
+func (s *State) instructions() (all []transcript.Instruction) {
+	for _, f := range s.Features.All() {
+		if instruction := f.Instruction(&s.Settings); instruction.Text != "" {
+			all = append(all, instruction)
+		}
+	}
+	return all
 }
 
 // ID returns the session's id.

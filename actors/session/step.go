@@ -90,17 +90,25 @@ func (d *decision) model(name string) (registry.Model, *messages.Failure) {
 
 // project makes the request for the next step.
 func (d *decision) project(model registry.Model, trial transcript.Trial) *transcript.Projection {
+	const paragraph = "\n\n"
 	system := append(settings.System(&d.Settings), toolInstructions(d)...)
+	shared := 0
+	for _, text := range system {
+		shared += len(text) + len(paragraph)
+	}
 	for _, f := range d.Features.All() {
 		if text := f.SystemPrompt(&d.session); text != "" {
 			system = append(system, text)
 		}
 	}
-	request := &messages.ModelRequest{SessionID: d.ID(), System: strings.Join(system, "\n\n"), Tools: toolSpecs(d)}
+	request := &messages.ModelRequest{
+		SessionID: d.ID(), CacheKey: cmp.Or(d.FirstID, d.ID()), Tools: toolSpecs(d),
+		System: strings.Join(system, paragraph), SharedSystem: max(shared-len(paragraph), 0),
+	}
 	for _, f := range d.Features.All() {
 		f.OnRequest(&d.session, request)
 	}
-	return d.Transcript.Project(request, model.ModelInfo, trial)
+	return d.Transcript.Project(request, d.instructions(), model.ModelInfo, trial)
 }
 
 func (s *step) project(d *decision, without []transcript.Part) *transcript.Projection {

@@ -32,6 +32,7 @@ type modelTable struct {
 	ExtraBody       map[string]any    `toml:"extra_body"`
 	OmitBody        []string          `toml:"omit_body"`
 	StallTimeout    duration          `toml:"stall_timeout"`
+	CacheTTL        duration          `toml:"cache_ttl"`
 	Fallback        []string          `toml:"fallback"`
 }
 

@@ -77,6 +77,7 @@ func (l *loader) model(name string, table modelTable) registry.Model {
 		Profile:         strings.TrimSpace(table.Profile),
 		Headers:         l.headers(k, table.Headers, table.HeadersEnv),
 		ExtraBody:       extra,
+		CacheTTL:        time.Duration(table.CacheTTL),
 		StallTimeout:    time.Duration(table.StallTimeout),
 	})
 	l.failField(k, err)

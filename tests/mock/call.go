@@ -147,6 +147,10 @@ func (c *Call) finish(why ending) {
 		}
 		if c.usage == nil {
 			c.usage = &messages.Usage{InputTokens: int64(c.server.options.tokensRead(c.Request)), OutputTokens: int64((c.bytes + 3) / 4)}
+			if bill := c.Bill; bill != (Bill{}) {
+				c.usage.InputTokens, c.usage.CachedTokens = int64(bill.Missed()+bill.Read), int64(bill.Read)
+				c.usage.CacheWriteTokens = int64(bill.Written + bill.WrittenForAnHour)
+			}
 		}
 		c.stream.finish(why, *c.usage)
 		c.end()
@@ -234,6 +238,9 @@ func (c *Call) send(write func()) {
 func (c *Call) begin() {
 	if !c.started {
 		c.started = true
+		if c.prefixes != nil {
+			c.server.cache.write(c.prefixes)
+		}
 		c.out.w.Header().Set("Content-Type", "text/event-stream")
 		c.stream.start()
 	}

@@ -1,7 +1,6 @@
 package mock
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -73,12 +72,19 @@ func (b messagesBlock) part() (Part, error) {
 	return Part{}, fmt.Errorf("a block of the type %q is out of place", b.Type)
 }
 
+func blocksOf(content list[messagesBlock]) []messagesBlock {
+	if content.text != nil {
+		return []messagesBlock{{Type: "text", Text: *content.text}}
+	}
+	return content.items
+}
+
 func (o Options) parseMessages(r *Request) error {
 	var body messagesRequest
 	if err := decode(r.Body, &body); err != nil {
 		return err
 	}
-	if err := cmp.Or(o.checkEnvelope(r, body.envelope, messagesOptional), checkMessagesSettings(r, &body)); err != nil {
+	if err := cmp.Or(o.checkEnvelope(r, body.envelope, messagesOptional), checkMessagesSettings(r, &body), checkBreakpoints(&body)); err != nil {
 		return err
 	}
 	r.MaxTokens = body.MaxTokens
@@ -91,10 +97,7 @@ func (o Options) parseMessages(r *Request) error {
 		}
 	}
 	for i, message := range body.Messages {
-		blocks := message.Content.items
-		if text := message.Content.text; text != nil {
-			blocks = []messagesBlock{{Type: "text", Text: *text}}
-		}
+		blocks := blocksOf(message.Content)
 		if i > 0 && body.Messages[i-1].Role == message.Role || len(blocks) == 0 || strings.HasSuffix(blocks[len(blocks)-1].Type, "thinking") {
 			return fmt.Errorf("messages[%d] repeats a role, is empty or ends in thinking", i)
 		}
@@ -103,6 +106,9 @@ func (o Options) parseMessages(r *Request) error {
 				return fmt.Errorf("messages[%d]: %w", i, err)
 			}
 		}
+	}
+	if o.Cache {
+		r.prefixes = prefixesOf(r, &body)
 	}
 	r.prefix = o.prefix(r)
 	r.unbound = r.unbound && body.Thinking.BlockBinding == nil
@@ -116,8 +122,6 @@ func checkMessagesSettings(r *Request, body *messagesRequest) error {
 		return errors.New("max_tokens is required")
 	case thinking.Type == "enabled" && (thinking.BudgetTokens < 1024 || thinking.BudgetTokens >= body.MaxTokens):
 		return errors.New("budget_tokens must be at least 1024 and less than max_tokens")
-	case bytes.Count(r.Body, []byte(`"cache_control":{"type"`)) > 4:
-		return errors.New("at most 4 blocks may have cache_control")
 	case r.Header == nil:
 	case r.Header.Get("Anthropic-Version") == "":
 		return errors.New("the anthropic-version header is required")

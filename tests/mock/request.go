@@ -27,6 +27,8 @@ type Request struct {
 	MaxTokens int
 	Header    http.Header
 	Body      []byte
+	// Bill is set by a server that has [Options.Cache].
+	Bill Bill
 
 	// wantsUsage and wantsEncrypted are what a stream holds only if it is asked for.
 	wantsUsage, wantsEncrypted bool
@@ -34,6 +36,8 @@ type Request struct {
 	// that the request has thinking from another prefix.
 	prefix  string
 	unbound bool
+	// prefixes are what the cache knows the request by.
+	prefixes []prefix
 }
 
 // Tool is a tool that a request offers.

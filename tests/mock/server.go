@@ -64,6 +64,8 @@ type Options struct {
 	Probes bool
 	// Forget keeps no request, for load tests.
 	Forget bool
+	// Cache gives Anthropic's API its prompt cache, whose reads and writes replies then report.
+	Cache bool
 	// Key, if set, must come with each request; any other gets a 401.
 	Key string
 	// Dialect adds the rules and the habits of one service, by its profile's name:
@@ -97,6 +99,7 @@ type Server struct {
 	count   atomic.Int64
 	// loaded is the name of the model that was called last.
 	loaded atomic.Pointer[string]
+	cache  cache
 
 	mu       sync.Mutex
 	requests []*Request
@@ -106,7 +109,7 @@ type Server struct {
 // New starts a server that stops with the test.
 func New(t testing.TB, options Options) *Server {
 	t.Helper()
-	s := &Server{t: t, options: options, calls: make(chan *Call)}
+	s := &Server{t: t, options: options, calls: make(chan *Call), cache: cache{entries: map[string]entry{}}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/chat/completions", s.route(OpenAI))
 	mux.HandleFunc("POST /v1/messages", s.route(Anthropic))
@@ -229,6 +232,9 @@ func (s *Server) route(api API) http.HandlerFunc {
 			s.keep(&s.refused, request)
 			refusal.write(w, api)
 			return
+		}
+		if request.prefixes != nil {
+			request.Bill = s.cache.read(request.prefixes)
 		}
 		s.keep(&s.requests, request)
 		s.loaded.Store(new(request.Model))

@@ -36,11 +36,14 @@ type Format struct {
 	// thinking is the member that turns thinking on, unless extra_body has its own.
 	thinking string
 	adaptive bool
+	// cacheMark is the member that makes a block the end of a cached prefix.
+	cacheMark string
 }
 
 // New returns the format.
 func New(options wire.Options) *Format {
 	f := &Format{Options: options, adaptive: strings.Contains(options.Model, "claude") && !beforeAdaptive.MatchString(options.Model)}
+	f.cacheMark = `,"cache_control":` + string(wire.Marshal(options.CacheControl()))
 	limit := cmp.Or(options.MaxTokens, defaultMaxTokens(options.Model))
 	members := map[string]any{"max_tokens": limit}
 	var thinking map[string]any

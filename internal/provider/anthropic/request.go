@@ -6,10 +6,8 @@ import (
 	"troupe/messages"
 )
 
-const cacheMark = `,"cache_control":{"type":"ephemeral"}`
-
-// Encode implements [wire.Format]. It uses the four cache marks for the tools, the
-// system prompt, the end of the previous request and the end of this one.
+// Encode implements [wire.Format]. It uses the four cache marks for the tools, the shared part
+// of the system prompt, the end of the previous request and the end of this one.
 func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 	b.Raw(f.begin(request))
 	if f.thinking != "" && f.thinks(request.Messages) {
@@ -18,12 +16,12 @@ func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 	if len(request.Tools) > 0 {
 		b.Raw(`,"tools":[`)
 		for i, tool := range request.Tools {
-			closeObject(b.Item("{").Tool(tool, "input_schema"), i == len(request.Tools)-1)
+			closeObject(b.Item("{").Tool(tool, "input_schema"), f.markIf(i == len(request.Tools)-1))
 		}
 		b.Raw("]")
 	}
 	if !messages.Blank(request.System) {
-		b.Raw(`,"system":[{"type":"text","text":`).Quote(request.System).Raw(cacheMark + "}]")
+		f.system(b, request)
 	}
 	b.Raw(`,"messages":[`)
 	history := request.Messages
@@ -45,12 +43,32 @@ func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 		if opens {
 			b.Item(`{"role":"user","content":[`)
 		}
-		input(b, request, message, marked)
+		input(b, request, message, f.markIf(marked))
 		if closes {
 			b.Raw("]}")
 		}
 	}
 	b.Raw("]}")
+}
+
+// system writes the part that other sessions share as a block of its own, so that they find it in the cache.
+func (f *Format) system(b *wire.Body, request *messages.ModelRequest) {
+	shared, own := request.System[:request.SharedSystem], request.System[request.SharedSystem:]
+	if messages.Blank(shared) {
+		shared, own = request.System, ""
+	}
+	closeObject(b.Raw(`,"system":[{"type":"text","text":`).Quote(shared), f.cacheMark)
+	if !messages.Blank(own) {
+		b.Raw(`,{"type":"text","text":`).Quote(own).Raw("}")
+	}
+	b.Raw("]")
+}
+
+func (f *Format) markIf(marked bool) string {
+	if marked {
+		return f.cacheMark
+	}
+	return ""
 }
 
 // begin returns the start of a request.
@@ -72,28 +90,23 @@ func lastReply(history []messages.ModelMessage) int {
 	return i
 }
 
-// closeObject closes a block or a tool.
-func closeObject(b *wire.Body, marked bool) {
-	if marked {
-		b.Raw(cacheMark)
-	}
-	b.Raw("}")
-}
+// closeObject closes a block or a tool, with a cache mark unless that is empty.
+func closeObject(b *wire.Body, mark string) { b.Raw(mark).Raw("}") }
 
-func input(b *wire.Body, request *messages.ModelRequest, message *messages.ModelMessage, marked bool) {
+func input(b *wire.Body, request *messages.ModelRequest, message *messages.ModelMessage, mark string) {
 	if message.Role == messages.RoleUser {
-		blocks(b, request, message.Content, marked)
+		blocks(b, request, message.Content, mark)
 		return
 	}
 	b.Item(`{"type":"tool_result","tool_use_id":`).Quote(message.CallID)
 	if message.IsError {
 		b.Raw(`,"is_error":true`)
 	}
-	blocks(b.Raw(`,"content":[`), request, message.Content, false)
-	closeObject(b.Raw("]"), marked)
+	blocks(b.Raw(`,"content":[`), request, message.Content, "")
+	closeObject(b.Raw("]"), mark)
 }
 
-func blocks(b *wire.Body, request *messages.ModelRequest, content []messages.Block, marked bool) {
+func blocks(b *wire.Body, request *messages.ModelRequest, content []messages.Block, mark string) {
 	for i := range content {
 		switch block := &content[i]; block.Type {
 		case messages.BlockImage:
@@ -105,7 +118,10 @@ func blocks(b *wire.Body, request *messages.ModelRequest, content []messages.Blo
 		case messages.BlockReasoning, messages.BlockToolCall, messages.BlockFile:
 			continue // Only a reply holds the first two, and no request holds a file.
 		}
-		closeObject(b, marked && i == len(content)-1)
+		if i == len(content)-1 {
+			b.Raw(mark)
+		}
+		b.Raw("}")
 	}
 }
 

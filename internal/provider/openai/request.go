@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"net/http"
-	"strings"
 
 	"troupe/internal/provider/wire"
 	"troupe/internal/toolschema"
@@ -39,8 +38,10 @@ func New(options wire.Options) *Format {
 	case effort != "":
 		members["reasoning_effort"] = effort
 	}
-	if profile.Gateway && strings.HasPrefix(options.Model, "anthropic/") {
-		members["cache_control"] = map[string]string{"type": "ephemeral"}
+	if options.CachesThroughGateway() {
+		members["cache_control"] = options.CacheControl()
+	} else {
+		options.AddCacheRetention(members)
 	}
 	if profile.AutoCaching {
 		members["providerOptions"] = map[string]any{"gateway": map[string]string{"caching": "auto"}}
@@ -55,8 +56,8 @@ func (f *Format) Endpoint() (string, http.Header) { return "chat/completions", w
 func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 	head, tools := f.begin(request)
 	b.Raw(head)
-	if f.SendsCacheKey() && request.SessionID != "" {
-		b.Raw(`,"prompt_cache_key":`).Quote(request.SessionID)
+	if key := f.CacheKey(request); key != "" {
+		b.Raw(`,"prompt_cache_key":`).Quote(key)
 	}
 	if len(tools) > 0 {
 		b.Raw(`,"tools":[`)

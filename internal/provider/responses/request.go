@@ -31,6 +31,7 @@ func New(options wire.Options) *Format {
 	if options.ReasoningEffort != "" {
 		members["reasoning"] = map[string]string{"effort": options.ReasoningEffort}
 	}
+	options.AddCacheRetention(members)
 	return &Format{Options: options, members: members, head: wire.Head(members, options)}
 }
 
@@ -40,8 +41,8 @@ func (f *Format) Endpoint() (string, http.Header) { return "responses", wire.Bea
 // Encode implements [wire.Format].
 func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 	b.Raw(f.begin(request))
-	if f.SendsCacheKey() && request.SessionID != "" {
-		b.Raw(`,"prompt_cache_key":`).Quote(request.SessionID)
+	if key := f.CacheKey(request); key != "" {
+		b.Raw(`,"prompt_cache_key":`).Quote(key)
 	}
 	if len(request.Tools) > 0 {
 		b.Raw(`,"tools":[`)

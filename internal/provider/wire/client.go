@@ -47,6 +47,8 @@ type Options struct {
 	// ExtraBody replaces or adds top-level members of each request. A nil value removes one.
 	ExtraBody    map[string]any
 	StallTimeout time.Duration
+	// LongCache asks the service for the longer lifetime of its prompt cache.
+	LongCache bool
 	// HTTPClient is nil for the shared transport.
 	HTTPClient *http.Client
 }

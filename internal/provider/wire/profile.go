@@ -29,7 +29,7 @@ type Profile struct {
 	// NoOutputMode says that Chat Completions takes no output schema.
 	NoOutputMode bool
 
-	// CacheKey sends the session's id, which routes its requests to one cache.
+	// CacheKey sends the key that routes a conversation's requests to one cache.
 	CacheKey bool
 	// DropUnboundThinking asks the service to drop the thinking that a changed
 	// history has made invalid, where it would refuse the request.
@@ -110,10 +110,4 @@ func ProfileNames() []string {
 		names[i] = profile.Name
 	}
 	return names
-}
-
-// SendsCacheKey reports whether requests carry the session's id as prompt_cache_key.
-func (o Options) SendsCacheKey() bool {
-	_, configured := o.ExtraBody["prompt_cache_key"]
-	return o.Profile.CacheKey && !configured
 }

@@ -24,10 +24,14 @@ type Feature interface {
 	// Tools and Commands are asked for once, when the program starts.
 	Tools() []*Tool
 	Commands() []Command
-	// Access says whether the session has one of the feature's tools now.
+	// Access says whether the session has one of the feature's tools now. A change in the list of tools
+	// costs the session its provider's cache, so a tool that is of no use yet is listed, and refuses.
 	Access(s *Session, tool *Tool) Access
-	// SystemPrompt returns text to add to the system prompt, or "".
+	// SystemPrompt returns text to add to the system prompt, or "". A change of it costs the
+	// session its provider's cache, so what comes and goes is an Instruction.
 	SystemPrompt(s *Session) string
+	// Instruction returns what the model must heed for now, if anything. It is part of the fold.
+	Instruction(settings *messages.SessionCreated) Instruction
 	// NeedsApproval reports whether a person must approve a call of any tool.
 	NeedsApproval(tool *messages.ToolSpec) bool
 	// Pins reports whether a compaction must leave an entry as it is.
@@ -81,6 +85,9 @@ type Feature interface {
 	OnPost(s *Session, mail *messages.Mail)
 }
 
+// Instruction is given to the model in the conversation, and not in the system prompt.
+type Instruction = transcript.Instruction
+
 // Base gives a feature a method that does nothing for each that it does not need.
 type Base struct{}
 
@@ -92,6 +99,7 @@ func (Base) Tools() []*Tool                                      { return nil }
 func (Base) Commands() []Command                                 { return nil }
 func (Base) Access(*Session, *Tool) Access                       { return IfAllowed }
 func (Base) SystemPrompt(*Session) string                        { return "" }
+func (Base) Instruction(*messages.SessionCreated) Instruction    { return Instruction{} }
 func (Base) NeedsApproval(*messages.ToolSpec) bool               { return false }
 func (Base) Pins(*Session, *transcript.Entry) bool               { return false }
 func (Base) WorksElsewhere() bool                                { return false }

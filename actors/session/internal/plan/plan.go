@@ -15,6 +15,7 @@ import (
 const (
 	prompt          = `You are in plan mode. Explore and think, but change nothing: a tool that is not read-only needs the user's approval. When your plan is ready, present it with exit_plan_mode.`
 	inheritedPrompt = `An agent above you is in plan mode. Explore and think, but change nothing: a tool that is not read-only needs the user's approval.`
+	ended           = "Plan mode is off."
 	stillHeld       = "This session's own plan mode is off, but that of a session above it still holds."
 )
 
@@ -38,14 +39,14 @@ func (f *Feature) NeedsApproval(tool *messages.ToolSpec) bool {
 	return (f.Active || f.Inherited) && !tool.ReadOnly
 }
 
-func (f *Feature) SystemPrompt(*feature.Session) string {
+func (f *Feature) Instruction(*messages.SessionCreated) feature.Instruction {
 	switch {
 	case f.Active:
-		return prompt
+		return feature.Instruction{Text: prompt, Ended: ended}
 	case f.Inherited:
-		return inheritedPrompt
+		return feature.Instruction{Text: inheritedPrompt, Ended: ended}
 	default:
-		return ""
+		return feature.Instruction{}
 	}
 }
 
@@ -53,7 +54,7 @@ func (f *Feature) Access(*feature.Session, *feature.Tool) feature.Access {
 	if f.Active {
 		return feature.Always
 	}
-	return feature.Unlisted
+	return feature.IfAllowed
 }
 
 func (f *Feature) BetweenSteps(s *feature.Session) {
@@ -141,7 +142,7 @@ func (f *Feature) set(s *feature.Session, on bool) string {
 func (*Feature) Tools() []*feature.Tool {
 	return []*feature.Tool{feature.NewTool(feature.Tool{CheckAnswer: checkReview, Answer: review, ToolSpec: messages.ToolSpec{
 		Name:        "exit_plan_mode",
-		Description: "Present your plan and wait for the user. Approval ends plan mode; anything else is feedback.",
+		Description: "Only in plan mode: present your plan and wait for the user. Approval ends plan mode; anything else is feedback.",
 		ReadOnly:    true,
 	}}, (*Feature).present)}
 }

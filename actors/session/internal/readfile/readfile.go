@@ -26,7 +26,7 @@ func (*Feature) Access(s *feature.Session, _ *feature.Tool) feature.Access {
 	if s.Transcript.HasFiles || s.Transcript.Forgot {
 		return feature.Always
 	}
-	return feature.Unlisted
+	return feature.IfAllowed
 }
 
 func read(_ *Feature, s *feature.Session, callID string, query messages.ReadQuery) (string, error) {

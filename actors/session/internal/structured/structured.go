@@ -72,22 +72,49 @@ func (f *Feature) Apply(event messages.Event, _ *messages.SessionCreated) {
 }
 
 func (f *Feature) schema(s *feature.Session) json.RawMessage {
-	if f.Schema == nil && s.Settings.Agent != nil {
-		return s.Settings.Agent.OutputSchema
+	if f.Schema == nil {
+		return agentSchema(s.Settings)
 	}
 	return f.Schema
 }
 
-// SystemPrompt has the schema even where the provider enforces it, since not all show it to the model.
-func (f *Feature) SystemPrompt(s *feature.Session) string {
-	if schema := f.schema(s); schema != nil {
+func agentSchema(settings *messages.SessionCreated) json.RawMessage {
+	if settings.Agent == nil {
+		return nil
+	}
+	return settings.Agent.OutputSchema
+}
+
+// SystemPrompt has the agent's schema even where the provider enforces it, since not all show it to the model.
+func (*Feature) SystemPrompt(s *feature.Session) string {
+	if schema := agentSchema(s.Settings); schema != nil {
 		return instruction + string(schema)
 	}
 	return ""
 }
 
+// Instruction has a prompt's schema.
+func (f *Feature) Instruction(settings *messages.SessionCreated) feature.Instruction {
+	switch {
+	case f.Schema == nil:
+		return feature.Instruction{}
+	case agentSchema(settings) != nil:
+		return feature.Instruction{
+			Text:  "For now, the schema in the system prompt does not apply. " + instruction + string(f.Schema),
+			Ended: "Your final answer must fit the schema in the system prompt again.",
+		}
+	default:
+		return feature.Instruction{Text: instruction + string(f.Schema), Ended: "Your answers need no longer be JSON that fits that schema."}
+	}
+}
+
+// OnRequest asks for the provider's schema mode. Turning that on costs the provider's cache,
+// so in a conversation that has done without it the model first gets one try unaided.
 func (f *Feature) OnRequest(s *feature.Session, request *messages.ModelRequest) {
-	request.OutputSchema, request.OutputDue = f.schema(s), f.Rejections > 0
+	request.OutputDue = f.Rejections > 0
+	if f.Schema == nil || request.OutputDue || agentSchema(s.Settings) != nil || s.Transcript.AlwaysHeld(f.Instruction(s.Settings)) {
+		request.OutputSchema = f.schema(s)
+	}
 }
 
 // BeforeTurnEnd lets a turn end with any text while children work, since that is not the run's last.

@@ -7,12 +7,22 @@ import (
 	"troupe/messages"
 )
 
+const childPrompt = "You are a subagent: another agent gave you a task. When you stop, it gets the last message of each of your turns and nothing else, so make that message a complete answer."
+
 // SystemPrompt implements [feature.Feature].
-func (*Feature) SystemPrompt(s *feature.Session) string {
-	if s.Settings.ParentID() == "" {
+func (f *Feature) SystemPrompt(s *feature.Session) string {
+	if s.Settings.ParentID() == "" || !f.BeganAsChild {
 		return ""
 	}
-	return "You are a subagent: another agent gave you a task. When you stop, it gets the last message of each of your turns and nothing else, so make that message a complete answer."
+	return childPrompt
+}
+
+// Instruction tells a forked child what it is, since it keeps the system prompt of its history.
+func (f *Feature) Instruction(settings *messages.SessionCreated) feature.Instruction {
+	if settings.ParentID() == "" || f.BeganAsChild {
+		return feature.Instruction{}
+	}
+	return feature.Instruction{Text: childPrompt + " The conversation up to here is that agent's.", Ended: "You are no longer a subagent."}
 }
 
 // OnIdle passes on the news that one below this child has been set to work.

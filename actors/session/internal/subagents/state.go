@@ -16,6 +16,8 @@ import (
 type Feature struct {
 	feature.Base
 	Children map[string]Child `json:",omitempty"`
+	// BeganAsChild says that the conversation began in a child, whoever has forked it since.
+	BeganAsChild bool `json:",omitzero"`
 	// Received holds the last mail from each sender.
 	Received map[string]Received `json:",omitempty"`
 	// NoticeDue says that there has been work since the last notice to the parent.
@@ -104,7 +106,7 @@ func (f *Feature) Apply(event messages.Event, settings *messages.SessionCreated)
 	switch data := event.Data.(type) {
 	case *messages.SessionCreated:
 		// A fork has its source's conversation, but not its children.
-		*f = Feature{}
+		*f = Feature{BeganAsChild: f.BeganAsChild || event.Seq == 1 && data.ParentID() != ""}
 	case *messages.TurnStarted:
 		f.NoticeDue = true
 	case *messages.AssistantMessage:

@@ -8,19 +8,23 @@ import (
 
 	"troupe/actors/session/internal/blocks"
 	"troupe/actors/session/internal/feature"
+	"troupe/actors/session/internal/settings"
 	"troupe/actors/session/internal/transcript"
 	"troupe/messages"
 	"troupe/registry"
 )
 
-const reportToolName = "report"
+const (
+	startToolName  = "subagent"
+	reportToolName = "report"
+)
 
 // Tools implements [feature.Feature].
 func (*Feature) Tools() []*feature.Tool {
 	tool := func(name string, readOnly bool, description string) feature.Tool {
 		return feature.Tool{ToolSpec: messages.ToolSpec{Name: name, Description: description, ReadOnly: readOnly}, Parallel: true, Delivered: delivered}
 	}
-	start := tool("subagent", false, "Start a subagent on a separate task, and get its id. It sees only your prompt, unless you fork. "+
+	start := tool(startToolName, false, "Start a subagent on a separate task, and get its id. It sees only your prompt, unless you fork. "+
 		"Start several at once for parallel work. Each sends you a message when it finishes: end your turn to wait, don't poll.")
 	start.Tailor = tailorStartTool
 	return []*feature.Tool{
@@ -29,17 +33,26 @@ func (*Feature) Tools() []*feature.Tool {
 		feature.NewTool(tool("interrupt_agent", true, "Cancel the current turn of a subagent, or of one below it."), (*Feature).interruptTool),
 		feature.NewTool(tool("list_agents", true, "List your subagents and their status."), (*Feature).listTool),
 		feature.NewTool(tool(reportToolName, true,
-			"Send a finding to the agent that started you, and go on working. Your last message reaches it anyway."), (*Feature).reportTool),
+			"Only if you are a subagent: send a finding to the agent that started you, and go on working. Your last message reaches it anyway."), (*Feature).reportTool),
 	}
 }
 
-// Access lists report only for a child, and the others only where there can be children.
+// Access lists report for a child, and the others where there can be children. A child that is a
+// copy of its parent shares the provider's cache with it only if both list the same tools. So a
+// session that can start such children lists report too, and a fork at the greatest depth lists all.
 func (*Feature) Access(s *feature.Session, tool *feature.Tool) feature.Access {
 	depth := len(s.Settings.Ancestors)
-	if tool.Name == reportToolName && depth == 0 || tool.Name != reportToolName && depth >= s.Limits.MaxDepth {
-		return feature.Unlisted
-	}
-	if tool.Name != reportToolName && hasTeam(s) {
+	canStart := depth < s.Limits.MaxDepth
+	switch {
+	case tool.Name == reportToolName:
+		if depth == 0 && (!canStart || hasTeam(s) || !settings.Allows(s.Settings, startToolName)) {
+			return feature.Unlisted
+		}
+	case !canStart:
+		if depth == 0 || s.Settings.ForkedFrom == "" || hasTeam(s) {
+			return feature.Unlisted
+		}
+	case hasTeam(s):
 		return feature.Implied
 	}
 	return feature.IfAllowed

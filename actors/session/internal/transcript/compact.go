@@ -34,7 +34,11 @@ func (p *Projection) Compact(c Compaction) *Summariser {
 	if freed == 0 || c.Trigger == ByThreshold && p.scaled(freed) < window/10 {
 		return nil
 	}
-	return p.summariser(window, cut, keep)
+	s := p.summariser(window, cut, keep)
+	if c.Trigger != ByOverflow {
+		s.inPlace = p.askInPlace(cut, s.summaryBytes())
+	}
+	return s
 }
 
 // scaled corrects an estimate of some history by the provider's own count.

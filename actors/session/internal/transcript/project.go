@@ -39,6 +39,8 @@ type Projection struct {
 	reported int
 	// noted is the number of messages after the last note for an entry, or -1.
 	noted int
+	// told holds the instructions that the messages so far leave in force.
+	told []Instruction
 	// lacksImages says that the model's limits keep some image out.
 	lacksImages bool
 }
@@ -73,7 +75,8 @@ type Trial struct {
 }
 
 // Project adds the conversation to request, which has the system prompt and the tools.
-func (t *Transcript) Project(request *messages.ModelRequest, model messages.ModelInfo, trial Trial) *Projection {
+// instructions are those that hold now.
+func (t *Transcript) Project(request *messages.ModelRequest, instructions []Instruction, model messages.ModelInfo, trial Trial) *Projection {
 	request.Messages = make([]messages.ModelMessage, 0, 1+len(t.Entries)+t.calls())
 	p := &Projection{Request: request, from: t, model: model, spans: make([]span, len(t.Entries)), noted: -1}
 	request.Tools = p.withoutTools(trial.Without)
@@ -91,11 +94,13 @@ func (t *Transcript) Project(request *messages.ModelRequest, model messages.Mode
 		p.summary = Tokens(summary)
 	}
 	for i := range t.Entries {
+		p.instructBefore(i, instructions)
 		p.spans[i].from = len(p.Request.Messages)
 		p.addInPart(&t.Entries[i], &trial)
 		p.spans[i].to = len(p.Request.Messages)
 		p.openFiles(i)
 	}
+	p.instructBefore(len(t.Entries), instructions)
 	p.fitImages(&trial)
 	p.measure()
 	return p
@@ -195,7 +200,8 @@ func foreign(content []messages.Block) []messages.Block {
 
 func (p *Projection) measure() {
 	t := p.from
-	p.reported, p.history = t.Reported, p.summary
+	p.reported += t.Reported
+	p.history += p.summary
 	for i := range p.spans {
 		for j, message := range p.messagesOf(i) {
 			n := Tokens(message.Content)

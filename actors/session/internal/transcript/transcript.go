@@ -25,6 +25,10 @@ type Transcript struct {
 	// including the reply at the event ReportedAt.
 	Reported   int
 	ReportedAt uint64
+	// CachedBy names the model of the last reply, if its provider said that it cached the request.
+	CachedBy string `json:",omitempty"`
+	// Instructed holds each change of the instructions, oldest first.
+	Instructed []Instructed `json:",omitempty"`
 	// Earlier holds the latest attachments that were compacted away, and Forgot says that
 	// there were more. HasFiles says that the conversation has ever had a file.
 	Earlier          []messages.Ref `json:",omitempty"`
@@ -132,6 +136,10 @@ func (t *Transcript) Apply(event messages.Event) {
 func (t *Transcript) addReply(seq uint64, message *messages.AssistantMessage) {
 	if !message.Estimated {
 		t.Reported, t.ReportedAt = int(message.Usage.InputTokens+message.Usage.OutputTokens), seq
+		t.CachedBy = ""
+		if message.Usage.CachedTokens > 0 || message.Usage.CacheWriteTokens > 0 {
+			t.CachedBy = message.Model
+		}
 	}
 	if !SaysSomething(message.Content) {
 		return
@@ -204,9 +212,10 @@ func (t *Transcript) replace(compaction *messages.CompactionEnded) {
 	}
 	t.remember(replaced)
 	t.Summary, t.Entries, t.Reported, t.ReportedAt = compaction.Summary, kept, 0, 0
-	t.SummaryFiltered = nil
 	t.SummaryThrough = max(t.SummaryThrough, compaction.Through)
 	t.Gaps = slices.DeleteFunc(t.Gaps, func(gap Gap) bool { return gap.Through <= t.SummaryThrough })
+	t.SummaryFiltered, t.CachedBy = nil, ""
+	t.forgetInstructions(compaction.Through)
 	maps.DeleteFunc(t.Omitted, func(id string, _ []Omitted) bool { return !remaining[id] })
 }
 
