@@ -282,6 +282,7 @@ func (c *commandTable) checkDelivered(requests []*mock.Request, images [][]byte,
 	}
 	for _, message := range requests[len(requests)-1].Messages {
 		if len(message.Images()) > 0 {
+			message.Parts = slices.DeleteFunc(slices.Clone(message.Parts), func(part mock.Part) bool { return strings.HasPrefix(part.Text, "[From the host") })
 			require.Equal(c.T, text, message.Text())
 			require.NotNil(c.T, message.Parts[len(images)-1].Image)
 		}

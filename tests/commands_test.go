@@ -38,7 +38,7 @@ func TestPlanTakesImagesOrRefusesThem(t *testing.T) {
 	succeed(t, s.Run("/plan", harness.Upload(mock.PNG(1)), harness.Upload(mock.PNG(2))))
 	call := server.Next()
 	require.Equal(t, [][]byte{mock.PNG(1), mock.PNG(2)}, imageData(call.Images()))
-	require.Empty(t, call.UserTexts())
+	require.Len(t, call.UserTexts(), 1, "only the host tells of the mode")
 
 	// During a turn, an exit that was taken would be pending.
 	done := s.Run("/plan off", harness.Upload(mock.PNG(3)))
@@ -125,7 +125,7 @@ func TestPlanReviewCanBeAnsweredAfterAKill(t *testing.T) {
 	s.Answer(question.QuestionID, messages.AnswerRequest{Approve: new(true)})
 	require.False(t, s.AwaitIdle().Plan.Active)
 	require.Equal(t, 2, server.Count())
-	require.Contains(t, server.Requests()[1].LastText(), "approved")
+	require.Contains(t, server.Requests()[1].Results()[0].Text(), "approved")
 }
 
 func TestLongSessionNeverFailsATurn(t *testing.T) {

@@ -79,7 +79,7 @@ func TestPlanWithAnImageWhileBusy(t *testing.T) {
 	call.Finish()
 	p.sees(".proposal strong", "Dig")
 	p.click(".question .primary")
-	require.Contains(t, s.model.Next().LastText(), "approved")
+	require.Contains(t, s.model.Next().Results()[0].Text(), "approved")
 	p.sees(".question, .chip.plan")
 }
 

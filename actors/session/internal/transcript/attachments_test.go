@@ -37,7 +37,7 @@ func TestAFileThatIsLargeForTheWindowIsGivenInPart(t *testing.T) {
 	var transcript Transcript
 	transcript.Apply(messages.Event{Seq: 1, Data: &messages.UserMessage{Source: messages.FromUser, Content: []messages.Block{file}}})
 	given := func(window int) string {
-		p := transcript.Project(new(messages.ModelRequest), messages.ModelInfo{ContextWindow: window}, Trial{})
+		p := transcript.Project(new(messages.ModelRequest), nil, messages.ModelInfo{ContextWindow: window}, Trial{})
 		return messages.TextOf(p.Request.Messages[0].Content)
 	}
 	const start = "[The file \"a.txt\" (10,000 characters, id) begins:]\n"

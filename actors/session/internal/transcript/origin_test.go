@@ -19,7 +19,7 @@ func TestReasoningGoesBackToItsOriginInEitherForm(t *testing.T) {
 		} {
 			transcript.Apply(messages.Event{Seq: uint64(i + 1), Data: data})
 		}
-		request := transcript.Project(&messages.ModelRequest{}, model, Trial{}).Request
+		request := transcript.Project(&messages.ModelRequest{}, nil, model, Trial{}).Request
 		require.Len(t, request.Messages[1].Content, blocks, logged)
 	}
 }

@@ -134,12 +134,13 @@ func (p *Projection) addEntry(entry *Entry) {
 	}
 }
 
-// ResultRoom returns how many bytes of text the results of one reply may have in a model's requests.
+// ResultRoom returns how many bytes of text the results of one reply may have at most in a model's requests.
 func ResultRoom(model messages.ModelInfo) int { return Window(model) / 2 * bytesPerToken }
 
-// fitResults returns an entry's results, cut to fit their room.
+// fitResults returns an entry's results, cut to half of what the system prompt and the tools leave of the window.
 func (p *Projection) fitResults(entry *Entry) []CallResult {
-	share := resultShare(entry.Results, ResultRoom(p.model))
+	most := ResultRoom(p.model)
+	share := resultShare(entry.Results, max(most-p.fixed*bytesPerToken/2, most/2))
 	tooLong := func(result CallResult) bool { return !result.Whole && blocks.TextBytes(result.Content) > share }
 	if !slices.ContainsFunc(entry.Results, tooLong) {
 		return entry.Results
