@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"troupe/actors/session"
 	"troupe/internal/access"
 	"troupe/internal/history"
 	"troupe/internal/store"
@@ -40,7 +41,7 @@ func (t *Tenant) await(ctx context.Context, id string, answer *outcome) (message
 	after := max(answer.Seq, 1) - 1
 	events := t.follow(ctx, id, after, &messages.InboxAdded{}, &messages.RunEnded{},
 		&messages.InboxRemoved{}, &messages.UserMessage{}, &messages.AssistantMessage{}, &messages.UsageAdded{}, &messages.TurnEnded{},
-		&messages.QuestionAsked{}, &messages.SubagentQuestions{}, &messages.MailSent{})
+		&messages.CompactionEnded{}, &messages.QuestionAsked{}, &messages.SubagentQuestions{}, &messages.MailSent{})
 	// No stored event up to looked has left a question open.
 	at, looked := after, after
 	for event, err := range events {
@@ -101,9 +102,10 @@ func (o *outcome) settle(data messages.Payload) bool {
 		if claimed {
 			o.Text, o.Content, o.Usage = messages.TextOf(data.Content), data.Content, o.Usage.Plus(data.Usage)
 		}
-	case *messages.UsageAdded:
+	case *messages.UsageAdded, *messages.CompactionEnded:
 		if claimed {
-			o.Usage = o.Usage.Plus(data.Usage)
+			_, usage := session.Used(data)
+			o.Usage = o.Usage.Plus(usage)
 		}
 	case *messages.TurnEnded:
 		if o.fits(data.Output) {

@@ -266,7 +266,10 @@ func (o *Options) registry() (*registry.Registry, error) {
 	if err := errors.Join(errs...); err != nil || o.Setup == nil {
 		return r, err
 	}
-	return r, o.Setup(r)
+	if err := o.Setup(r); err != nil {
+		return r, err
+	}
+	return r, r.CheckGrants(r.Grants())
 }
 
 // As returns the host as a tenant sees it: with that tenant's sessions, and no other's.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"troupe/actors/internal/runner"
 	"troupe/actors/session"
 	"troupe/internal/history"
 	"troupe/internal/refusal"
@@ -45,6 +46,7 @@ type sessionActor struct {
 	self  *actor.PID
 
 	machine  *session.Machine
+	payer    runner.Payer
 	journal  journal
 	callers  callers
 	drivers  map[session.Job]*driver
@@ -172,6 +174,7 @@ func (a *sessionActor) load(ctx context.Context) *messages.Error {
 		return a.node.refusal(a.key(), err)
 	}
 	a.machine = session.New(a.key().Tenant, loaded.State)
+	a.payer = runner.Payer{Tenant: a.key().Tenant, User: loaded.UserID}
 	a.journal = journal{epoch: epoch + 1, snapshots: loaded.Snapshots}
 	a.observer.start(a)
 	a.node.hub.Reached(a.key(), a.machine.Seq)
@@ -182,7 +185,10 @@ func (a *sessionActor) load(ctx context.Context) *messages.Error {
 // unload throws the machine away. Only a commit that is already with the store still counts.
 func (a *sessionActor) unload(refused *messages.Error) {
 	a.stopDrivers()
-	if last := a.journal.abandon(); last != nil && last.err == nil {
+	batches := a.journal.batches
+	last := a.journal.abandon()
+	a.chargeAbandoned(batches, last)
+	if last != nil && last.err == nil {
 		a.node.hub.Publish(a.key(), last.builder.Commit.Events)
 		a.answer(last.replies)
 	}
@@ -204,6 +210,7 @@ func (a *sessionActor) env() session.Env {
 		Jitter:   rand.Float64(),
 		Draining: a.draining,
 		Draft:    a.draft,
+		Bill:     a.bill,
 		Quota:    a,
 	}
 }

@@ -159,6 +159,7 @@ func (a *sessionActor) committed(b *batch) {
 	default:
 		j.writing, j.spent = nil, b.spent
 		a.node.committed(&b.builder.Commit)
+		a.node.runner.Charged(a.key().Tenant, b.builder.Commit.Usage)
 		if b.builder.Commit.Refill {
 			a.node.runner.Refilled(a.key().Sibling(cmp.Or(a.rootID(), a.key().ID)), b.spent)
 		}

@@ -17,6 +17,8 @@ type driver struct {
 	cancel context.CancelFunc
 	// draft is the reply that a model call streams.
 	draft *hub.Draft
+	// call is nil for any job but a model call.
+	call *modelCall
 	// expendable says that a drain need not wait for the job: it delivers mail, checks
 	// a model, or is a model call that still waits for its time or its place.
 	expendable atomic.Bool
@@ -40,8 +42,9 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 		if effect.Stream != nil && !effect.Silent {
 			d.draft = n.hub.OpenDraft(key, seq, *effect.Stream)
 		}
+		d.call = &modelCall{model: effect.Model.ModelInfo, tokens: effect.Tokens}
 		job := runner.ModelJob{
-			Key: key, Call: effect, RootID: a.rootID(), Spent: a.journal.spent,
+			Key: key, Call: effect, RootID: a.rootID(), Spent: a.journal.spent, Payer: a.payer, Tab: &d.call.tab,
 			OnStart: func() { d.expendable.Store(false) }, OnDelta: d.draft.Write,
 		}
 		d.expendable.Store(true)
@@ -98,6 +101,8 @@ func (a *sessionActor) driverDone(d *driver) {
 	defer a.node.config.CPU.Begin(a.key().Tenant).End()
 	d.draft.Close()
 	outcome := a.machine.Result(a.env(), d.job, d.result)
+	// The machine has counted the call.
+	d.call = nil
 	// Its context lasts until the result is synced, and so keeps the images that
 	// it admitted from being collected.
 	outcome.Effects = append(outcome.Effects, session.Stop{Job: d.job})
@@ -106,6 +111,9 @@ func (a *sessionActor) driverDone(d *driver) {
 
 func (a *sessionActor) stopDriver(job session.Job) {
 	if d := a.drivers[job]; d != nil {
+		if d.call != nil {
+			a.chargeCall(d.call)
+		}
 		d.cancel()
 		d.draft.Close()
 		delete(a.drivers, job)

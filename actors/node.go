@@ -76,6 +76,9 @@ type Node struct {
 	turns  *runningTurns
 	// drivers counts their goroutines.
 	drivers sync.WaitGroup
+	// lifetime ends once the last actor has stopped for good.
+	lifetime context.Context
+	end      context.CancelFunc
 	// dueAlarm and waitAlarm rouse the loops that end sessions' waits.
 	dueAlarm, waitAlarm *alarm
 }
@@ -83,6 +86,7 @@ type Node struct {
 // New returns a node on which every session is cold.
 func New(config Config) *Node {
 	n := &Node{config: config, hub: hub.New(config.Store, config.Metrics, config.MaxSubscribers), dueAlarm: newAlarm(), waitAlarm: newAlarm()}
+	n.lifetime, n.end = context.WithCancel(context.Background())
 	n.table = newTable(&n.config, func(e *entry) actor.Actor { return &sessionActor{node: n, entry: e} })
 	n.Local, n.turns = local{n}, newRunningTurns(config.Store)
 	n.Router = cmp.Or[routing.Router](config.Cluster, n.Local)
@@ -128,6 +132,7 @@ func (n *Node) Watch(ctx context.Context, tenant string) (routing.Stream[message
 // waited for. Whatever is left is in the log. Subscriptions and feeds end last.
 func (n *Node) Close(ctx context.Context) {
 	n.table.close(ctx)
+	n.end()
 	n.drivers.Wait()
 	n.hub.Close()
 }

@@ -18,6 +18,9 @@ func (a *sessionActor) checkQuotas(c *caller) (refused *messages.Error) {
 			return refused
 		}
 	}
+	if refused := a.checkSpending(c); refused != nil {
+		return refused
+	}
 	c.releaseStorage, refused = a.node.Catalog.ReserveStorage(a.key().Tenant, int64(bytes))
 	if refused != nil {
 		return refused

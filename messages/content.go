@@ -134,28 +134,6 @@ func ImagesOf(content []Block) []Ref {
 // Blank reports whether text holds nothing but white space.
 func Blank(text string) bool { return strings.TrimSpace(text) == "" }
 
-// Usage counts tokens.
-type Usage struct {
-	// InputTokens is the whole input, cached or not.
-	InputTokens  int64 `json:"inputTokens"`
-	OutputTokens int64 `json:"outputTokens"`
-	// CachedTokens is the part of the input that was read from a cache.
-	CachedTokens int64 `json:"cachedTokens"`
-	// CacheWriteTokens is the part of the input that was written to a cache.
-	CacheWriteTokens int64 `json:"cacheWriteTokens,omitzero"`
-}
-
-// Plus returns the sum of two counts.
-func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.InputTokens + v.InputTokens, u.OutputTokens + v.OutputTokens, u.CachedTokens + v.CachedTokens, u.CacheWriteTokens + v.CacheWriteTokens}
-}
-
-// Budgeted is what counts against a token budget. A cached token counts as a tenth, as it is billed.
-func (u Usage) Budgeted() int64 {
-	cached := min(u.CachedTokens, u.InputTokens)
-	return u.InputTokens - cached + (cached+9)/10 + u.OutputTokens
-}
-
 // ToolSpec is a tool as a model sees it.
 type ToolSpec struct {
 	// Name matches [a-zA-Z0-9_-]{1,64}.

@@ -75,6 +75,9 @@ const (
 	AttachmentsDisabled       Reason = "ATTACHMENTS_DISABLED"
 )
 
+// DailyLimitReached tells a limit on spending, which lasts until 00:00 UTC, from the tenant's limits that soon pass.
+const DailyLimitReached Reason = "DAILY_LIMIT_REACHED"
+
 // IsAdmission reports whether the caller can correct the attachment and try again.
 func (r Reason) IsAdmission() bool {
 	switch r {

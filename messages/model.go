@@ -24,6 +24,8 @@ type ModelInfo struct {
 	// are counted as they are sent, in base64.
 	MaxImages     int `json:"maxImages"`
 	MaxImageBytes int `json:"maxImageBytes"`
+	// Price is nil where it is unknown. The model's calls then count as tokens, at no cost.
+	Price *Price `json:"price,omitempty"`
 }
 
 // TextOnly reports whether the model is known to take no images.
@@ -114,6 +116,9 @@ type ModelReply struct {
 	// Truncated says that the model ran into its limit on output.
 	Truncated bool
 }
+
+// Begun reports whether anything of a reply arrived. A failed call counts towards usage only then.
+func (r ModelReply) Begun() bool { return r.Usage != (Usage{}) || len(r.Content) > 0 }
 
 // FailureKind sorts the ways in which a step can fail, alike for all providers.
 type FailureKind string

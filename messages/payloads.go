@@ -124,6 +124,7 @@ type StepResumed struct {
 
 // UsageAdded counts a model call whose reply is not kept, such as one that broke off.
 type UsageAdded struct {
+	// Turn is 0 for a call that wrote a part of a summary.
 	Turn  int    `json:"turn"`
 	Model string `json:"model"`
 	Usage Usage  `json:"usage"`
@@ -281,7 +282,7 @@ type CompactionEnded struct {
 	Summary string   `json:"summary,omitempty"`
 	Through uint64   `json:"through,omitzero"`
 	Keep    []uint64 `json:"keep,omitempty"`
-	// Model wrote the summary.
+	// Model wrote the summary. Usage is that of its last call: a [UsageAdded] counts each earlier one.
 	Model string   `json:"model,omitempty"`
 	Usage Usage    `json:"usage"`
 	Error *Failure `json:"error,omitempty"`

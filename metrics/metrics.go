@@ -57,6 +57,7 @@ type Metrics struct {
 
 	own                       *prometheus.Registry
 	mail                      underWay
+	usageTokens, usageCost    *prometheus.CounterVec
 	waitingTurns, queuedTurns *prometheus.GaugeVec
 	// waitedFor holds the models that those two have a series for.
 	waitedFor     map[string]int
@@ -94,6 +95,8 @@ func New() *Metrics {
 		waitingTurns: r.gauges("model_waiting_turns", "Turns that wait for a model that is down or rate limited, on all nodes.", "model"),
 		queuedTurns:  r.gauges("model_queued_turns", "Turns that wait in the store for a place under max_model_calls, on all nodes.", "model"),
 		ModelTokens:  r.counters("model_tokens_total", "Tokens that providers reported; input includes cached.", "model", "type"),
+		usageTokens:  r.counters("usage_tokens_total", "Tokens added to the ledger; input includes cached and cache_write.", "tenant", "model", "type"),
+		usageCost:    r.counters("usage_cost_usd_total", "Dollars added to the ledger.", "tenant", "model"),
 		FirstTokenSeconds: r.histograms("first_token_seconds",
 			"Time from a step's commit to the first piece of its reply.", seconds, "model"),
 		ToolCalls:   r.counters("tool_calls_total", "Tool calls closed, by \"ok\" or their error code.", "outcome"),
@@ -141,6 +144,15 @@ func (m *Metrics) WatchModel(name string) {
 	m.ModelDown.WithLabelValues(name)
 	m.waitingTurns.WithLabelValues(name)
 	m.queuedTurns.WithLabelValues(name)
+}
+
+// CountUsage exports what was added to a tenant's ledger.
+func (m *Metrics) CountUsage(tenant, model string, used messages.UsageAmounts) {
+	m.usageTokens.WithLabelValues(tenant, model, "input").Add(float64(used.InputTokens))
+	m.usageTokens.WithLabelValues(tenant, model, "output").Add(float64(used.OutputTokens))
+	m.usageTokens.WithLabelValues(tenant, model, "cached").Add(float64(used.CachedTokens))
+	m.usageTokens.WithLabelValues(tenant, model, "cache_write").Add(float64(used.CacheWriteTokens))
+	m.usageCost.WithLabelValues(tenant, model).Add(used.CostUSD)
 }
 
 // SetWaitingTurns exports how many turns wait for each model to come back, and how many

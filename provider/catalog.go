@@ -13,6 +13,7 @@ import (
 	"charm.land/catwalk/pkg/catwalk"
 	"charm.land/catwalk/pkg/embedded"
 
+	"troupe/messages"
 	"troupe/registry"
 )
 
@@ -73,6 +74,22 @@ func (s service) model(name string) (catwalk.Model, bool) {
 		}
 	}
 	return catwalk.Model{}, false
+}
+
+// priceOf returns nil for a model that the catalogue lists at no cost, as it does those of a subscription.
+// Services differ in which of its two rates for a cache is for reading. Reading is never dearer
+// than plain input, and writing never cheaper.
+func priceOf(model catwalk.Model) *messages.Price {
+	if model.CostPer1MIn <= 0 && model.CostPer1MOut <= 0 {
+		return nil
+	}
+	cached := model.CostPer1MIn
+	for _, rate := range []float64{model.CostPer1MInCached, model.CostPer1MOutCached} {
+		if rate > 0 {
+			cached = min(cached, rate)
+		}
+	}
+	return &messages.Price{Input: model.CostPer1MIn, Cached: &cached, CacheWrite: new(max(model.CostPer1MIn, model.CostPer1MInCached)), Output: model.CostPer1MOut}
 }
 
 // lookUp finds a model by its endpoint's host and its name.

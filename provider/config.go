@@ -44,6 +44,8 @@ type Config struct {
 	// ContextWindow is in tokens. MaxImages and MaxImageBytes bound one request's
 	// images, counted in base64. MaxTokens bounds one reply.
 	ContextWindow, MaxImages, MaxImageBytes, MaxTokens int
+	// Price is nil for the catalogue's, if that has one.
+	Price *messages.Price
 	// ReasoningEffort is a level that the model knows, such as "low" or "high". With
 	// "none", a model that always thinks does so as little as it can.
 	ReasoningEffort string
@@ -134,6 +136,9 @@ func (c Config) checkNames() error {
 }
 
 func (c Config) checkLimits() error {
+	if err := c.Price.Check(); err != nil {
+		return fieldError("price", "%v", err)
+	}
 	limits := map[string]int64{
 		"context_window": int64(c.ContextWindow), "max_images": int64(c.MaxImages), "max_image_bytes": int64(c.MaxImageBytes),
 		"max_tokens": int64(c.MaxTokens), "stall_timeout": int64(c.StallTimeout),

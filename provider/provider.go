@@ -40,12 +40,14 @@ func build(name string, config Config, catalog func(*url.URL, string) (catwalk.M
 		Origin:        config.API + ":" + options.BaseURL.Host + strings.TrimRight(options.BaseURL.Path, "/") + ":" + config.Model,
 		Images:        config.Images,
 		ContextWindow: config.ContextWindow,
+		Price:         config.Price,
 		MaxImages:     cmp.Or(config.MaxImages, options.Profile.MaxImages, registry.DefaultMaxImages),
 		MaxImageBytes: cmp.Or(config.MaxImageBytes, registry.DefaultMaxImageBytes),
 	}}
 	if known, ok := catalog(options.BaseURL, config.Model); ok {
 		model.Images = cmp.Or(model.Images, new(known.SupportsImages))
 		model.ContextWindow = cmp.Or(model.ContextWindow, int(known.ContextWindow))
+		model.Price = cmp.Or(model.Price, priceOf(known))
 		if config.API == Anthropic {
 			options.MaxTokens = cmp.Or(options.MaxTokens, min(int(known.DefaultMaxTokens), maxDefaultTokens))
 		}
@@ -78,7 +80,7 @@ func connect(api string, options wire.Options) registry.Provider {
 func Echo() registry.Model {
 	return registry.Model{
 		ModelInfo: messages.ModelInfo{
-			Name: "echo", Origin: "echo", Images: new(true), ContextWindow: echo.ContextWindow,
+			Name: "echo", Origin: "echo", Images: new(true), ContextWindow: echo.ContextWindow, Price: &messages.Price{},
 			MaxImages: registry.DefaultMaxImages, MaxImageBytes: registry.DefaultMaxImageBytes,
 		},
 		Provider: echo.Provider{},

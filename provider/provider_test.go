@@ -79,6 +79,20 @@ func TestTheCatalogueFillsWhatIsUnset(t *testing.T) {
 	assert.Nil(t, model.Images)
 }
 
+func TestPricesComeFromTheCatalogue(t *testing.T) {
+	for spec, want := range map[string]*messages.Price{
+		"anthropic/claude-mythos-5":       {Input: 10, Cached: new(1.0), CacheWrite: new(12.5), Output: 50},
+		"deepseek/deepseek-v4-flash":      {Input: 0.14, Cached: new(0.0028), CacheWrite: new(0.14), Output: 0.28},
+		"gemini/gemini-3.7-flash":         {Input: 0.75, Cached: new(0.075), CacheWrite: new(0.75), Output: 3.75},
+		"kimi-coding/kimi-for-coding":     nil,
+		"openai/newer-than-the-catalogue": nil,
+	} {
+		model, err := provider.FromCatalog(spec, func(name string) string { return map[bool]string{true: "key"}[strings.HasSuffix(name, "KEY")] })
+		require.NoError(t, err)
+		require.Equal(t, want, model.Price, spec)
+	}
+}
+
 func TestFromCatalog(t *testing.T) {
 	server := mock.New(t, mock.Options{Handler: mock.Chunks(1), Key: "sk-the-key"})
 	env := map[string]string{

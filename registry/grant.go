@@ -22,6 +22,9 @@ type Grant struct {
 	// MaxStorage bounds the bytes of the tenant's logs and attachments. With 0, if
 	// another tenant has a grant too, it may hold no more than the disk has left.
 	MaxStorage int64
+	// DailyUSD bounds what the tenant spends in a day, by UTC, and UserDailyUSD what each of
+	// its users does. 0 means no limit. With either, a model that has no price can't be called.
+	DailyUSD, UserDailyUSD float64
 }
 
 // term lasts from a tenant's grant to its removal.

@@ -85,6 +85,9 @@ func (r *Registry) AddModel(model Model) error {
 	if min(model.ContextWindow, model.MaxImages, model.MaxImageBytes) < 0 {
 		return fmt.Errorf("the model %s has a negative limit; 0 means the default", model.Name)
 	}
+	if err := model.Price.Check(); err != nil {
+		return fmt.Errorf("the price of the model %s %w", model.Name, err)
+	}
 	model.Origin = messages.OpaqueOrigin(cmp.Or(model.Origin, model.Name))
 	model.MaxImages = cmp.Or(model.MaxImages, DefaultMaxImages)
 	model.MaxImageBytes = cmp.Or(model.MaxImageBytes, DefaultMaxImageBytes)
@@ -102,6 +105,7 @@ func copyModel(info messages.ModelInfo) messages.ModelInfo {
 	if info.Images != nil {
 		info.Images = new(*info.Images)
 	}
+	info.Price = info.Price.Clone()
 	return info
 }
 

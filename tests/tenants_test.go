@@ -20,7 +20,7 @@ import (
 )
 
 // tenants returns a table for each name. Further config goes into the last.
-func tenants(t *testing.T, names ...string) string {
+func tenants(t testing.TB, names ...string) string {
 	var config strings.Builder
 	for _, name := range names {
 		file := filepath.Join(t.TempDir(), name)

@@ -25,6 +25,8 @@ type compaction struct {
 	job        Job
 	model      registry.Model
 	failures   int
+	// unlogged counts the last call, until another begins or the compaction ends.
+	unlogged messages.UsageAdded
 	// ticket is that of the command that asked for it, if one did.
 	ticket messages.Ticket
 }
@@ -76,6 +78,11 @@ func (c *compaction) call(d *decision, delay time.Duration) {
 		c.end(d, &messages.Failure{Kind: messages.FailureRestart, Message: shuttingDown})
 		return
 	}
+	if c.unlogged.Usage != (messages.Usage{}) {
+		// Only what is logged outlasts a restart or a deletion.
+		d.Emit(new(c.unlogged))
+		c.unlogged = messages.UsageAdded{}
+	}
 	c.job = d.newJob()
 	request := c.summariser.Request(d.ID())
 	var images []messages.Ref
@@ -100,11 +107,11 @@ func (c *compaction) result(d *decision, result Result) {
 		c.call(d, 0)
 	case ModelFailed:
 		if result.usedTokens() {
-			c.summariser.Count(result.Partial)
+			c.count(result.Partial)
 		}
 		c.failed(d, result.Failure)
 	case ModelReplied:
-		c.summariser.Count(messages.ModelReply(result))
+		c.count(messages.ModelReply(result))
 		switch {
 		case result.Truncated:
 			c.failed(d, cutSummary)
@@ -117,6 +124,11 @@ func (c *compaction) result(d *decision, result Result) {
 			c.call(d, 0)
 		}
 	}
+}
+
+func (c *compaction) count(reply messages.ModelReply) {
+	c.unlogged.Model = c.model.Name
+	c.unlogged.Usage, c.unlogged.Estimated = Count(c.model.ModelInfo, c.summariser.Tokens(), reply)
 }
 
 func (c *compaction) failed(d *decision, failure *messages.Failure) {
@@ -158,7 +170,9 @@ func (c *compaction) giveUp(d *decision, failure *messages.Failure) {
 }
 
 func (c *compaction) abort(d *decision, why string) {
-	d.effect(Stop{c.job})
+	if reply, billed := d.cutOff(c.job); billed {
+		c.count(reply)
+	}
 	c.end(d, &messages.Failure{Kind: messages.FailureRequest, Message: why})
 }
 
@@ -167,10 +181,10 @@ func (c *compaction) end(d *decision, failure *messages.Failure) {
 	d.compaction = nil
 	var err error
 	if failure != nil {
-		ended = messages.CompactionEnded{Usage: ended.Usage, Error: failure}
+		ended = messages.CompactionEnded{Error: failure}
 		err = fmt.Errorf("nothing was compacted: %w", failure)
 	}
-	ended.Model = c.model.Name
+	ended.Model, ended.Usage = c.model.Name, c.unlogged.Usage
 	d.Emit(&ended)
 	if commandID != "" {
 		commandCall{ticket: c.ticket, id: commandID}.close(d, "Replaced the older history with a summary.", err)

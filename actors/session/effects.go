@@ -119,12 +119,12 @@ type ModelFailed struct {
 	*messages.Failure
 	// Partial is what had arrived of the reply, and of its usage.
 	Partial messages.ModelReply
+	// Billed counts the call even if nothing had arrived, because it was the host that broke it off.
+	Billed bool
 }
 
 // usedTokens reports whether the call got far enough to count towards usage.
-func (f ModelFailed) usedTokens() bool {
-	return f.Partial.Usage != (messages.Usage{}) || len(f.Partial.Content) > 0
-}
+func (f ModelFailed) usedTokens() bool { return f.Billed || f.Partial.Begun() }
 
 // ModelUnavailable ends a [CallModel] that was not made, or a [CheckModel], because
 // the model is down or rate limited. NextAt is when that may have changed.

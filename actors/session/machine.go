@@ -25,6 +25,9 @@ type Env struct {
 	// Draft returns what a model call has streamed so far. It is asked only of a
 	// call that the same decision stops.
 	Draft func(Job) []messages.Block
+	// Bill, unless nil, is asked of such a call too. It returns what the provider has reported
+	// and sent, and false for a call that was not sent or was refused. The session counts the call from then on.
+	Bill func(Job) (_ messages.ModelReply, billed bool)
 	// Quota is nil if there is none.
 	Quota Quota
 }

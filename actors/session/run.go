@@ -25,7 +25,7 @@ func (r *run) number() int {
 func (s *State) applyToRun(event messages.Event) {
 	r := &s.Run
 	// A compaction that a caller asks of a session at rest is part of no run.
-	if _, compacted := event.Data.(*messages.CompactionEnded); !compacted || r.Due || s.Turn != nil {
+	if _, fromChild := event.Data.(*messages.MailReceived); fromChild || r.Due || s.Turn != nil {
 		r.Usage = r.Usage.Plus(feature.UsedByTree(event.Data))
 	}
 	switch data := event.Data.(type) {

@@ -255,13 +255,13 @@ func (s *step) keep(d *decision, reply messages.ModelReply) {
 
 func (s *step) message(d *decision, content []messages.Block, usage messages.Usage) *messages.AssistantMessage {
 	message := &messages.AssistantMessage{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Model: s.model.Name, Content: content}
-	message.Usage, message.Estimated = transcript.UsageOr(usage, s.tokens, content)
+	message.Usage, message.Estimated = Count(s.model.ModelInfo, s.tokens, messages.ModelReply{Content: content, Usage: usage})
 	return message
 }
 
 // logUsage counts an attempt whose reply is not kept.
 func (s *step) logUsage(d *decision, reply messages.ModelReply) {
-	usage, estimated := transcript.UsageOr(reply.Usage, s.tokens, reply.Content)
+	usage, estimated := Count(s.model.ModelInfo, s.tokens, reply)
 	d.Emit(&messages.UsageAdded{Turn: d.Last.Number, Model: s.model.Name, Usage: usage, Estimated: estimated})
 }
 
@@ -271,14 +271,15 @@ func (s *step) interrupt(d *decision) {
 	if s.job == 0 {
 		return
 	}
-	d.effect(Stop{s.job})
-	switch draft := d.Draft(s.job); {
-	case len(draft) == 0:
-	case !blocks.EncodesWithin(draft, maxReplyBytes):
-		s.logUsage(d, messages.ModelReply{Content: draft})
-	default:
-		message := s.message(d, draft, messages.Usage{})
-		message.Interrupted = true
+	draft := d.Draft(s.job)
+	reply, billed := d.cutOff(s.job)
+	switch {
+	case len(draft) > 0 && blocks.EncodesWithin(draft, maxReplyBytes):
+		message := s.message(d, draft, reply.Usage)
+		// The provider had not given its last word on the usage.
+		message.Interrupted, message.Estimated = true, true
 		d.Emit(message)
+	case billed:
+		s.logUsage(d, reply)
 	}
 }

@@ -18,6 +18,7 @@ type clientCommands struct {
 	Sessions sessionsCommand `cmd:"" help:"List sessions."`
 	Agents   agentsCommand   `cmd:"" help:"List agents, or print the definition of one."`
 	Timers   timersCommand   `cmd:"" help:"Have messages sent later, once or on a schedule."`
+	Usage    usageCommand    `cmd:"" help:"Report tokens and cost, as a table or CSV."`
 	Events   eventsCommand   `cmd:"" help:"Print a session's log."`
 }
 

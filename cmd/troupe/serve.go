@@ -194,6 +194,9 @@ func (s *service) apply(ctx context.Context, settings *config.Config) error {
 	if err != nil {
 		return err
 	}
+	if err := s.host.Registry().CheckGrants(settings.Grants); err != nil {
+		return fmt.Errorf("%w; a new price needs a restart", err)
+	}
 	// A stored version can't be taken back, so the agents are checked first and stored last.
 	if err := s.host.CheckAgents(ctx, settings.Host.Agents); err != nil {
 		return err

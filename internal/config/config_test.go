@@ -67,7 +67,8 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 	require.Equal(t, &Config{
 		Host: troupe.Options{
 			Models: []registry.Model{
-				{ModelInfo: messages.ModelInfo{Name: "small", Origin: "anthropic:127.0.0.1:8081:small-1", Images: new(false), MaxImages: 100, MaxImageBytes: 20 << 20}},
+				{ModelInfo: messages.ModelInfo{Name: "small", Origin: "anthropic:127.0.0.1:8081:small-1", Images: new(false), MaxImages: 100, MaxImageBytes: 20 << 20,
+					Price: &messages.Price{Input: 3, Cached: new(0.3), CacheWrite: new(3.75), Output: 15}}},
 				{ModelInfo: messages.ModelInfo{Name: "modèle", Origin: "openai:127.0.0.1:8080/v1:large-2", Images: new(true), ContextWindow: 128000, MaxImages: 8, MaxImageBytes: 5 << 20}},
 			},
 			DefaultModel: "modèle",
@@ -102,7 +103,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 			MaxConnections: 500, MaxUploadBytes: 64 << 20, MaxAnswerBytes: 32 << 20, UserMaxRequests: 7, UserRequestsPerSecond: 3,
 		},
 		Accounts: []server.Account{{Tenant: "acme", Token: "secret-acme", RequestsPerSecond: 5, MaxRequests: 30}},
-		Grants:   map[string]registry.Grant{"acme": {Models: []string{"small"}, ToolGroups: []string{"files"}, Agents: []string{"lead"}, MaxTurns: 3, MaxStorage: 2 << 30}},
+		Grants:   map[string]registry.Grant{"acme": {Models: []string{"small"}, ToolGroups: []string{"files"}, Agents: []string{"lead"}, MaxTurns: 3, MaxStorage: 2 << 30, DailyUSD: 200, UserDailyUSD: 0.5}},
 		Listen:   "127.0.0.1:9000", MetricsListen: "127.0.0.1:9001", Drain: 90 * time.Second,
 		LogLevel: zerolog.DebugLevel, LogFormat: "text",
 	}, loadPlain(t, read(t, "testdata/every-key.toml")))
@@ -123,6 +124,26 @@ func TestModelKeysReachTheService(t *testing.T) {
 	assert.Contains(t, body, `"reasoning_effort":"low"`)
 	assert.Contains(t, body, `"temperature":0.25`)
 	assert.NotContains(t, body, "stream_options")
+}
+
+func TestADailyLimitThatCouldNotWorkIsRefused(t *testing.T) {
+	const model, tenant = "[models.m]\napi = 'openai'\nmodel = 'm'\nbase_url = 'http://127.0.0.1:1'\n", "\n[tenants.acme]\ntoken_env = 'ACME_TOKEN'\n"
+	const price = "price = { input = 1, output = 2 }"
+	for text, want := range map[string]string{
+		tenant + "daily_usd = 5":                             "its model m has no price",
+		tenant + "user_daily_usd = 5":                        "its model m has no price",
+		price + tenant + "daily_usd = 0":                     "must be above 0",
+		price + tenant + "daily_usd = 1e-12":                 "from a billionth",
+		price + tenant + "daily_usd = inf":                   "to a billion",
+		price + tenant + "daily_usd = nan":                   "a number of dollars",
+		price + tenant + "daily_usd = 1\nuser_daily_usd = 2": "more than the whole tenant's",
+		"price = { input = 1 }":                              "needs both input and output",
+		"price = { input = -1, output = 1 }":                 "not negative",
+		"price = { input = inf, output = 1 }":                "each must be from 0",
+	} {
+		_, err := load(t, model+text)
+		assert.ErrorContains(t, err, want, text)
+	}
 }
 
 func TestDefaultsAreSafe(t *testing.T) {

@@ -34,6 +34,14 @@ type modelTable struct {
 	StallTimeout    duration          `toml:"stall_timeout"`
 	CacheTTL        duration          `toml:"cache_ttl"`
 	Fallback        []string          `toml:"fallback"`
+	Price           *priceTable       `toml:"price"`
+}
+
+type priceTable struct {
+	Input      *dollars `toml:"input"`
+	Cached     *dollars `toml:"cached"`
+	CacheWrite *dollars `toml:"cache_write"`
+	Output     *dollars `toml:"output"`
 }
 
 type mcpTable struct {
@@ -81,6 +89,8 @@ type tenantTable struct {
 	Agents            []string  `toml:"agents"`
 	MaxTurns          count     `toml:"max_turns"`
 	MaxStorage        diskSize  `toml:"max_storage"`
+	DailyUSD          *dollars  `toml:"daily_usd"`
+	UserDailyUSD      *dollars  `toml:"user_daily_usd"`
 	MaxRequests       count     `toml:"max_requests"`
 	RequestsPerSecond count     `toml:"requests_per_second"`
 }

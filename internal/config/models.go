@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"troupe/messages"
 	"troupe/provider"
 	"troupe/registry"
 )
@@ -73,6 +74,7 @@ func (l *loader) model(name string, table modelTable) registry.Model {
 		MaxImages:       int(table.MaxImages),
 		MaxImageBytes:   int(table.MaxImageBytes),
 		MaxTokens:       int(table.MaxTokens),
+		Price:           l.price(k.at("price"), table.Price),
 		ReasoningEffort: strings.TrimSpace(table.ReasoningEffort),
 		Profile:         strings.TrimSpace(table.Profile),
 		Headers:         l.headers(k, table.Headers, table.HeadersEnv),
@@ -84,6 +86,17 @@ func (l *loader) model(name string, table modelTable) registry.Model {
 	// A faulty model keeps its name, so that keys which cite it are not at fault too.
 	model.Name = name
 	return model
+}
+
+func (l *loader) price(k key, table *priceTable) *messages.Price {
+	if table == nil {
+		return nil
+	}
+	if table.Input == nil || table.Output == nil {
+		l.fail(k, "needs both input and output, in dollars per million tokens")
+		return &messages.Price{}
+	}
+	return &messages.Price{Input: float64(*table.Input), Cached: (*float64)(table.Cached), CacheWrite: (*float64)(table.CacheWrite), Output: float64(*table.Output)}
 }
 
 // indirect lists the keys that fill in a field from the environment.

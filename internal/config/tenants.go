@@ -55,7 +55,21 @@ func (l *loader) grant(k key, table tenantTable) registry.Grant {
 		}
 	}
 	grant.Agents = l.grantAgents(k.at("agents"), table.Agents, grant)
+	grant.DailyUSD, grant.UserDailyUSD = l.dailyLimit(k.at("daily_usd"), table.DailyUSD), l.dailyLimit(k.at("user_daily_usd"), table.UserDailyUSD)
+	if err := grant.CheckSpending(l.config.Host.Models); err != nil {
+		l.fail(k, "%v", err)
+	}
 	return grant
+}
+
+func (l *loader) dailyLimit(k key, limit *dollars) float64 {
+	if limit == nil {
+		return 0
+	}
+	if *limit == 0 {
+		l.fail(k, "must be above 0; leave the key out for no limit")
+	}
+	return float64(*limit)
 }
 
 func (l *loader) token(k key, table tenantTable) (token string) {

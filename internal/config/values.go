@@ -20,6 +20,9 @@ type (
 	duration time.Duration
 )
 
+// dollars may be 0, so a key that may be left out is a pointer to it.
+type dollars float64
+
 // policies is one text for all of a server's tools, or a table of texts by tool.
 type policies any
 
@@ -57,6 +60,7 @@ var shapes = map[reflect.Type]shape{
 	reflect.TypeFor[size]():     {`a size above 0 and below 2 GiB, such as "32 MiB"`, isSize},
 	reflect.TypeFor[diskSize](): {`a size above 0, such as "10 GiB"`, func(value any) bool { return bytesOf(value) > 0 }},
 	reflect.TypeFor[duration](): {`a duration above 0, such as "500ms", "30s" or "1h"`, isDuration},
+	reflect.TypeFor[dollars]():  {"a number of dollars that is not negative, without quotes, such as 2.5", isDollars},
 	reflect.TypeFor[int]():      {"a whole number, without quotes", is[int64]},
 	reflect.TypeFor[bool]():     {"true or false, without quotes", is[bool]},
 	reflect.TypeFor[string]():   {"text in quotes", is[string]},
@@ -74,6 +78,12 @@ func is[T any](value any) bool {
 func isCount(value any) bool {
 	n, _ := value.(int64)
 	return n > 0
+}
+
+func isDollars(value any) bool {
+	whole, isWhole := value.(int64)
+	fraction, isFraction := value.(float64)
+	return isWhole && whole >= 0 || isFraction && fraction >= 0
 }
 
 func isSize(value any) bool {

@@ -30,8 +30,7 @@ func (b *Builder) Add(event messages.Event) (messages.Record, error) {
 	}
 	b.Commit.Spend += tokens
 	if model, used := session.Used(event.Data); used != (messages.Usage{}) {
-		amounts := store.Amounts{Input: used.InputTokens, Cached: used.CachedTokens, CacheWrite: used.CacheWriteTokens, Output: used.OutputTokens}
-		b.Commit.Usage = store.AddUsage(b.Commit.Usage, store.Usage{Day: store.DayOf(event.Time), Model: model, Amounts: amounts})
+		b.Commit.Usage = store.AddUsage(b.Commit.Usage, store.Usage{Day: store.DayOf(event.Time), Model: model, Amounts: store.AmountsOf(used)})
 	}
 	return record, nil
 }
@@ -53,9 +52,7 @@ func (b *Builder) Finish(state *session.State, snapshots *Snapshots) (summary me
 	b.Commit.UpdatedAt = summary.UpdatedAt
 	for i, usage := range b.Commit.Usage {
 		b.Commit.Usage[i].Model = cmp.Or(usage.Model, summary.Model)
-		if summary.Agent != nil {
-			b.Commit.Usage[i].Agent = summary.Agent.Name
-		}
+		b.Commit.Usage[i].Agent = state.AgentName()
 	}
 	b.Commit.Summary, err = messages.Marshal(new(ForHead(summary)))
 	if err == nil {

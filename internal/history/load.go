@@ -17,6 +17,8 @@ type Fold struct {
 	Snapshots Snapshots
 	// Citations, unless nil, sums up what those events cite.
 	Citations *Citations
+	// UserID is the session's, in a fold that [Load] made.
+	UserID store.UserID
 }
 
 // Apply folds in the next event.
@@ -55,6 +57,7 @@ func Load(ctx context.Context, db store.Store, key messages.Key) (_ *Fold, epoch
 		// A snapshot is only a short cut, so the whole log can take its place.
 		*f = Fold{}
 	}
+	f.UserID = head.UserID
 	return f, head.Epoch, Walk(ctx, db, key, f.State.Seq, head.Seq, f.Apply)
 }
 

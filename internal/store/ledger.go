@@ -4,13 +4,15 @@ import (
 	"context"
 	"iter"
 	"time"
+
+	"troupe/messages"
 )
 
 // Ledger counts what each tenant uses. Usage outlives sessions and users.
 type Ledger interface {
-	// Charge adds usage that belongs to no session, and so to no user. After an
+	// Charge adds usage that no session's commit carries. The user may be NoUser, or forgotten. After an
 	// error other than ErrInvalid, ErrFull or ErrClosed it may have happened.
-	Charge(ctx context.Context, tenant string, usage ...Usage) error
+	Charge(ctx context.Context, tenant string, user UserID, usage ...Usage) error
 	// Usage yields a tenant's ledger for the days from first through last, earliest
 	// day first, with one entry for each day, user, agent and model. The loop's body
 	// may use the store, and take its time.
@@ -47,6 +49,16 @@ type Amounts struct {
 // Plus returns the sum of a and b.
 func (a Amounts) Plus(b Amounts) Amounts {
 	return Amounts{a.Input + b.Input, a.Cached + b.Cached, a.CacheWrite + b.CacheWrite, a.Output + b.Output, a.Cost + b.Cost}
+}
+
+// AmountsOf returns usage as the ledger keeps it.
+func AmountsOf(u messages.Usage) Amounts {
+	return Amounts{u.InputTokens, u.CachedTokens, u.CacheWriteTokens, u.OutputTokens, messages.Nanodollars(u.CostUSD)}
+}
+
+// Report returns the amounts as callers see them.
+func (a Amounts) Report() messages.UsageAmounts {
+	return messages.UsageAmounts{InputTokens: a.Input, OutputTokens: a.Output, CachedTokens: a.Cached, CacheWriteTokens: a.CacheWrite, CostUSD: messages.Dollars(a.Cost)}
 }
 
 // Usage is what calls of one model used on one day. Agent may be empty.

@@ -69,6 +69,8 @@ func (p *prompter) applyEvent(data messages.Payload) (over bool, err error) {
 	switch data := data.(type) {
 	case *messages.AssistantMessage:
 		p.result.Text, p.result.Usage = messages.TextOf(data.Content), p.result.Usage.Plus(data.Usage)
+	case *messages.CompactionEnded:
+		p.result.Usage = p.result.Usage.Plus(data.Usage)
 	case *messages.UsageAdded:
 		p.result.Usage = p.result.Usage.Plus(data.Usage)
 	case *messages.TurnEnded:

@@ -120,6 +120,12 @@ func (c *Call) ToolInFragments(call ToolCall, fragments ...string) {
 // token for every 4 bytes written.
 func (c *Call) Usage(usage messages.Usage) { c.locked(func() { c.usage = &usage }) }
 
+// Open begins a stream of Anthropic's API, which alone reports usage as it opens.
+func (c *Call) Open(usage messages.Usage) {
+	c.locked(func() { c.stream.(*messagesStream).input = usage })
+	c.send(func() {})
+}
+
 // Reply streams text and finishes.
 func (c *Call) Reply(chunks ...string) {
 	c.Text(chunks...)

@@ -14,12 +14,14 @@ type messagesStream struct {
 	open      string
 	index     int
 	reasoning string
+	// input is what the stream reports as it opens.
+	input messages.Usage
 }
 
 func (s *messagesStream) start() {
 	s.event("message_start", object{"message": object{
 		"id": "msg_" + s.id, "type": "message", "role": "assistant", "model": s.request.Model, "content": []object{},
-		"stop_reason": nil, "stop_sequence": nil, "usage": object{"input_tokens": 0, "output_tokens": 0},
+		"stop_reason": nil, "stop_sequence": nil, "usage": messagesUsage(s.input),
 	}})
 	s.event("ping", object{})
 }
@@ -71,11 +73,15 @@ func (s *messagesStream) tool(call ToolCall, fragments []string) {
 func (s *messagesStream) finish(why ending, usage messages.Usage) {
 	s.close()
 	reasons := map[ending]string{endStop: "end_turn", endTools: "tool_use", endLength: "max_tokens", endFilter: "refusal"}
-	s.event("message_delta", object{"delta": object{"stop_reason": cmp.Or(reasons[why], string(why)), "stop_sequence": nil}, "usage": object{
+	s.event("message_delta", object{"delta": object{"stop_reason": cmp.Or(reasons[why], string(why)), "stop_sequence": nil}, "usage": messagesUsage(usage)})
+	s.event("message_stop", object{})
+}
+
+func messagesUsage(usage messages.Usage) object {
+	return object{
 		"input_tokens": usage.InputTokens - usage.CachedTokens - usage.CacheWriteTokens, "cache_creation_input_tokens": usage.CacheWriteTokens,
 		"cache_read_input_tokens": usage.CachedTokens, "output_tokens": usage.OutputTokens,
-	}})
-	s.event("message_stop", object{})
+	}
 }
 
 func (s *messagesStream) fail(f refusal) { s.event("error", f.body(Anthropic)) }

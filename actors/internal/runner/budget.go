@@ -4,22 +4,28 @@ import (
 	"context"
 	"sync"
 
+	"troupe/internal/store"
 	"troupe/messages"
 )
 
 // outputAllowance is what a call under way is expected to write, in tokens.
 const outputAllowance = 4096
 
-// budgets makes the calls under way count towards their tree's token budget. The store
-// knows only of those that have ended, and a thousand children can start at once.
+// budgets makes the calls under way count towards their tree's token budget, and towards daily
+// limits. The store knows only of those that have ended, and a thousand can start at once.
 type budgets struct {
-	limit int64
-
-	mu     sync.Mutex
-	byRoot map[messages.Key]*account
+	mu       sync.Mutex
+	accounts map[budgetKey]*account
 }
 
-// account lasts while any child of a tree has a call that is under way or waits.
+// budgetKey names a tree's tokens by its root. With a day, it names the money of the root's tenant or of a user.
+type budgetKey struct {
+	root messages.Key
+	user store.UserID
+	day  store.Day
+}
+
+// account lasts while any call that counts towards it is under way or waits.
 type account struct {
 	calls           int
 	spent, reserved int64
@@ -29,17 +35,17 @@ type account struct {
 	settled chan struct{}
 }
 
-// reserve waits until the tree can afford a call of about so many tokens. spent is the
+// reserve waits until a budget can afford a call of about the expected size. spent is the
 // store's count. The reservation lasts until ctx ends, which is after the call's usage is
 // committed. It returns nil if the budget is spent or ctx ends first, and otherwise a
 // function that takes the call's real cost.
-func (b *budgets) reserve(ctx context.Context, root messages.Key, spent, tokens int64) (settle func(cost int64)) {
+func (b *budgets) reserve(ctx context.Context, key budgetKey, limit, spent, expected int64) (settle func(cost int64)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	a := b.byRoot[root]
+	a := b.accounts[key]
 	if a == nil {
 		a = &account{settled: make(chan struct{})}
-		b.byRoot[root] = a
+		b.accounts[key] = a
 	}
 	a.calls, a.spent = a.calls+1, max(a.spent, spent)
 	var reservation int64
@@ -56,10 +62,10 @@ func (b *budgets) reserve(ctx context.Context, root messages.Key, spent, tokens 
 		}
 		a.calls--
 		if a.calls == 0 {
-			delete(b.byRoot, root)
+			delete(b.accounts, key)
 		}
 	})
-	for a.spent < b.limit && a.spent+a.reserved >= b.limit && ctx.Err() == nil {
+	for a.spent < limit && a.spent+a.reserved >= limit && ctx.Err() == nil {
 		settled := a.settled
 		b.mu.Unlock()
 		select {
@@ -68,10 +74,10 @@ func (b *budgets) reserve(ctx context.Context, root messages.Key, spent, tokens 
 		}
 		b.mu.Lock()
 	}
-	if a.spent >= b.limit || ctx.Err() != nil {
+	if a.spent >= limit || ctx.Err() != nil {
 		return nil
 	}
-	reservation = max(tokens+outputAllowance, a.largest)
+	reservation = max(expected, a.largest)
 	a.reserved += reservation
 	return func(cost int64) {
 		b.mu.Lock()
@@ -84,7 +90,7 @@ func (b *budgets) reserve(ctx context.Context, root messages.Key, spent, tokens 
 func (r *Runner) Refilled(root messages.Key, spent int64) {
 	r.budgets.mu.Lock()
 	defer r.budgets.mu.Unlock()
-	if a := r.budgets.byRoot[root]; a != nil {
+	if a := r.budgets.accounts[budgetKey{root: root}]; a != nil {
 		a.spent = spent
 	}
 }

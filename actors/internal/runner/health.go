@@ -40,19 +40,25 @@ func (r *Runner) Health(name string) *health.Model {
 	return watch.(*health.Model)
 }
 
-// probe sends a model a request that any model takes.
+// probe sends a model a request that any model takes. The operator pays for it.
 func (r *Runner) probe(ctx context.Context, name string) *messages.Failure {
 	model, refusal := r.config.Registry.Offer(messages.Operator).Model(name)
 	if refusal != nil {
 		return &messages.Failure{Kind: messages.FailureRequest, Message: refusal.Message}
 	}
+	var tab Tab
+	defer func(ctx context.Context) {
+		if reply, billed := tab.Take(); billed {
+			r.Charge(ctx, Payer{Tenant: messages.Operator}, Entry(model.ModelInfo, len(messages.ProbeText)/4, reply))
+		}
+	}(ctx)
 	ctx, timeout := context.WithTimeout(ctx, probeTimeout)
 	defer timeout()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	call := registry.ModelCall{Model: model.ModelInfo, Request: messages.NewProbe(), Probe: true, QueuedAt: time.Now()}
 	deltas := 0
-	_, err := r.modelChain(model.Provider, call)(ctx, func(messages.Delta) {
+	_, _, err := tab.run(ctx, r.modelChain(model.Provider, call), func(messages.Delta) {
 		deltas++
 		if deltas == probeDeltas {
 			cancel(errProbeAnswered)

@@ -24,12 +24,14 @@ type ModelJob struct {
 	// Spent is the tree's count of tokens as of the commit that asked for the call,
 	// which is fresher than anything the session's state could hold.
 	Spent int64
+	Payer Payer
+	Tab   *Tab
 	// OnStart is called when the waiting is over, and OnDelta with each piece of the reply.
 	OnStart func()
 	OnDelta func(messages.Delta)
 }
 
-// CallModel makes one attempt, once the call's delay, its tree's budget, the bound on
+// CallModel makes one attempt, once the call's delay, its budgets, the bound on
 // calls and the model's pace allow it. It makes none at a model that is down, and
 // breaks off when the tenant is removed.
 func (r *Runner) CallModel(ctx context.Context, job ModelJob) session.Result {
@@ -39,7 +41,9 @@ func (r *Runner) CallModel(ctx context.Context, job ModelJob) session.Result {
 		result = r.callModel(ctx, job)
 	}
 	if _, replied := result.(session.ModelReplied); !replied && removed() {
-		return session.ModelFailed{Failure: &messages.Failure{Kind: messages.FailureRequest, Message: registry.ErrRemoved.Message, Final: true}}
+		failed := session.ModelFailed{Failure: &messages.Failure{Kind: messages.FailureRequest, Message: registry.ErrRemoved.Message, Final: true}}
+		failed.Partial, failed.Billed = job.Tab.peek()
+		return failed
 	}
 	return result
 }
@@ -55,7 +59,7 @@ func (r *Runner) callModel(ctx context.Context, job ModelJob) session.Result {
 	}
 	var cost int64
 	if affordable && job.RootID != "" {
-		settle := r.budgets.reserve(ctx, job.Key.Sibling(job.RootID), job.Spent, int64(call.Tokens))
+		settle := r.budgets.reserve(ctx, budgetKey{root: job.Key.Sibling(job.RootID)}, r.config.TokenBudget, job.Spent, int64(call.Tokens)+outputAllowance)
 		affordable = settle != nil
 		if affordable {
 			defer func() { settle(cost) }()
@@ -67,6 +71,18 @@ func (r *Runner) callModel(ctx context.Context, job ModelJob) session.Result {
 			Message: fmt.Sprintf("the budget of %d tokens is spent; send a message to go on", r.config.TokenBudget),
 		}}
 	}
+	settle, failure := r.reserveSpending(ctx, job.Payer, call)
+	if failure != nil {
+		return session.ModelFailed{Failure: failure}
+	}
+	defer func() {
+		var cost int64
+		// A call that was stopped is in the store's count already.
+		if reply, billed := job.Tab.peek(); billed && ctx.Err() == nil {
+			cost = Entry(call.Model.ModelInfo, call.Tokens, reply).Cost
+		}
+		settle(cost)
+	}()
 	place := r.Places(call.Model.Name).Enter(ctx, job.Key.Tenant, !call.MayQueue)
 	if place == nil {
 		return session.ModelCrowded{}
@@ -98,22 +114,14 @@ func (r *Runner) send(ctx context.Context, job ModelJob, attempt registry.ModelC
 	}
 	began := time.Now()
 	watch.Calling(began)
-	streamed := 0
-	reply, err := r.modelChain(call.Model.Provider, attempt)(ctx, func(delta messages.Delta) {
-		streamed += len(delta.Text) + len(delta.Reasoning) + len(delta.Call.Arguments)
-		job.OnDelta(delta)
-	})
+	reply, sent, err := job.Tab.run(ctx, r.modelChain(call.Model.Provider, attempt), job.OnDelta)
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil || !sent:
 		return nil
 	case err != nil:
 		failure := r.logFailure(attempt, failureOf(err))
 		if !failure.Final {
 			watch.Failed(failure, call.Suspect)
-		}
-		if len(reply.Content) == 0 && reply.Usage.OutputTokens == 0 {
-			// The provider has not said what arrived, and it is paid for all the same.
-			reply.Usage.OutputTokens = int64(streamed+3) / 4
 		}
 		return session.ModelFailed{Failure: failure, Partial: reply}
 	default:

@@ -18,7 +18,6 @@ import (
 	"troupe/internal/fair"
 	"troupe/internal/history"
 	"troupe/internal/routing"
-	"troupe/messages"
 	"troupe/metrics"
 	"troupe/registry"
 )
@@ -58,7 +57,7 @@ type Runner struct {
 // New returns a runner.
 func New(config Config) *Runner {
 	r := &Runner{config: config, meter: meter{config.Metrics}, mail: fair.NewPlaces(mailAtOnce)}
-	r.budgets.limit, r.budgets.byRoot = config.TokenBudget, map[messages.Key]*account{}
+	r.budgets.accounts = map[budgetKey]*account{}
 	r.config.Hooks = append([]registry.Hook{{Model: r.meter.model}}, config.Hooks...)
 	return r
 }

@@ -81,9 +81,9 @@ func (d *decoder) Event(_, data []byte) error {
 	case "content_block_start":
 		d.start(e.Index, &e.Block)
 	case "message_start":
-		d.usage.update(e.Message.Usage)
+		d.count(e.Message.Usage)
 	case "message_delta":
-		d.usage.update(e.Usage)
+		d.count(e.Usage)
 		d.reply.End(e.Delta.StopReason)
 	case "message_stop":
 		d.reply.Done()
@@ -126,11 +126,15 @@ func (d *decoder) extend(b *block, p *piece) {
 	}
 }
 
-func (d *decoder) Finish() {
+func (d *decoder) count(reported usage) {
+	d.usage.update(reported)
 	u := d.usage
 	d.reply.Usage = messages.Usage{
 		InputTokens: u.Input + u.CacheWrite + u.CacheRead, OutputTokens: u.Output, CachedTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite,
 	}
+}
+
+func (d *decoder) Finish() {
 	for _, b := range d.blocks {
 		switch {
 		case b.Type() == messages.BlockToolCall && b.Text() == "" && !d.reply.Truncated():

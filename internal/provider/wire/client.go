@@ -21,6 +21,7 @@ import (
 
 	"troupe/internal/provider/secret"
 	"troupe/messages"
+	"troupe/registry"
 )
 
 const (
@@ -180,7 +181,15 @@ func (c *Client) exchange(ctx context.Context, watch *watchdog, request *message
 		return messages.ModelReply{}, refusal(response, text)
 	}
 	reply := &Reply{delta: delta}
-	if err = reply.read(c.format, watch, watch.observe); err == nil {
+	report, reported := registry.UsageReporter(ctx), messages.Usage{}
+	err = reply.read(c.format, watch, func(reply *Reply) {
+		watch.observe(reply)
+		if reply.Usage != reported {
+			reported = reply.Usage
+			report(reported)
+		}
+	})
+	if err == nil {
 		watch.hurry(lingerTimeout)
 		_, _ = io.CopyN(io.Discard, response.Body, maxErrorBytes)
 		err = c.checkExplained(reply)

@@ -12,11 +12,11 @@ import (
 )
 
 // Charge implements [store.Ledger].
-func (s *Store) Charge(ctx context.Context, tenant string, usage ...store.Usage) error {
+func (s *Store) Charge(ctx context.Context, tenant string, user store.UserID, usage ...store.Usage) error {
 	if err := store.CheckUsage(tenant, usage); err != nil {
 		return err
 	}
-	return s.write(ctx, smallRecord*len(usage), func(tx *kv.Tx) error { return charge(tx, tenant, store.NoUser, usage...) })
+	return s.write(ctx, smallRecord*len(usage), func(tx *kv.Tx) error { return charge(tx, tenant, user, usage...) })
 }
 
 func charge(tx *kv.Tx, tenant string, user store.UserID, usage ...store.Usage) error {

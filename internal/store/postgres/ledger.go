@@ -20,11 +20,11 @@ type counter struct {
 const selectCounters = `select name, sum(value)::bigint from troupe.counters where kind = $1 group by name`
 
 // Charge implements [store.Ledger].
-func (s *Store) Charge(ctx context.Context, tenant string, usage ...store.Usage) error {
+func (s *Store) Charge(ctx context.Context, tenant string, user store.UserID, usage ...store.Usage) error {
 	if err := store.CheckUsage(tenant, usage); err != nil {
 		return err
 	}
-	return s.write(ctx, once, nil, `select troupe.charge($1)`, newUsageRows(tenant, usage))
+	return s.write(ctx, once, nil, `select troupe.charge($1)`, newUsageRows(tenant, user, usage))
 }
 
 // ledgerColumns need a query that groups by the tenant and by the first four.

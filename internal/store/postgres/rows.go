@@ -83,7 +83,7 @@ func newCommitRow(c *store.Commit) commitRow {
 		Summary: c.Summary, Snapshot: c.Snapshot, Refill: c.Refill, Spend: c.Spend,
 		UpdatedAt: pgtype.Int8{Int64: codec.Micros(c.UpdatedAt), Valid: !c.UpdatedAt.IsZero()},
 		WakeAt:    codec.Micros(c.WakeAt), WaitsFor: name(c.WaitsFor),
-		EventBytes: store.EventBytes(c.Events), Usage: newUsageRows(c.Key.Tenant, c.Usage),
+		EventBytes: store.EventBytes(c.Events), Usage: newUsageRows(c.Key.Tenant, store.NoUser, c.Usage),
 	}
 	for last, pack := range codec.Packs(c.Events) {
 		row.Packs = append(row.Packs, packRow{int64(last), pack})
@@ -102,11 +102,11 @@ func newCommitRow(c *store.Commit) commitRow {
 	return row
 }
 
-// newUsageRows leaves the user to the server, which knows the session's.
-func newUsageRows(tenant string, usage []store.Usage) (rows []usageRow) {
+// newUsageRows needs no user for a commit: the server puts in the session's.
+func newUsageRows(tenant string, user store.UserID, usage []store.Usage) (rows []usageRow) {
 	for _, u := range usage {
 		rows = append(rows, usageRow{
-			name(tenant), int64(u.Day), int64(store.NoUser), name(u.Agent), name(u.Model), u.Input, u.Cached, u.CacheWrite, u.Output, u.Cost,
+			name(tenant), int64(u.Day), int64(user), name(u.Agent), name(u.Model), u.Input, u.Cached, u.CacheWrite, u.Output, u.Cost,
 		})
 	}
 	return rows

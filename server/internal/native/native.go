@@ -17,6 +17,7 @@ func Register(g *gate.Gate, profiles http.Handler) {
 	agentRoutes(g)
 	userRoutes(g)
 	offerRoutes(g)
+	usageRoutes(g)
 	operatorRoutes(g)
 	adminRoutes(g)
 	if profiles != nil {

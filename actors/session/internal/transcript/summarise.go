@@ -96,12 +96,6 @@ func (s *Summariser) Tokens() int {
 	return (min(len(s.unread), s.piece) + len(s.Result.Summary)) / bytesPerToken
 }
 
-// Count adds the usage of the last request, whatever came of it.
-func (s *Summariser) Count(reply messages.ModelReply) {
-	usage, _ := UsageOr(reply.Usage, s.Tokens(), reply.Content)
-	s.Result.Usage = s.Result.Usage.Plus(usage)
-}
-
 // Add takes the reply to the last request, and reports false if it holds no summary.
 func (s *Summariser) Add(content []messages.Block) bool {
 	piece, summary := blocks.Prefix(s.unread, s.piece), messages.TextOf(content)

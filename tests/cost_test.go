@@ -1,0 +1,194 @@
+package tests
+
+import (
+	"encoding/csv"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"troupe/client"
+	"troupe/messages"
+	"troupe/tests/harness"
+	"troupe/tests/mock"
+)
+
+// At centPrice, each call that aCent answers costs one cent.
+const centPrice = "price = { input = 0, output = 1000 }"
+
+var aCent = mock.Options{Forget: true, Handler: func(call *mock.Call) {
+	call.Usage(messages.Usage{InputTokens: 100, OutputTokens: 10})
+	if strings.HasPrefix(call.UserTexts()[0], "loop") {
+		call.Tool("list_agents", fmt.Sprintf(`{"n":%d}`, call.N))
+		return
+	}
+	call.Text("ok")
+}}
+
+func askAs(t *testing.T, c *client.Client, user, text string) (messages.Answer, error) {
+	view, err := c.Create(t.Context(), messages.CreateRequest{User: user})
+	if err != nil {
+		return messages.Answer{}, err
+	}
+	return c.Ask(t.Context(), view.ID, text)
+}
+
+func TestDailyLimitsStopAUserAndThenTheTenant(t *testing.T) {
+	t.Parallel()
+	table := tenants(t, "other", "acme") + "user_daily_usd = 0.05\n"
+	h, server := serve(t, aCent, centPrice, table, "daily_usd = 0.2")
+	acme := as(h, "acme")
+
+	answer, err := askAs(t, acme, "ann", "loop")
+	require.NoError(t, err)
+	assert.Equal(t, messages.EndBudget, answer.Reason)
+	assert.Equal(t, 0.05, answer.Usage.CostUSD) //nolint:testifylint // Sums of cost are exact.
+	_, err = askAs(t, acme, "ann", "hello")
+	assert.Contains(t, harness.Refused(t, err, http.StatusTooManyRequests, messages.TenantLimit).Detail, "this user")
+
+	// Calls under way count too, so a crowd gets no further than one caller would.
+	var crowd errgroup.Group
+	for n := range 60 {
+		crowd.Go(func() error {
+			if _, err := askAs(t, acme, fmt.Sprint("user", n), "hello"); messages.CodeOf(err) != messages.TenantLimit {
+				return err
+			}
+			return nil
+		})
+	}
+	require.NoError(t, crowd.Wait())
+	assert.GreaterOrEqual(t, server.Count(), 20)
+	assert.LessOrEqual(t, server.Count(), 20*len(h.Nodes()))
+
+	h.Crash()
+	_, err = askAs(t, acme, "", "hello")
+	assert.Contains(t, harness.Refused(t, err, http.StatusTooManyRequests, messages.TenantLimit).Detail, "this tenant")
+	_, err = askAs(t, as(h, "other"), "ann", "hello")
+	require.NoError(t, err)
+
+	config, err := os.ReadFile(h.ConfigFile)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(h.ConfigFile, []byte(strings.Replace(string(config), "daily_usd = 0.2", "daily_usd = 5", 1)), 0o600))
+	h.Signal(syscall.SIGHUP)
+	for _, node := range h.Nodes() {
+		node.AwaitLog("reloaded")
+	}
+	answer, err = askAs(t, acme, "", "hello")
+	require.NoError(t, err)
+	assert.Equal(t, messages.EndCompleted, answer.Reason)
+}
+
+func TestACancelledCallCountsAndOneCutOffByAKillDoesNot(t *testing.T) {
+	t.Parallel()
+	h, server := serve(t, mock.Options{}, "price = { input = 1, output = 1 }")
+	s := h.NewSession()
+	s.Queue("hello")
+	server.Next()
+	s.Cancel(messages.CancelRequest{})
+	added := harness.Logged[*messages.UsageAdded](s)
+	require.Len(t, added, 1)
+	assert.True(t, added[0].Estimated)
+	assert.Positive(t, added[0].Usage.CostUSD)
+
+	s.Queue("again")
+	server.Next().Text("lost")
+	h.Crash()
+	call := server.Next()
+	call.Usage(messages.Usage{InputTokens: 7, OutputTokens: 3})
+	call.Reply("kept")
+	want := added[0].Usage.Plus(messages.Usage{InputTokens: 7, OutputTokens: 3, CostUSD: 0.00001})
+	assert.Equal(t, want, s.AwaitIdle().Usage)
+	report, err := h.Usage(t.Context(), messages.UsageRequest{})
+	require.NoError(t, err)
+	assert.Equal(t, want, messages.Usage(report.Total))
+}
+
+func TestAReportOfUsageKeepsUsersNamesText(t *testing.T) {
+	t.Parallel()
+	h, _ := serve(t, aCent, centPrice)
+	for _, user := range []string{"ann", "ann", "=1+1", "007", "a;@b", "x\x1b[2J\ny\tz", ""} {
+		_, err := askAs(t, h.Client, user, "hello")
+		require.NoError(t, err)
+	}
+	usage := func(args ...string) string {
+		output, err := h.CLI(append([]string{"usage", "--server", h.URL}, args...)...).Output()
+		require.NoError(t, err)
+		return string(output)
+	}
+	records, err := csv.NewReader(strings.NewReader(usage("--csv", "--group-by", "user,model"))).ReadAll()
+	require.NoError(t, err)
+	once := func(user string) []string { return []string{user, "main", "100", "0", "0", "10", "0.01"} }
+	assert.Equal(t, [][]string{
+		{"user", "model", "inputTokens", "cachedTokens", "cacheWriteTokens", "outputTokens", "costUsd"},
+		once(""), once("'007"), once("'=1+1"), once("a;'@b"), {"ann", "main", "200", "0", "0", "20", "0.02"}, once("x␛[2J␊y␉z"),
+	}, records)
+	assert.Regexp(t, `(?m)^x␛\[2J␊y␉z +100 +0 +0 +10 +0.010000\nTOTAL +700 +0 +0 +70 +0.070000$`, usage("--group-by", "user"))
+	assert.Regexp(t, `\n\d{4}-\d\d-\d\d,main,`, usage("--csv", "--user", "ann"))
+
+	day := func(offset int) string { return time.Now().UTC().AddDate(0, 0, offset).Format(time.DateOnly) }
+	for cents, request := range map[int]messages.UsageRequest{7: {From: day(-1), To: day(0)}, 2: {User: "ann"}, 0: {From: day(1)}} {
+		report, err := h.Usage(t.Context(), request)
+		require.NoError(t, err)
+		assert.EqualValues(t, 10*cents, report.Total.OutputTokens, request)
+	}
+	for _, request := range []messages.UsageRequest{
+		{From: "yesterday"}, {From: day(1), To: day(0)}, {GroupBy: []messages.UsageKey{"colour"}}, {GroupBy: []messages.UsageKey{"day", "day"}},
+	} {
+		_, err := h.Usage(t.Context(), request)
+		harness.Refused(t, err, http.StatusUnprocessableEntity, messages.RequestInvalid)
+	}
+}
+
+// BenchmarkAccountedTurn measures the host's CPU for a turn that has a user, an agent, a price
+// and both daily limits, against that of a turn with none of them. The two take turns on one host.
+func BenchmarkAccountedTurn(b *testing.B) {
+	const sessions, turns = 256, 8
+	model := mock.New(b, mock.Options{Forget: true, Handler: mock.Chunks(32)})
+	h := harness.Start(b, model.TOML("plain", mock.OpenAI), model.TOML("priced", mock.OpenAI), "price = { input = 3, output = 15 }",
+		// An agent has only the tools that it lists, so neither kind of session has any.
+		"[agents.support]", `system = "Help."`, `model = "priced"`,
+		tenants(b, "plain", "acme"), `models = ["priced"]`, `agents = ["support"]`, "daily_usd = 1e6", "user_daily_usd = 1e3")
+	measure := func(tenant string, request func(n int) messages.CreateRequest) (cpu, commits float64) {
+		c := as(h, tenant)
+		var ids []string
+		for n := range sessions {
+			view, err := c.Create(b.Context(), request(n))
+			require.NoError(b, err)
+			ids = append(ids, view.ID)
+		}
+		cpu, commits = h.Metric("process_cpu_seconds_total"), h.Metric("troupe_commit_batch_size_sum")
+		var callers errgroup.Group
+		for _, id := range ids {
+			callers.Go(func() (err error) {
+				for turn := 0; turn < turns && err == nil; turn++ {
+					_, err = c.Ask(b.Context(), id, "go")
+				}
+				return err
+			})
+		}
+		require.NoError(b, callers.Wait())
+		return h.Metric("process_cpu_seconds_total") - cpu, h.Metric("troupe_commit_batch_size_sum") - commits
+	}
+	var plain, accounted, commits float64
+	for b.Loop() {
+		cpu, _ := measure("plain", func(int) messages.CreateRequest {
+			return messages.CreateRequest{System: "Help.", AllowedTools: &[]string{}}
+		})
+		plain += cpu
+		cpu, count := measure("acme", func(n int) messages.CreateRequest {
+			return messages.CreateRequest{Agent: "support", User: fmt.Sprint("user", n)}
+		})
+		accounted, commits = accounted+cpu, commits+count
+	}
+	all := float64(b.N * sessions * turns)
+	b.ReportMetric(plain/all*1e6, "µs/plain-turn")
+	b.ReportMetric(accounted/plain, "accounted/plain")
+	b.ReportMetric(commits/all, "commits/turn")
+}
