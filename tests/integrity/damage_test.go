@@ -130,10 +130,10 @@ func TestDamageToTheWriteAheadLogRefusesTheStart(t *testing.T) {
 			var sessions []*harness.Session
 			for i := range 20 {
 				sessions = append(sessions, h.NewSession())
-				sessions[i].Ask(harness.Text(fmt.Sprintf("<message %d>", i)))
+				sessions[i].Ask(harness.Text(fmt.Sprintf("<ask %d>", i)))
 			}
 			h.Kill()
-			log, at := harm.Find(t, h.Dir, "<message 5>")
+			log, at := harm.Find(t, h.Dir, "<ask 5>")
 			damage(t, log, at)
 			requireRefused(t, h, log)
 

@@ -1,6 +1,8 @@
 package integrity_test
 
 import (
+	"crypto/sha256"
+	"encoding/base32"
 	"encoding/base64"
 	"fmt"
 	"testing"
@@ -28,8 +30,11 @@ func awaitGone(t *testing.T, dir string, texts ...string) {
 // any, and returns all that must later be gone.
 func confide(t *testing.T, h *harness.Host, n int) (s *harness.Session, secrets []string) {
 	secret := func(place string) string {
-		secrets = append(secrets, fmt.Sprintf("secret-%s-%d", place, n))
-		return secrets[len(secrets)-1]
+		sum := sha256.Sum256(fmt.Append(nil, place, n))
+		text := base32.StdEncoding.EncodeToString(sum[:20])
+		// Compression stores new text as it is, but may join its ends to what is around it.
+		secrets = append(secrets, text[8:24])
+		return text
 	}
 	s = h.NewSession(messages.CreateRequest{
 		RPCID: fmt.Sprint("create", n), Title: secret("title"), System: secret("system"), ExternalID: secret("external"),
@@ -47,7 +52,7 @@ func confide(t *testing.T, h *harness.Host, n int) (s *harness.Session, secrets 
 	require.NoError(t, err)
 	h.Session(child.ID).AwaitIdle()
 	secrets = append(secrets, string(mock.PNG(n)))
-	// Finding each one shows that nothing is stored compressed or encoded, and so that a search can be trusted.
+	// Finding each one shows that the store hides none of them, and so that a search can be trusted.
 	for _, text := range secrets {
 		require.NotEmpty(t, harm.Holders(t, h.Dir, text), text)
 	}

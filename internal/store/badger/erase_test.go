@@ -1,7 +1,6 @@
 package badger
 
 import (
-	"bytes"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -130,7 +129,7 @@ func TestErasureRewritesOnlyTheTablesThatItMust(t *testing.T) {
 			for i := writer; i < len(ids); i += writers {
 				ids[i] = messages.NewSessionID()
 				c := secret(ids[i])
-				c.Events[0].JSON = append(c.Events[0].JSON, bytes.Repeat([]byte("."), sessionBytes)...)
+				c.Events[0].JSON = append(c.Events[0].JSON, storetest.Records(0, 1, sessionBytes)[0].JSON...)
 				f.Make(c)
 			}
 		})

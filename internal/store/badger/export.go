@@ -157,7 +157,8 @@ func (e *export) content(entry kv.Entry) (store.Item, error) {
 		r := codec.Read(entry.Value)
 		return store.Events{Key: key, Records: r.Events()}, r.Err()
 	case snapshotPart:
-		return store.Snapshot{Key: key, Data: entry.Value}, nil
+		data, err := codec.Expand(entry.Value)
+		return store.Snapshot{Key: key, Data: data}, err
 	case citationPart:
 		citation, err := decodeCitation(entry.Value)
 		return store.Cited{Key: key, Citation: citation}, err

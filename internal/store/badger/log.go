@@ -91,10 +91,10 @@ func (s *Store) publish(tx *kv.Tx, was, h *head) error {
 // putContents returns what the commit adds to its session's bytes.
 func putContents(tx *kv.Tx, c *store.Commit) (grown int64, _ error) {
 	for last, pack := range codec.Packs(c.Events) {
-		tx.Set(part(c.Key, eventPart).Fixed(last), pack)
+		tx.Set(part(c.Key, eventPart).Fixed(last), codec.Compress(pack))
 	}
 	if c.Snapshot != nil {
-		tx.Set(part(c.Key, snapshotPart), c.Snapshot)
+		tx.Set(part(c.Key, snapshotPart), codec.Compress(c.Snapshot))
 	}
 	for _, receipt := range c.Receipts {
 		putReceipt(tx, receipt, time.Now().Add(store.ReceiptLife))
@@ -155,7 +155,10 @@ func getSnapshot(view *kv.View, key messages.Key) ([]byte, error) {
 	if missing(err) {
 		return nil, nil
 	}
-	return snapshot, err
+	if err != nil {
+		return nil, err
+	}
+	return codec.Expand(snapshot)
 }
 
 // Receipt implements [store.Log].

@@ -57,15 +57,16 @@ func getHead(from source, key messages.Key) (*head, error) {
 func decodeHead(key messages.Key, value []byte) (*head, error) {
 	r, h := codec.Read(value), &head{}
 	h.Key, h.ParentID, h.Epoch, h.Seq = key, r.Text(), r.Uint(), r.Uint()
-	h.Activity, h.Summary, h.rootID, h.externalID = store.Activity(r.Uint()), r.Bytes(), r.Text(), r.Text()
+	h.Activity, h.Summary, h.rootID, h.externalID = store.Activity(r.Uint()), r.Compressed(), r.Text(), r.Text()
 	h.CreatedAt, h.Ordinal, h.slot, h.spent, h.descendants = r.Time(), r.Uint(), r.Uint(), r.Int(), r.Int()
 	h.ReadFormat2(r)
 	return h, r.Err()
 }
 
 func (h *head) put(tx *kv.Tx) {
-	w := make(codec.Writer, 0, len(h.Summary)+len(h.ParentID)+len(h.rootID)+len(h.externalID)+len(h.WaitsFor)+80)
-	w = w.Text(h.ParentID).Uint(h.Epoch).Uint(h.Seq).Uint(uint64(h.Activity)).Bytes(h.Summary)
+	summary := codec.Compress(h.Summary)
+	w := make(codec.Writer, 0, len(summary)+len(h.ParentID)+len(h.rootID)+len(h.externalID)+len(h.WaitsFor)+80)
+	w = w.Text(h.ParentID).Uint(h.Epoch).Uint(h.Seq).Uint(uint64(h.Activity)).Bytes(summary)
 	w = w.Text(h.rootID).Text(h.externalID).Time(h.CreatedAt).Uint(h.Ordinal)
 	tx.SetHot(headKey(h.Key), h.AppendFormat2(w.Uint(h.slot).Int(h.spent).Int(h.descendants)))
 }

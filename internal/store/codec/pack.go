@@ -39,8 +39,9 @@ func (w Writer) Events(events []messages.Record) Writer {
 	return w
 }
 
-// Events reads events up to the end of the bytes.
+// Events reads a pack, plain or compressed, up to the end of the bytes.
 func (r *Reader) Events() []messages.Record {
+	r.rest = r.expand(r.rest)
 	var events []messages.Record
 	for seq := r.Uint(); r.More(); seq++ {
 		events = append(events, messages.Record{Seq: seq, Type: r.Text(), JSON: r.Bytes()})

@@ -3,9 +3,10 @@
 package storetest
 
 import (
-	"bytes"
 	"flag"
+	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"iter"
 	"math"
 	"testing"
@@ -76,12 +77,15 @@ const Tenant = "acme"
 // Key names a session.
 func Key(id string) messages.Key { return messages.Key{Tenant: Tenant, ID: id} }
 
-// Records returns n events after a seq, of size bytes, which differ by their seq.
+// Records returns n events after a seq, of size bytes, which differ by their seq and do not compress.
 func Records(after uint64, n, size int) []messages.Record {
 	var records []messages.Record
 	for seq := after + 1; seq <= after+uint64(n); seq++ {
-		word := fmt.Appendf(nil, "%d,", seq)
-		records = append(records, messages.Record{Seq: seq, Type: "turn/start", JSON: bytes.Repeat(word, size/len(word)+1)[:size]})
+		var seed [32]byte
+		binary.BigEndian.PutUint64(seed[:], seq)
+		noise := make([]byte, size)
+		_, _ = rand.NewChaCha8(seed).Read(noise)
+		records = append(records, messages.Record{Seq: seq, Type: "turn/start", JSON: noise})
 	}
 	return records
 }
