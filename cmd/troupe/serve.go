@@ -68,6 +68,7 @@ func (s *service) run(ctx context.Context, signals <-chan os.Signal) (err error)
 	if _, err := memlimit.Set(memlimit.WithProvider(memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem))); err != nil {
 		s.log.Debug().Err(err).Msg("found no memory limit")
 	}
+	paceCollector()
 	// Listening comes first, so that a port that is taken starts no model call.
 	if s.listeners, err = listen(cmp.Or(s.Listen, s.settings.Listen), s.settings); err != nil {
 		return err

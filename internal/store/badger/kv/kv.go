@@ -112,6 +112,7 @@ func (db *DB) start(compacting bool) error {
 	if err != nil {
 		return err
 	}
+	dropBufferPool(opened)
 	db.badger, db.compacting, db.wal = opened, compacting, newWAL(db.dir, opened)
 	db.guard.forget()
 	if err := db.wal.find(); err != nil {
