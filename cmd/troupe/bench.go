@@ -105,6 +105,7 @@ func printReport(w io.Writer, r bench.Report) error {
 	latency("To acknowledge", r.Acknowledge)
 	latency("To the turn's end", r.Turn)
 	fmt.Fprintf(table, "Host's CPU per turn\t%.3f ms\n", r.CPUPerTurnMS)
-	fmt.Fprintf(table, "Host's memory\t%.0f MiB private, %.0f MiB resident at the peak\n", r.PrivateMiB, r.PeakMiB)
+	fmt.Fprintf(table, "Host's memory at its peak\t%.0f MiB private, %.0f MiB resident\n", r.PrivateMiB, r.PeakMiB)
+	fmt.Fprintf(table, "Disk per turn\t%.2f kB\n", r.DiskPerTurnKB)
 	return table.Flush()
 }

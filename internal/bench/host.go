@@ -14,6 +14,7 @@ import (
 	"github.com/tmaxmax/go-sse"
 
 	"troupe/client"
+	"troupe/internal/store/badger/disk"
 	"troupe/messages"
 )
 
@@ -71,6 +72,9 @@ func StartHost(ctx context.Context, binary, dir, modelURL string, settings ...st
 	return NewHost(process, token), nil
 }
 
+// LogBytes returns the disk that the log takes of a host that was started in dir.
+func LogBytes(dir string) int64 { return disk.Used(filepath.Join(dir, "data", "log")) }
+
 // NewHost returns the host that a process is.
 func NewHost(process *Process, token string) *Host {
 	h := &Host{Process: process, API: client.New(process.URL, token), streams: client.New(process.URL, token)}
@@ -102,10 +106,13 @@ type session struct {
 	ended chan error
 }
 
+// maxEventBytes has room for the event that holds the longest system prompt.
+const maxEventBytes = 8 << 20
+
 var turnEnded = messages.TypeOf(&messages.TurnEnded{})
 
 func (s *session) follow() {
-	for event, err := range sse.Read(s.events, nil) {
+	for event, err := range sse.Read(s.events, &sse.ReadConfig{MaxEventSize: maxEventBytes}) {
 		if err == nil && event.Type != turnEnded {
 			continue
 		}

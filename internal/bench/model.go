@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"sync"
@@ -13,10 +14,23 @@ import (
 
 const (
 	chunkHead = `data: {"id":"chatcmpl-bench","object":"chat.completion.chunk","created":1,"model":"bench","choices":[{"index":0,`
-	textChunk = chunkHead + `"delta":{"content":"word "},"finish_reason":null}]}` + "\n\n"
+	textChunk = chunkHead + `"delta":{"content":"%s"},"finish_reason":null}]}` + "\n\n"
 	lastChunk = chunkHead + `"delta":{},"finish_reason":"stop"}],` +
 		`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}` + "\n\ndata: [DONE]\n\n"
 )
+
+// textChunks each hold a word of random letters, so that replies compress no better than real ones.
+var textChunks = sync.OnceValue(func() []string {
+	chunks := make([]string, 4096)
+	for i := range chunks {
+		word := []byte("word ")
+		for j := range len(word) - 1 {
+			word[j] = 'a' + rand.N[byte](26)
+		}
+		chunks[i] = fmt.Sprintf(textChunk, word)
+	}
+	return chunks
+})
 
 // Model answers every Chat Completions request alike, without parsing it.
 type Model struct {
@@ -75,13 +89,13 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer m.begin(size)()
 	w.Header().Set("Content-Type", "text/event-stream")
-	stream := http.NewResponseController(w)
+	stream, chunks := http.NewResponseController(w), textChunks()
 	for sent := 0; sent < m.Chunks || m.belowMinConcurrent(); sent++ {
 		if !retry.Sleep(r.Context(), m.Pace) {
 			return
 		}
 		// A write that fails fails the flush too.
-		_, _ = io.WriteString(w, textChunk)
+		_, _ = io.WriteString(w, chunks[rand.N(len(chunks))])
 		if stream.Flush() != nil {
 			return
 		}

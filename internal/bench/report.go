@@ -15,9 +15,11 @@ type Report struct {
 	Acknowledge  Percentiles `json:"acknowledgeMs"`
 	Turn         Percentiles `json:"turnMs"`
 	CPUPerTurnMS float64     `json:"cpuPerTurnMs"`
-	// Memory is as the run leaves it; see [Usage].
+	// Memory is as the run leaves it, but a [Sizing] gives the most private memory that it saw. See [Usage].
 	PrivateMiB float64 `json:"privateMiB"`
 	PeakMiB    float64 `json:"peakMiB"`
+	// DiskPerTurnKB is set by a [Sizing], from what the stopped host leaves.
+	DiskPerTurnKB float64 `json:"diskPerTurnKB"`
 }
 
 // Percentiles are in milliseconds.

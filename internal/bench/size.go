@@ -22,7 +22,7 @@ type Sizing struct {
 	Progress func(turns int)
 }
 
-const progressEvery = 500 * time.Millisecond
+const progressEvery = 250 * time.Millisecond
 
 // Run starts a host, warms it with a turn on each session, measures the load,
 // and leaves nothing behind.
@@ -48,25 +48,39 @@ func (s Sizing) Run(ctx context.Context) (Report, error) {
 		return Report{}, fmt.Errorf("opening the sessions: %w", err)
 	}
 	defer open.Close()
-	defer s.watch(open)()
+	stopWatching := s.watch(open)
+	defer stopWatching()
 	if _, err := open.Run(ctx, Load{Turns: 1, Ramp: s.Load.Ramp}); err != nil {
 		return Report{}, err
 	}
-	return open.Run(ctx, s.Load)
+	report, err := open.Run(ctx, s.Load)
+	if err != nil {
+		return Report{}, err
+	}
+	report.PrivateMiB = max(report.PrivateMiB, MiB(stopWatching()))
+	host.Stop()
+	report.DiskPerTurnKB = float64(LogBytes(dir)) / 1000 / float64(open.Turns())
+	return report, nil
 }
 
-func (s Sizing) watch(open *Sessions) (stop func()) {
+// watch reports progress until stop is called, which returns the most private memory that it saw.
+func (s Sizing) watch(open *Sessions) (stop func() uint64) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
+	var private uint64
 	go func() {
 		defer close(done)
 		for retry.Sleep(ctx, progressEvery) {
 			s.Progress(max(open.Turns()-s.Sessions, 0))
+			// The run itself reports a host that can't be measured.
+			usage, _ := open.target.Usage()
+			private = max(private, usage.Private)
 		}
 	}()
-	return func() {
+	return func() uint64 {
 		cancel()
 		<-done
+		return private
 	}
 }
 
