@@ -40,6 +40,15 @@ func (t *Tenant) Agents(ctx context.Context) ([]messages.Agent, error) {
 	return agents, t.refuse("", err)
 }
 
+// DatedAgent is [Tenant.Agent] for the latest version, with the times at which the agent was made and last changed.
+func (t *Tenant) DatedAgent(ctx context.Context, name string) (messages.DatedAgent, error) {
+	if refused := messages.CheckAgentName(name); refused != nil {
+		return messages.DatedAgent{}, messages.Errorf(messages.AgentNotFound, "there is no agent %.80q", name)
+	}
+	agent, err := t.host.agents.Dated(ctx, t.name, name)
+	return agent, t.refuse("", err)
+}
+
 // DeleteAgent removes every version of an agent. Its sessions keep the version that they have.
 func (t *Tenant) DeleteAgent(ctx context.Context, name string) error {
 	return t.refuse("", t.host.agents.Delete(ctx, t.name, name))

@@ -207,6 +207,18 @@ func (t *Tenant) Answer(ctx context.Context, id, questionID string, request mess
 	if err != nil {
 		return messages.QuestionAnswered{}, err
 	}
+	return t.answer(ctx, owner, questionID, request)
+}
+
+// AnswerCall is [Tenant.Answer] for the open question of one of the session's own tool calls.
+func (t *Tenant) AnswerCall(ctx context.Context, id, callID string, request messages.AnswerRequest) (messages.QuestionAnswered, error) {
+	if len(callID) > maxRPCID {
+		return messages.QuestionAnswered{}, messages.Errorf(messages.QuestionNotFound, "this session has no call %.80q", callID)
+	}
+	return t.answer(ctx, id, messages.CallQuestion+callID, request)
+}
+
+func (t *Tenant) answer(ctx context.Context, owner, questionID string, request messages.AnswerRequest) (messages.QuestionAnswered, error) {
 	return submit[messages.QuestionAnswered](ctx, t, submission{
 		call:    call{owner, "answer/" + questionID, request.RPCID, &request},
 		parts:   t.host.tree.Attachments.SpillText(request.Content),

@@ -14,7 +14,7 @@ func (t *Tenant) SetTimer(ctx context.Context, id string, request messages.Timer
 		parts:   request.Content,
 		reserve: messages.Reserve{For: messages.ForTimer},
 		request: func(content []messages.Block) messages.Request {
-			return &messages.SetTimer{At: request.At, Cron: request.Cron, Timezone: request.Timezone, Content: content, Fresh: request.Fresh}
+			return &messages.SetTimer{At: request.At, Cron: request.Cron, Timezone: request.Timezone, Content: content, Fresh: request.Fresh, Metadata: request.Metadata}
 		},
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Agent is a named definition of what a session is: its prompt, model and tools.
@@ -14,6 +15,9 @@ type Agent struct {
 	Version int    `json:"version" required:"false"`
 	// Configured says that the agent comes from the host's config, and not from the API.
 	Configured bool `json:"configured,omitzero"`
+	// Title is a name for people, and Metadata a JSON object for the caller. No model sees either.
+	Title    string          `json:"title,omitempty"`
+	Metadata json.RawMessage `json:"metadata,omitzero"`
 	// Description tells a parent's model when to start this agent as a subagent.
 	Description string `json:"description,omitempty"`
 	System      string `json:"system,omitempty"`
@@ -34,6 +38,12 @@ type Agent struct {
 	MaxSteps int `json:"maxSteps,omitzero"`
 	// QuestionTimeoutSeconds is how long a question stays open, and 0 for no limit.
 	QuestionTimeoutSeconds int `json:"questionTimeoutSeconds,omitzero"`
+}
+
+// DatedAgent is an agent's latest version, with the times of its first version and of that one.
+type DatedAgent struct {
+	Agent
+	CreatedAt, UpdatedAt time.Time
 }
 
 // AgentID names an agent. Where it refers to one, the version 0 stands for the latest.
@@ -78,6 +88,9 @@ type SessionAgent struct {
 	// Descriptions are those of Subagents, in the same order, as the model is told them.
 	Descriptions []string `json:"descriptions,omitempty"`
 }
+
+// Inline reports whether the session was given the definition itself, so that no stored version has it.
+func (a *SessionAgent) Inline() bool { return a.Pinned && a.Version == 0 }
 
 // Ref returns the reference by which the session finds its next definition.
 func (a *SessionAgent) Ref() AgentID {

@@ -17,10 +17,13 @@ type CreateRequest struct {
 	// Agent is "support", which takes up the latest version at each turn's start, or
 	// "support@3", which stays. Model then overrides the agent's, System and Tools are
 	// added to its own, and AllowedTools can only take tools away.
-	Agent  string `json:"agent,omitempty"`
-	Model  string `json:"model,omitempty"`
-	Title  string `json:"title,omitempty"`
-	System string `json:"system,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	// Definition, in place of Agent, is an agent for this session alone. Its version is 0,
+	// and its name is "inline" unless it has one.
+	Definition *Agent `json:"definition,omitempty"`
+	Model      string `json:"model,omitempty"`
+	Title      string `json:"title,omitempty"`
+	System     string `json:"system,omitempty"`
 	// Tools are run by the client: each call is a question of the kind tool.
 	Tools []ToolSpec `json:"tools,omitempty"`
 	// AllowedTools, unless nil, names the only tools of the host that the session
@@ -34,6 +37,8 @@ type CreateRequest struct {
 
 // UpdateRequest changes the settings that are not nil.
 type UpdateRequest struct {
+	// Definition takes the place of the session's agent, as in [CreateRequest].
+	Definition *Agent `json:"definition,omitzero"`
 	// Model applies to the next attempt at a model call, and ends a wait.
 	Model        *string         `json:"model,omitzero"`
 	Title        *string         `json:"title,omitzero"`

@@ -105,6 +105,16 @@ func IsNewWork(data Payload) bool {
 	}
 }
 
+// EndOfRun returns the end of a run if the event is one, or else nil. In the log of a
+// version that had no runs, each turn stands for one.
+func EndOfRun(data Payload) *RunEnded {
+	if turn, ok := data.(*TurnEnded); ok && turn.Run == 0 {
+		return &RunEnded{Reason: turn.Reason, Error: turn.Error}
+	}
+	end, _ := data.(*RunEnded)
+	return end
+}
+
 // Cited says how an event changes what the log cites: each attachment in content is
 // cited delta more times. Every message passes through the inbox, so it is
 // counted there and not again when it is claimed.

@@ -53,6 +53,10 @@ func ItemID(session, kind string, seq uint64) string {
 	return kind + "_" + strings.TrimPrefix(session, sessionPrefix) + "_" + strconv.FormatUint(seq, 10)
 }
 
+// CallQuestion starts a name for a question that goes by its tool call: the call's id follows.
+// While the question is open, that name can be answered in place of its id.
+const CallQuestion = "call:"
+
 // ParseItemID is the reverse of [ItemID].
 func ParseItemID(id, kind string) (session string, seq uint64, ok bool) {
 	rest, ok := strings.CutPrefix(id, kind+"_")

@@ -29,6 +29,9 @@ type Session struct {
 	// are then present too, in the answer to a request for this one session.
 	Agent    *AgentID  `json:"agent,omitempty"`
 	Settings *Settings `json:"settings,omitempty"`
+	// SettingsSeqs are the events that hold its agent, system prompt and tools: its own
+	// session/created, and then those of its session/updated events that are still in force.
+	SettingsSeqs []uint64 `json:"settingsSeqs,omitempty"`
 	// FollowsParent is set for a child, and says whether it takes its parent's model.
 	FollowsParent *bool       `json:"followsParent,omitzero"`
 	Status        Status      `json:"status" enum:"idle,running,waiting"`
@@ -42,6 +45,8 @@ type Session struct {
 	Retry *RetryWait `json:"retry,omitempty"`
 	// Timers are those that have yet to fire, first set first.
 	Timers []Timer `json:"timers,omitempty"`
+	// Run is present while a run is under way, even if only descendants work.
+	Run *RunStart `json:"run,omitempty"`
 	// LastRun is the latest run that has ended.
 	LastRun *LastRun `json:"lastRun,omitempty"`
 	// Questions are the open ones, those of descendants included.
@@ -58,6 +63,20 @@ type Session struct {
 	Error     string    `json:"error,omitempty"`
 	CreatedAt time.Time `json:"createdAt"`
 	UpdatedAt time.Time `json:"updatedAt"`
+}
+
+// RunStart is the seq and the time of a run's first turn/start event.
+type RunStart struct {
+	Seq       uint64    `json:"seq"`
+	StartedAt time.Time `json:"startedAt"`
+}
+
+// Run is one of a session's runs. The rest is zero until it has an End.
+type Run struct {
+	RunStart
+	End     *RunEnded
+	EndSeq  uint64
+	EndedAt time.Time
 }
 
 // LastRun is the data of a session's latest run/end event, and that event's seq.

@@ -1,6 +1,9 @@
 package messages
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // TimerRequest sets a timer, which fires once At a time or whenever a Cron expression matches.
 type TimerRequest struct {
@@ -13,6 +16,8 @@ type TimerRequest struct {
 	Content  []Part `json:"content"`
 	// Fresh sends Content to a new top-level session each time, which has this one's settings.
 	Fresh bool `json:"fresh,omitzero"`
+	// Metadata is a JSON object for the caller, which the timer/set event keeps.
+	Metadata json.RawMessage `json:"metadata,omitzero"`
 }
 
 // Timer is a timer that has yet to fire. Its content is in its timer/set event.
@@ -32,11 +37,12 @@ type Timer struct {
 
 // SetTimer is a [TimerRequest] whose content has been admitted. It is answered with the [Timer].
 type SetTimer struct {
-	At       time.Time `json:"at,omitzero"`
-	Cron     string    `json:"cron,omitempty"`
-	Timezone string    `json:"timezone,omitempty"`
-	Content  []Block   `json:"content"`
-	Fresh    bool      `json:"fresh,omitzero"`
+	At       time.Time       `json:"at,omitzero"`
+	Cron     string          `json:"cron,omitempty"`
+	Timezone string          `json:"timezone,omitempty"`
+	Content  []Block         `json:"content"`
+	Fresh    bool            `json:"fresh,omitzero"`
+	Metadata json.RawMessage `json:"metadata,omitzero"`
 }
 
 // RemoveTimer removes a timer. What it has already sent stays.
@@ -50,7 +56,8 @@ func (*RemoveTimer) request() {}
 // TimerSet adds a timer.
 type TimerSet struct {
 	Timer
-	Content []Block `json:"content"`
+	Content  []Block         `json:"content"`
+	Metadata json.RawMessage `json:"metadata,omitzero"`
 }
 
 // TimerFired is committed with what the firing did. It has a MessageID, a SessionID or Skipped.

@@ -41,3 +41,18 @@ func (s *State) SettingsInForce(offer *registry.Offer, limits *Limits) *messages
 	allowed = slices.Delete(allowed, 0, len(settings.ClientTools(&s.Settings)))
 	return settings.InForce(&s.Settings, allowed, limits.MaxSteps)
 }
+
+// Definition returns all that defines the session as one agent: its own system prompt and tools are added to its agent's.
+func (s *State) Definition() messages.Agent { return settings.Definition(&s.Settings) }
+
+// ApplySettings folds only what an event does to the settings. The events of a
+// session's SettingsSeqs are enough for [State.Definition].
+func (s *State) ApplySettings(event messages.Event) {
+	switch data := event.Data.(type) {
+	case *messages.SessionCreated:
+		s.Settings = *data
+	case *messages.SessionUpdated:
+		settings.Apply(&s.Settings, data)
+	default:
+	}
+}

@@ -114,9 +114,16 @@ func (d *decision) accept(mode messages.Mode, item messages.InboxItem) messages.
 
 func (d *decision) updateForCaller(request *messages.Update) *messages.Error {
 	update, refusal := settings.CheckUpdate(&d.Settings, request, d.Offer)
-	if refusal == nil && request.Model != nil {
-		update.Model, update.FollowsParent = request.Model, new(false)
-		refusal = d.session.CheckModel(*request.Model)
+	model := request.Model
+	if refusal == nil && request.Definition != nil {
+		update.Agent, refusal = settings.InlineAgent(*request.Definition, d.Settings.Agent, d.Offer, d.session.Agents)
+		if model == nil && request.Definition.Model != "" {
+			model = &request.Definition.Model
+		}
+	}
+	if refusal == nil && model != nil {
+		update.Model, update.FollowsParent = model, new(false)
+		refusal = d.session.CheckModel(*model)
 	}
 	if refusal == nil {
 		d.Update(update)

@@ -29,7 +29,7 @@ var (
 	rankedTypes     = []reflect.Type{seqType, reflect.TypeFor[Job](), reflect.TypeFor[messages.Ticket]()}
 	// No decision reads these, or they are the same in every state.
 	ignoredTypes = []reflect.Type{
-		reflect.TypeFor[messages.Usage](), reflect.TypeFor[*messages.ModelRequest](),
+		reflect.TypeFor[messages.Usage](), reflect.TypeFor[Marks](), reflect.TypeFor[*messages.ModelRequest](),
 		reflect.TypeFor[*messages.AssistantDelta](), reflect.TypeFor[registry.Provider](), reflect.TypeFor[[]messages.ToolSpec](),
 	}
 )

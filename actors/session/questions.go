@@ -2,6 +2,8 @@ package session
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"troupe/actors/session/internal/blocks"
@@ -21,6 +23,11 @@ func (d *decision) Ask(question messages.Question) {
 func openQuestion(d *decision, id string) (messages.Question, *messages.Error) {
 	if i := d.questionIndex(id); i >= 0 {
 		return d.Questions[i], nil
+	}
+	if callID, byCall := strings.CutPrefix(id, messages.CallQuestion); byCall {
+		if i := slices.IndexFunc(d.Questions, func(q messages.Question) bool { return q.CallID == callID }); i >= 0 {
+			return d.Questions[i], nil
+		}
 	}
 	if d.Issued(id, messages.QuestionItem) {
 		return messages.Question{}, messages.Errorf(messages.RequestConflict, "the question %s is already closed", id)

@@ -27,6 +27,7 @@ type State struct {
 	Usage     messages.Usage
 	// FirstID is, in a fork, the id of the session in which its conversation began.
 	FirstID string `json:",omitempty"`
+	Marks   Marks
 
 	Inbox      inbox.Inbox
 	Transcript transcript.Transcript
@@ -51,9 +52,7 @@ func (s *State) Apply(event messages.Event) {
 	case *messages.SessionCreated:
 		s.FirstID = cmp.Or(s.FirstID, s.ID())
 		// A fork keeps its source's conversation, but not its costs.
-		s.Settings, s.CreatedAt, s.Usage = *data, event.Time, messages.Usage{}
-	case *messages.SessionUpdated:
-		settings.Apply(&s.Settings, data)
+		s.CreatedAt, s.Usage = event.Time, messages.Usage{}
 	case *messages.TurnStarted:
 		start := event.Seq
 		if data.Retry {
@@ -94,10 +93,12 @@ func (s *State) Apply(event messages.Event) {
 		s.Commands = slices.DeleteFunc(s.Commands, func(id string) bool { return id == data.CommandID })
 	default:
 	}
+	s.ApplySettings(event)
 	if s.Turn != nil {
 		s.Turn.apply(event)
 	}
 	s.applyToRun(event)
+	s.Marks.apply(event)
 	s.Inbox.Apply(event)
 	s.Transcript.Apply(event)
 	s.Outbox.Apply(event)
@@ -177,7 +178,7 @@ func (s *State) Summary() messages.Session {
 	view := settings.View(&s.Settings)
 	view.Status, view.Seq, view.Usage, view.CreatedAt, view.UpdatedAt = s.Status(), s.Seq, s.Usage, s.CreatedAt, s.UpdatedAt
 	view.InboxSize, view.Questions = s.Inbox.Len(), append(view.Questions, s.Questions...)
-	view.LastRun = s.LastRun
+	view.Run, view.LastRun, view.SettingsSeqs = s.Marks.Run, s.LastRun, s.Marks.settingsSeqs()
 	if s.Waits() && !s.Queued() {
 		view.Retry = &s.Turn.Wait.RetryWait
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/base64"
 	"math"
 	"time"
@@ -23,6 +24,11 @@ type Query struct {
 
 // Rank is a session's place in a list: a time in microseconds, and its Ordinal.
 type Rank struct{ Time, Ordinal int64 }
+
+// Compare returns a negative number if r is the earlier.
+func (r Rank) Compare(other Rank) int {
+	return cmp.Or(cmp.Compare(r.Time, other.Time), cmp.Compare(r.Ordinal, other.Ordinal))
+}
 
 // RankOf returns a session's place in the query's order.
 func (q Query) RankOf(h Head) Rank {

@@ -336,6 +336,10 @@ func headAgrees(c *claims, summary *messages.Session) bool {
 		// A head of format 1 does not say.
 		stored.FollowsParent = summary.FollowsParent
 	}
+	if stored.SettingsSeqs == nil {
+		// Nor does one of format 2 have these.
+		stored.SettingsSeqs, stored.Run = summary.SettingsSeqs, summary.Run
+	}
 	return err == nil && digestOf(&stored) == digestOf(summary) &&
 		c.Key.ID == summary.ID && c.ParentID == summary.ParentID && c.RootID == summary.RootID && c.ExternalID == summary.ExternalID
 }

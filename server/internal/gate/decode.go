@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -56,6 +57,12 @@ func decodeJSON(decoder *jsontext.Decoder, into any, required bool) error {
 		return explain(err)
 	}
 	return nil
+}
+
+// DecodeField reads a field that a body kept as raw JSON, by the same rules and with the same refusals.
+func DecodeField[T any](name string, raw []byte, into *T) error {
+	named, _ := messages.Marshal(map[string]jsontext.Value{name: raw})
+	return decodeJSON(newDecoder(bytes.NewBuffer(named)), &map[string]*T{name: into}, true)
 }
 
 // explain words a decoder's error without Go's names, and without the value at fault.
@@ -123,7 +130,7 @@ func shapeOf(t reflect.Type) string {
 		return "true or false"
 	case reflect.Slice:
 		return "an array"
-	case reflect.Struct:
+	case reflect.Struct, reflect.Map:
 		return "an object"
 	default:
 		return "a whole number that is not negative"

@@ -75,8 +75,10 @@ func parameterProblem(ctx huma.Context, _ string, answer any) (any, error) {
 	if model, ok := answer.(*huma.ErrorModel); ok && len(model.Errors) > 0 {
 		message = fmt.Sprintf("%.80s: %.200s", model.Errors[0].Location, model.Errors[0].Message)
 	}
-	contentType, body := callOf(ctx.Context()).shape(newProblem(raised.GetStatus(), messages.RequestInvalid, "%s", message))
+	p := newProblem(raised.GetStatus(), messages.RequestInvalid, "%s", message)
+	contentType, body := callOf(ctx.Context()).shape(p)
 	ctx.SetHeader("Content-Type", contentType)
+	ctx.SetStatus(p.Status)
 	return body, nil
 }
 

@@ -1,6 +1,9 @@
 package gate
 
-import "strings"
+import (
+	"net/http"
+	"strings"
+)
 
 // Protocol is someone else's API, served under a path of its own. Its makers describe
 // it, so its routes are left out of the OpenAPI description.
@@ -9,7 +12,8 @@ type Protocol struct {
 	Prefix string
 	// Refusal returns the JSON body that its clients expect in place of a problem. It gets
 	// every refusal under Prefix: a route's, a guard's, and that of an unknown route or a bad parameter.
-	Refusal func(*Problem) any
+	// It may change the problem's status, and add to the answer's header.
+	Refusal func(*Problem, http.Header) any
 	// NoRoute returns the message for a path under Prefix that no route takes.
 	NoRoute func(path string) string
 }
@@ -30,7 +34,7 @@ func (g *Gate) protocolOf(path string) *Protocol {
 // shape returns a refusal as the caller's protocol has it.
 func (c *Call) shape(p *Problem) (contentType string, body any) {
 	if protocol := c.gate.protocolOf(c.Request.URL.Path); protocol != nil {
-		return JSONType, protocol.Refusal(p)
+		return JSONType, protocol.Refusal(p, c.Header())
 	}
 	return ProblemType, p
 }

@@ -17,7 +17,7 @@ type Feature struct{ feature.Base }
 // has if the agent is gone or can't be read, or if its new model would not see the images that wait.
 func (*Feature) BeforeTurn(s *feature.Session) {
 	current := s.Settings.Agent
-	if current == nil {
+	if current == nil || current.Inline() {
 		return
 	}
 	latest, refusal := settings.ResolveAgent(current.Ref(), s.Agents)

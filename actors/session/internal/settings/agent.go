@@ -25,8 +25,53 @@ func ResolveAgent(ref messages.AgentID, find Agents) (*messages.SessionAgent, *m
 	if refusal != nil {
 		return nil, refusal
 	}
-	resolved := &messages.SessionAgent{Agent: *agent, Pinned: ref.Version != 0}
-	for _, member := range agent.Subagents {
+	return describeSubagents(&messages.SessionAgent{Agent: *agent, Pinned: ref.Version != 0}, find)
+}
+
+// chooseAgent returns the agent that a new session's caller names or defines.
+func chooseAgent(request *messages.CreateRequest, offer *registry.Offer, find Agents) (*messages.SessionAgent, *messages.Error) {
+	if request.Definition != nil {
+		if request.Agent != "" {
+			return nil, messages.Invalid("give agent or definition, not both")
+		}
+		return InlineAgent(*request.Definition, nil, offer, find)
+	}
+	ref, refusal := messages.ParseAgentRef(request.Agent)
+	if refusal != nil {
+		return nil, refusal
+	}
+	return ResolveAgent(ref, find)
+}
+
+// InlineAgent checks a definition that is for one session alone. It may keep the tools of the one that it replaces, if any.
+func InlineAgent(agent messages.Agent, replaced *messages.SessionAgent, offer *registry.Offer, find Agents) (*messages.SessionAgent, *messages.Error) {
+	var known []string
+	if replaced != nil {
+		known = replaced.AllowedTools
+	}
+	agent.Name, agent.Version, agent.Configured = cmp.Or(agent.Name, "inline"), 0, false
+	agent, refusal := CheckAgent(agent, known, offer)
+	if refusal != nil {
+		return nil, refusal
+	}
+	return describeSubagents(&messages.SessionAgent{Agent: agent, Pinned: true}, find)
+}
+
+// Definition returns all that defines a session as one agent, which has no name if the session has no agent.
+func Definition(settings *messages.SessionCreated) messages.Agent {
+	agent := messages.Agent{AllowedTools: []string{"*"}}
+	switch {
+	case settings.Agent != nil:
+		agent = settings.Agent.Agent
+	case settings.AllowedTools != nil:
+		agent.AllowedTools = *settings.AllowedTools
+	}
+	agent.System, agent.Tools = strings.Join(System(settings), "\n\n"), ClientTools(settings)
+	return agent
+}
+
+func describeSubagents(resolved *messages.SessionAgent, find Agents) (*messages.SessionAgent, *messages.Error) {
+	for _, member := range resolved.Subagents {
 		id, _ := messages.ParseAgentRef(member)
 		switch subagent, refusal := find(id); {
 		case refusal == nil:
@@ -56,6 +101,10 @@ func CheckAgent(agent messages.Agent, known []string, offer *registry.Offer) (me
 		return agent, refusal
 	}
 	agent.Tools = *tools
+	agent.Metadata, refusal = CheckMetadata(agent.Metadata)
+	if refusal != nil {
+		return agent, refusal
+	}
 	agent.OutputSchema, refusal = CheckOutputSchema(agent.OutputSchema)
 	return agent, cmp.Or(refusal, checkToolNames("allowedTools", agent.AllowedTools, &known, agent.Tools, offer),
 		checkToolNames("visibleTools", agent.VisibleTools, &known, agent.Tools, offer))
@@ -65,6 +114,8 @@ func checkBounds(agent *messages.Agent) *messages.Error {
 	switch {
 	case len(agent.Description) > maxDescription:
 		return messages.Invalid("description has %d bytes; the limit is %d", len(agent.Description), maxDescription)
+	case len(agent.Title) > maxTitle:
+		return messages.Invalid("title has %d bytes; the limit is %d", len(agent.Title), maxTitle)
 	case agent.MaxSteps < 0:
 		return messages.Invalid("maxSteps is %d; leave it out for the host's limit", agent.MaxSteps)
 	default:

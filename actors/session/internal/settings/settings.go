@@ -30,11 +30,9 @@ func New(id string, request messages.CreateRequest, offer *registry.Offer, agent
 		}
 		settings.User = request.User
 	}
-	if request.Agent != "" {
-		ref, refusal := messages.ParseAgentRef(request.Agent)
-		if refusal == nil {
-			settings.Agent, refusal = ResolveAgent(ref, agents)
-		}
+	if request.Agent != "" || request.Definition != nil {
+		var refusal *messages.Error
+		settings.Agent, refusal = chooseAgent(&request, offer, agents)
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -79,7 +77,7 @@ func CheckUpdate(settings *messages.SessionCreated, request *messages.Update, of
 	case request.System != nil && checkSystem(*request.System) != nil:
 		return nil, checkSystem(*request.System)
 	}
-	metadata, refusal := checkMetadata(request.Metadata)
+	metadata, refusal := CheckMetadata(request.Metadata)
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -119,7 +117,8 @@ func checkToolNames(field string, patterns []string, before *[]string, own []mes
 	return nil
 }
 
-func checkMetadata(metadata json.RawMessage) (json.RawMessage, *messages.Error) {
+// CheckMetadata returns a caller's JSON object in its compact form, or nil for none.
+func CheckMetadata(metadata json.RawMessage) (json.RawMessage, *messages.Error) {
 	if len(metadata) == 0 {
 		return nil, nil
 	}

@@ -4,6 +4,7 @@ package timers
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -45,7 +46,8 @@ func (f *Feature) Apply(event messages.Event, _ *messages.SessionCreated) {
 		// A fork that kept its source's timers would do each job twice.
 		*f = Feature{}
 	case *messages.TimerSet:
-		f.Timers = append(f.Timers, Timer{TimerSet: *data})
+		// Only callers read the metadata, so snapshots do without it.
+		f.Timers = append(f.Timers, Timer{TimerSet: messages.TimerSet{Timer: data.Timer, Content: data.Content}})
 	case *messages.TimerRemoved:
 		f.drop(data.TimerID)
 	case *messages.TimerFired:
@@ -156,11 +158,15 @@ func (f *Feature) setForCaller(s *feature.Session, request *messages.SetTimer) (
 			return timer, messages.Invalid("the cron expression %q matches no date", request.Cron)
 		}
 	}
-	return f.set(s, timer, request.Content)
+	metadata, refusal := settings.CheckMetadata(request.Metadata)
+	if refusal != nil {
+		return timer, refusal
+	}
+	return f.set(s, timer, request.Content, metadata)
 }
 
 // set completes a timer and logs it. One whose time has passed is due now.
-func (f *Feature) set(s *feature.Session, timer messages.Timer, content []messages.Block) (messages.Timer, *messages.Error) {
+func (f *Feature) set(s *feature.Session, timer messages.Timer, content []messages.Block, metadata json.RawMessage) (messages.Timer, *messages.Error) {
 	if refusal := cmp.Or(s.Inbox.CheckContent(content), s.CheckImages(content), f.checkRoom(content)); refusal != nil {
 		return timer, refusal
 	}
@@ -173,6 +179,6 @@ func (f *Feature) set(s *feature.Session, timer messages.Timer, content []messag
 	// The store's index of wake times keeps microseconds.
 	timer.NextAt = timer.NextAt.UTC().Truncate(time.Microsecond)
 	timer.TimerID, timer.Label = s.Inbox.Log.NextID(messages.TimerItem), blocks.Headline(messages.TextOf(content))
-	s.Emit(&messages.TimerSet{Timer: timer, Content: content})
+	s.Emit(&messages.TimerSet{Timer: timer, Content: content, Metadata: metadata})
 	return timer, nil
 }

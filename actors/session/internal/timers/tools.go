@@ -55,7 +55,7 @@ func (f *Feature) setTool(s *feature.Session, _ string, arguments setArguments) 
 	if err != nil {
 		return "", err
 	}
-	timer, refusal := f.set(s, messages.Timer{NextAt: at, ByModel: true}, blocks.Textf("%s", arguments.Note))
+	timer, refusal := f.set(s, messages.Timer{NextAt: at, ByModel: true}, blocks.Textf("%s", arguments.Note), nil)
 	if refusal != nil {
 		return "", refusal
 	}
