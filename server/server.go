@@ -27,6 +27,7 @@ import (
 	"troupe/messages"
 	"troupe/server/internal/gate"
 	"troupe/server/internal/native"
+	"troupe/server/internal/openai"
 	"troupe/server/internal/page"
 )
 
@@ -130,6 +131,7 @@ func New(host *troupe.Host, config Config) (*Server, error) {
 
 	// Each protocol is one folder under internal, and one line here.
 	native.Register(s.gate, config.Profiles)
+	openai.Register(s.gate)
 	if !config.NoPage {
 		page.Register(s.gate)
 	}
