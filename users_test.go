@@ -3,12 +3,15 @@ package troupe_test
 import (
 	"context"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"troupe"
+	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/registry"
 	"troupe/troupetest"
@@ -92,4 +95,49 @@ func TestListFilters(t *testing.T) {
 		_, err := host.List(ctx, request)
 		require.Equal(t, messages.RequestInvalid, messages.CodeOf(err), "%+v", request)
 	}
+}
+
+func TestNoSessionOutlastsItsUsersDeletion(t *testing.T) {
+	host, ctx := troupetest.Open(t, troupe.Options{Agents: []messages.Agent{{Name: "support"}}}), t.Context()
+	grant := troupe.UserGrant{Name: "ann", Agents: []string{"support"}}
+	for range 5 {
+		ann := must(host.AsUser(ctx, grant))
+		source := must(ann.Create(ctx, messages.CreateRequest{Agent: "support"}))
+		must(ann.Await(ctx, source.ID, must(ann.Prompt(ctx, source.ID, messages.PromptRequest{Content: textParts("Hello.")}))))
+		var racing, begun sync.WaitGroup
+		race := func(refusal messages.Code, create func() (messages.Session, error)) {
+			begun.Add(1)
+			racing.Go(func() {
+				_, err := create()
+				for begun.Done(); err == nil; {
+					_, err = create()
+				}
+				assert.Equal(t, refusal, messages.CodeOf(err), err)
+			})
+		}
+		for range 4 {
+			race(messages.RequestUnauthorized, func() (messages.Session, error) { return ann.Create(ctx, messages.CreateRequest{Agent: "support"}) })
+			race(messages.SessionNotFound, func() (messages.Session, error) { return host.Fork(ctx, source.ID, messages.ForkRequest{}) })
+		}
+		begun.Wait()
+		require.NoError(t, host.DeleteUser(ctx, "ann"))
+		racing.Wait()
+		require.Empty(t, must(host.List(ctx, messages.ListRequest{})).Sessions)
+
+		// A new user of the same name is someone else.
+		later := must(host.Create(ctx, messages.CreateRequest{User: "ann"}))
+		require.Empty(t, must(ann.List(ctx, messages.ListRequest{})).Sessions)
+		_, err := ann.Get(ctx, later.ID)
+		require.Equal(t, messages.SessionNotFound, messages.CodeOf(err))
+		_, err = host.AsUser(ctx, ann.Grant())
+		require.Equal(t, messages.RequestUnauthorized, messages.CodeOf(err))
+	}
+	require.NoError(t, host.DeleteUser(ctx, "ann"))
+	var tokens int64
+	for usage, err := range troupe.TreeOf(host).Node.Catalog.Store.Usage(ctx, messages.Operator, 0, store.DayOf(time.Now())) {
+		require.NoError(t, err)
+		require.Empty(t, usage.User)
+		tokens += usage.Output
+	}
+	require.Positive(t, tokens)
 }

@@ -9,6 +9,7 @@ import (
 
 	"troupe/internal/config"
 	"troupe/internal/terminal"
+	"troupe/messages"
 )
 
 // clientCommands are the commands that talk to a running host.
@@ -19,6 +20,7 @@ type clientCommands struct {
 	Agents   agentsCommand   `cmd:"" help:"List agents, or print the definition of one."`
 	Timers   timersCommand   `cmd:"" help:"Have messages sent later, once or on a schedule."`
 	Usage    usageCommand    `cmd:"" help:"Report tokens and cost, as a table or CSV."`
+	Users    usersCommand    `cmd:"" help:"Make tokens for end users, and delete users."`
 	Events   eventsCommand   `cmd:"" help:"Print a session's log."`
 }
 
@@ -47,6 +49,7 @@ type sessionFlags struct {
 	Session string `short:"s" help:"Continue this session instead of starting one." placeholder:"ID"`
 	Agent   string `short:"a" help:"The new session's agent; NAME@3 stays with version 3." placeholder:"NAME"`
 	Model   string `short:"m" help:"The session's model, from now on." placeholder:"NAME"`
+	User    string `short:"u" help:"The new session's end user." placeholder:"NAME"`
 }
 
 var stdio = terminal.Stdio{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
@@ -84,7 +87,7 @@ func (promptCommand) Help() string {
 }
 
 func (c *promptCommand) Run(ctx context.Context) error {
-	options := terminal.PromptOptions{Session: c.Session, Agent: c.Agent, Model: c.Model, Words: c.Text, Attachments: c.attachments(), Steer: c.Steer, WholeRun: c.Wait == "run", JSON: c.JSON, Timeout: c.Timeout}
+	options := terminal.PromptOptions{Session: c.Session, Agent: c.Agent, Model: c.Model, User: c.User, Words: c.Text, Attachments: c.attachments(), Steer: c.Steer, WholeRun: c.Wait == "run", JSON: c.JSON, Timeout: c.Timeout}
 	return terminal.AsExit(terminal.Prompt(ctx, c.target(), options, stdio, interrupts()))
 }
 
@@ -98,18 +101,26 @@ func (c *chatCommand) Run(ctx context.Context) error {
 	// Without a handler, these signals would leave the terminal in raw mode.
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return terminal.AsExit(terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Agent: c.Agent, Model: c.Model, Attachments: c.attachments()}, stdio, interrupts()))
+	return terminal.AsExit(terminal.Chat(ctx, c.target(), terminal.ChatOptions{Session: c.Session, Agent: c.Agent, Model: c.Model, User: c.User, Attachments: c.attachments()}, stdio, interrupts()))
 }
 
 type sessionsCommand struct {
 	Tree  bool `help:"Show each session's subagents under it."`
 	JSON  bool `help:"Print one JSON object to a line."`
 	Limit int  `default:"50" help:"How many top-level sessions to list; 0 lists all (default: ${default})." placeholder:"N"`
+
+	User    string                 `short:"u" help:"Only this end user's sessions." placeholder:"NAME"`
+	Agent   string                 `short:"a" help:"Only sessions of this agent." placeholder:"NAME"`
+	Status  messages.Status        `help:"Only sessions that are idle, running or waiting." placeholder:"STATUS"`
+	LastRun messages.TurnEndReason `help:"Only sessions whose last run ended for this reason, such as error." placeholder:"REASON"`
+	Search  string                 `short:"q" help:"Only sessions whose title has this text." placeholder:"TEXT"`
+	Order   messages.ListOrder     `enum:"created,updated" default:"created" help:"The time to sort by (default: ${default})." placeholder:"created|updated"`
 	tenantFlags
 }
 
 func (c *sessionsCommand) Run(ctx context.Context) error {
-	return terminal.AsExit(terminal.Sessions(ctx, c.target(), terminal.SessionsOptions{Limit: c.Limit, Tree: c.Tree, JSON: c.JSON}, stdio))
+	filter := messages.ListRequest{User: c.User, Agent: c.Agent, Status: c.Status, LastRun: c.LastRun, Search: c.Search, Order: c.Order}
+	return terminal.AsExit(terminal.Sessions(ctx, c.target(), terminal.SessionsOptions{Filter: filter, Limit: c.Limit, Tree: c.Tree, JSON: c.JSON}, stdio))
 }
 
 type agentsCommand struct {

@@ -30,7 +30,7 @@ func (c *addTimerCommand) Run(ctx context.Context) error {
 	if c.After != 0 {
 		request.At = time.Now().Add(c.After)
 	}
-	options := terminal.PromptOptions{Session: c.Session, Agent: c.Agent, Model: c.Model, Words: c.Text}
+	options := terminal.PromptOptions{Session: c.Session, Agent: c.Agent, Model: c.Model, User: c.User, Words: c.Text}
 	return terminal.AsExit(terminal.SetTimer(ctx, c.target(), options, request, stdio))
 }
 

@@ -21,6 +21,7 @@ type ChatOptions struct {
 	Session string
 	Agent   string
 	Model   string
+	User    string
 	// Attachments go with the first message.
 	Attachments
 }
@@ -94,7 +95,7 @@ func (c *chat) join(ctx context.Context, target Target, options ChatOptions) (er
 	}
 	c.commands, err = call(ctx, c.link, func(host *client.Client) ([]messages.CommandInfo, error) { return host.Commands(ctx) })
 	if err == nil {
-		err = c.open(ctx, options.Session, options.Agent, options.Model)
+		err = c.open(ctx, options.Session, options.Agent, options.Model, options.User)
 	}
 	c.written = c.opened.Seq
 	return err

@@ -55,12 +55,15 @@ func connect(ctx context.Context, target Target, screen *screen) (*conversation,
 }
 
 // open finds the session, or without an id makes one. A model, if named, becomes the session's.
-func (c *conversation) open(ctx context.Context, id, agent, model string) (err error) {
+func (c *conversation) open(ctx context.Context, id, agent, model, user string) (err error) {
+	if id != "" && user != "" {
+		return errors.New("--user is for a new session; one that exists keeps its user")
+	}
 	if id != "" && agent != "" {
 		return errors.New("--agent is for a new session; one that exists keeps its agent")
 	}
 	if c.id, c.made = id, id == ""; c.made {
-		request := messages.CreateRequest{RPCID: rand.Text(), Agent: agent, Model: model}
+		request := messages.CreateRequest{RPCID: rand.Text(), Agent: agent, Model: model, User: user}
 		c.opened, err = call(ctx, c.link, func(host *client.Client) (messages.Session, error) { return host.Create(ctx, request) })
 		c.id = c.opened.ID
 		return err

@@ -17,6 +17,8 @@ import (
 
 // SessionsOptions say what [Sessions] lists.
 type SessionsOptions struct {
+	// Filter chooses and orders the top-level sessions. Its Limit and Cursor are not used.
+	Filter messages.ListRequest
 	// Limit bounds the top-level sessions; 0 means all.
 	Limit int
 	// Tree puts each session's descendants after it.
@@ -40,9 +42,13 @@ func Sessions(ctx context.Context, target Target, options SessionsOptions, stdio
 	if err := cmp.Or(err, table.Flush(), out.Flush()); err != nil {
 		return err
 	}
-	if more {
+	switch {
+	case more:
 		l.screen.note("These are the latest %d; --limit 0 lists all.", options.Limit)
-	} else if l.rows == 0 && !options.JSON {
+	case l.rows > 0 || options.JSON:
+	case options.Filter != messages.ListRequest{Order: options.Filter.Order}:
+		l.screen.note("No session matches.")
+	default:
 		l.screen.note("There are no sessions yet; troupe chat starts one.")
 	}
 	return nil
@@ -62,7 +68,8 @@ type listing struct {
 // roots reports whether the limit left some out.
 func (l *listing) roots(ctx context.Context) (more bool, err error) {
 	const pageSize = 500
-	request := messages.ListRequest{Limit: pageSize}
+	request := l.options.Filter
+	request.Limit, request.Cursor = pageSize, ""
 	for listed := 0; ; {
 		if l.options.Limit > 0 {
 			request.Limit = min(l.options.Limit-listed, pageSize)

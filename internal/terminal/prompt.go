@@ -23,6 +23,7 @@ type PromptOptions struct {
 	Session string
 	Agent   string
 	Model   string
+	User    string
 	// Words are joined with spaces. The word "-" stands for standard input, which is
 	// also read if there are no words and it is not a terminal.
 	Words []string
@@ -94,7 +95,7 @@ func (p *prompter) run(ctx context.Context, target Target, options PromptOptions
 	if err != nil {
 		return err
 	}
-	if err := p.open(ctx, options.Session, options.Agent, options.Model); err != nil {
+	if err := p.open(ctx, options.Session, options.Agent, options.Model, options.User); err != nil {
 		return err
 	}
 	after, err := p.submit(ctx, d, options.Steer)

@@ -24,7 +24,7 @@ func SetTimer(ctx context.Context, target Target, options PromptOptions, request
 	if err != nil {
 		return err
 	}
-	if err := c.open(ctx, options.Session, options.Agent, options.Model); err != nil {
+	if err := c.open(ctx, options.Session, options.Agent, options.Model, options.User); err != nil {
 		return err
 	}
 	request.RPCID, request.Content = rand.Text(), d.parts()
