@@ -3,7 +3,9 @@ package history
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -58,7 +60,11 @@ func (c *Catalog) recallCreation(ctx context.Context, source messages.Key, rpc *
 	if rpc == nil {
 		return messages.Reply{}, false
 	}
-	receipt, err := c.receipt(ctx, store.CreationKey(source, rpc.ID), rpc)
+	receipt, err := c.receipt(ctx, creationKey(source, rpc), rpc)
+	if errors.Is(err, store.ErrNotFound) {
+		// Formats 1 and 2 stored the rpcId itself.
+		receipt, err = c.receipt(ctx, store.CreationKey(source, rpc.ID), rpc)
+	}
 	if errors.Is(err, store.ErrNotFound) {
 		return messages.Reply{}, false
 	}
@@ -74,6 +80,11 @@ func (c *Catalog) recallCreation(ctx context.Context, source messages.Key, rpc *
 		return c.refuse(source, err), true
 	}
 	return messages.Reply{Value: view}, true
+}
+
+// creationKey holds a hash of the rpcId, which may have a user's name in it and outlives that user.
+func creationKey(source messages.Key, rpc *messages.RPC) store.ReceiptKey {
+	return store.CreationKey(source, fmt.Sprintf("%x", sha256.Sum256([]byte(rpc.ID))))
 }
 
 func (c *Catalog) created(ctx context.Context, receipt store.Receipt) (messages.Session, error) {

@@ -196,7 +196,7 @@ func (c *Catalog) build(ctx context.Context, key messages.Key, plan blueprint) (
 		return messages.Session{}, err
 	}
 	if plan.rpc != nil {
-		b.Commit.Receipts = []store.Receipt{store.CreationReceipt(store.CreationKey(plan.scope, plan.rpc.ID), plan.rpc.Digest, key.ID, view.Seq)}
+		b.Commit.Receipts = []store.Receipt{store.CreationReceipt(creationKey(plan.scope, plan.rpc), plan.rpc.Digest, key.ID, view.Seq)}
 	}
 	return view, c.Store.Create(ctx, store.Creation{
 		Commit: b.Commit, ParentID: view.ParentID, RootID: view.RootID, MaxChildren: plan.treeSize,

@@ -29,11 +29,11 @@ func liveAs(t *testing.T, h *harness.Host, name string, n, sessions int) (user *
 		traces = append(traces, fmt.Sprintf("trace-%s-%d", place, n))
 		return traces[len(traces)-1]
 	}
-	own, err := user.Create(ctx, messages.CreateRequest{RPCID: "create", Agent: "support", Title: trace("title")})
+	own, err := user.Create(ctx, messages.CreateRequest{RPCID: "create for " + name, Agent: "support", Title: trace("title")})
 	require.NoError(t, err)
 	_, err = user.PromptAndWait(ctx, own.ID, messages.PromptRequest{RPCID: trace("rpc"), Content: []messages.Part{harness.Text(trace("prompt")), harness.Image(mock.PNG(n))}})
 	require.NoError(t, err)
-	_, err = h.Fork(ctx, own.ID, messages.ForkRequest{RPCID: "fork"})
+	_, err = h.Fork(ctx, own.ID, messages.ForkRequest{RPCID: "fork for " + name})
 	require.NoError(t, err)
 	_, err = h.StartSubagent(ctx, own.ID, messages.SubagentRequest{Content: []messages.Part{harness.Text(trace("child"))}})
 	require.NoError(t, err)
@@ -43,7 +43,7 @@ func liveAs(t *testing.T, h *harness.Host, name string, n, sessions int) (user *
 	creating.SetLimit(64)
 	for i := range sessions {
 		creating.Go(func() error {
-			_, err := h.Create(ctx, messages.CreateRequest{RPCID: fmt.Sprint(n, "-", i), User: name, ExternalID: fmt.Sprint(name, i)})
+			_, err := h.Create(ctx, messages.CreateRequest{RPCID: fmt.Sprint(name, i), User: name, ExternalID: fmt.Sprint(name, i)})
 			return err
 		})
 	}
