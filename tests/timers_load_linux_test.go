@@ -127,23 +127,23 @@ func TestManyTimersFireOnceEachThroughKills(t *testing.T) {
 	l.audit(t)
 }
 
-// storeSleepers writes sessions with a timer each straight to a folder, which is many times quicker than the API.
-func storeSleepers(t *testing.T, dir string, count int) {
+// storeSessions writes sessions straight to a folder, which is many times quicker than the API.
+// describe gives each one's user, or "", and its second event.
+func storeSessions(t *testing.T, dir string, count int, describe func(i int, id string) (user string, second messages.Payload)) {
 	db, err := badger.Open(badger.Config{Dir: dir, Metrics: metrics.New()})
 	require.NoError(t, err)
 	now := logs.Now()
 	var writers errgroup.Group
 	writers.SetLimit(1024)
 	for i := range count {
-		writers.Go(func() error {
+		writers.Go(func() (err error) {
 			var f logs.Fold
 			key := messages.Key{Tenant: messages.Operator, ID: messages.NewSessionID()}
-			events := f.State.Begin(now, &messages.SessionCreated{SessionID: key.ID, Model: "main"})
-			timer := messages.Timer{TimerID: messages.ItemID(key.ID, messages.TimerItem, 2), NextAt: now.Add(24*time.Hour + time.Duration(i)*time.Second), Label: "check"}
-			set := messages.NewEvent(2, now, &messages.TimerSet{Timer: timer, Content: []messages.Block{messages.Text("check")}})
-			f.State.Apply(set)
+			user, data := describe(i, key.ID)
+			events := append(f.State.Begin(now, &messages.SessionCreated{SessionID: key.ID, Model: "main", User: user}), messages.NewEvent(2, now, data))
+			f.State.Apply(events[1])
 			b := logs.Builder{Commit: store.Commit{Key: key}}
-			for _, event := range append(events, set) {
+			for _, event := range events {
 				if _, err := b.Add(event); err != nil {
 					return err
 				}
@@ -151,11 +151,27 @@ func storeSleepers(t *testing.T, dir string, count int) {
 			if _, err := b.Finish(&f.State, &f.Snapshots); err != nil {
 				return err
 			}
-			return db.Create(t.Context(), store.Creation{Commit: b.Commit, CreatedAt: now})
+			creation := store.Creation{Commit: b.Commit, CreatedAt: now}
+			if user != "" {
+				creation.UserID, err = db.AddUser(t.Context(), key.Tenant, user)
+			}
+			if err != nil {
+				return err
+			}
+			return db.Create(t.Context(), creation)
 		})
 	}
 	require.NoError(t, writers.Wait())
 	require.NoError(t, db.Close())
+}
+
+// storeSleepers writes sessions with a timer each.
+func storeSleepers(t *testing.T, dir string, count int) {
+	tomorrow := logs.Now().Add(24 * time.Hour)
+	storeSessions(t, dir, count, func(i int, id string) (string, messages.Payload) {
+		timer := messages.Timer{TimerID: messages.ItemID(id, messages.TimerItem, 2), NextAt: tomorrow.Add(time.Duration(i) * time.Second), Label: "check"}
+		return "", &messages.TimerSet{Timer: timer, Content: []messages.Block{messages.Text("check")}}
+	})
 }
 
 // cpuTime returns what the host's process has used so far. Unlike the clock, it does not count other programs' work.

@@ -1,0 +1,103 @@
+package tests
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"troupe/client"
+	"troupe/internal/testenv"
+	"troupe/messages"
+	"troupe/tests/harness"
+	"troupe/tests/mock"
+)
+
+const sessionsPerUser = 10
+
+func userName(i int) string { return fmt.Sprint("user-", i) }
+
+// eachOf calls do for each number below count, a few at a time.
+func eachOf(t *testing.T, count int, do func(i int) error) {
+	var callers errgroup.Group
+	callers.SetLimit(16)
+	for i := range count {
+		callers.Go(func() error { return do(i) })
+	}
+	require.NoError(t, callers.Wait())
+}
+
+// signIn returns a client for each of so many of the operator's users.
+func signIn(t *testing.T, h *harness.Host, count int) []*client.Client {
+	users := make([]*client.Client, count)
+	eachOf(t, count, func(i int) error {
+		token, err := h.NewUserToken(t.Context(), messages.TokenRequest{User: userName(i), Agents: []string{"support"}})
+		users[i] = &client.Client{URL: h.URL, Token: token.Token, HTTP: h.HTTP}
+		return err
+	})
+	return users
+}
+
+// hostOfUsers starts a host on a store in which each user's sessions lie far apart, and have had a run.
+func hostOfUsers(t *testing.T, users int) (*harness.Host, []*client.Client) {
+	h := harness.New(t, mock.New(t, parrot).TOML("main", mock.OpenAI), "[agents.support]\n[limits]\nuser_requests_per_second = 10_000")
+	storeSessions(t, h.Dir, users*sessionsPerUser, func(i int, _ string) (string, messages.Payload) {
+		return userName(i % users), &messages.RunEnded{Run: 1, Reason: messages.EndCompleted, Text: noise(200)}
+	})
+	h.Start()
+	return h, signIn(t, h, users)
+}
+
+// listCost has some users list their sessions once each, and returns the host's CPU time for one list.
+func listCost(t *testing.T, h *harness.Host, lists int, user func(i int) *client.Client) time.Duration {
+	before := cpuTime(t, h)
+	eachOf(t, lists, func(i int) error {
+		page, err := user(i).List(t.Context(), messages.ListRequest{Order: messages.OrderUpdated})
+		if err == nil && (len(page.Sessions) != sessionsPerUser || page.Sessions[0].LastRun.Text == "") {
+			err = fmt.Errorf("a list has %d sessions, or lacks a last run", len(page.Sessions))
+		}
+		return err
+	})
+	return (cpuTime(t, h) - before) / time.Duration(lists)
+}
+
+// liveHeap returns the bytes that are left after a collection.
+func liveHeap(t *testing.T, h *harness.Host) int {
+	profile, err := h.Profile(t.Context(), "heap", url.Values{"gc": {"1"}, "debug": {"1"}})
+	require.NoError(t, err)
+	bytes, err := strconv.Atoi(string(regexp.MustCompile(`# HeapAlloc = (\d+)`).FindSubmatch(profile)[1]))
+	require.NoError(t, err)
+	return bytes
+}
+
+// The ratios depend on the machine's load, so they are held to their targets only at full size.
+func TestAUsersListAndTheHostsMemoryDoNotGrowWithUsers(t *testing.T) {
+	if harness.Clustered() || testenv.Race {
+		t.Skip("it measures one node on a data folder")
+	}
+	count := sized(200, 100_000)
+	small, few := hostOfUsers(t, sized(10, 100))
+	large, many := hostOfUsers(t, count)
+
+	// Each round has users who have not been seen before, and alternates with the small store.
+	const rounds = 10
+	var smallCost, largeCost time.Duration
+	var heaps []int
+	for round := range rounds {
+		smallCost += listCost(t, small, count/rounds, func(i int) *client.Client { return few[i%len(few)] }) / rounds
+		largeCost += listCost(t, large, count/rounds, func(i int) *client.Client { return many[i*rounds+round] }) / rounds
+		heaps = append(heaps, liveHeap(t, large)>>10)
+	}
+	t.Logf("a list takes %v of CPU among %d sessions, and %v among %d", smallCost, len(few)*sessionsPerUser, largeCost, count*sessionsPerUser)
+	t.Logf("KiB of live heap after each tenth of the %d users: %v", count, heaps)
+	if *big {
+		require.LessOrEqual(t, largeCost, 2*smallCost)
+		const bytesPerUser = 50
+		require.Eventually(t, func() bool { return liveHeap(t, large) < heaps[1]<<10+count*bytesPerUser }, time.Minute, time.Second)
+	}
+}
