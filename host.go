@@ -59,6 +59,8 @@ type Options struct {
 	Setup func(*registry.Registry) error
 	// Hooks wrap every model and tool call, the first outermost.
 	Hooks []registry.Hook
+	// Tracer turns tracing on. Package troupe/tracing sets it.
+	Tracer actors.Tracer
 
 	Limits      session.Limits
 	ImageLimits messages.ImageLimits
@@ -199,6 +201,9 @@ func (h *Host) start(options *Options, cpu *fair.CPU) (err error) {
 		MaxLiveBytes:   cmp.Or(options.MaxLiveBytes, defaultMaxLiveBytes()),
 		MaxModelCalls:  cmp.Or(options.MaxModelCalls, DefaultMaxModelCalls),
 		MaxSubscribers: cmp.Or(options.MaxSubscribers, DefaultMaxSubscribers),
+	}
+	if options.Tracer != nil {
+		config.Tracer, config.Hooks = options.Tracer, append([]registry.Hook{options.Tracer.Hook()}, config.Hooks...)
 	}
 	if options.Backend != nil && options.Backend.NewCluster != nil {
 		config.Cluster, err = options.Backend.NewCluster(h.log)

@@ -9,6 +9,7 @@ import (
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
+	"troupe/internal/tracecontext"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -38,7 +39,7 @@ func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
 	return exchange[T](ctx, s.by(t), func(rpc *messages.RPC) messages.Reply {
 		key, ticket := target.Key, routing.NewTicket()
 		send := func(request messages.Request) messages.Reply {
-			return t.host.node.Router.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request})
+			return t.host.node.Router.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request, Trace: tracecontext.Of(ctx)})
 		}
 		if !slices.ContainsFunc(s.parts, func(part messages.Part) bool { return part.Type != messages.BlockText }) {
 			return send(s.request(textBlocks(s.parts)))

@@ -11,6 +11,7 @@ import (
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
 	"troupe/internal/store"
+	"troupe/internal/tracecontext"
 	"troupe/messages"
 )
 
@@ -137,7 +138,7 @@ func ask[T any](ctx context.Context, t *Tenant, c call, request messages.Request
 		return none, err
 	}
 	return exchange[T](ctx, c.by(t), func(rpc *messages.RPC) messages.Reply {
-		return t.host.node.Router.Ask(ctx, target.Key, messages.Envelope{Ticket: routing.NewTicket(), RPC: rpc, Request: request})
+		return t.host.node.Router.Ask(ctx, target.Key, messages.Envelope{Ticket: routing.NewTicket(), RPC: rpc, Request: request, Trace: tracecontext.Of(ctx)})
 	})
 }
 

@@ -212,6 +212,7 @@ func (a *sessionActor) env() session.Env {
 		Draft:    a.draft,
 		Bill:     a.bill,
 		Quota:    a,
+		Tracer:   a.node.config.Tracer,
 	}
 }
 

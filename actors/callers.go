@@ -101,7 +101,9 @@ func (a *sessionActor) decide(c *caller) {
 		a.callers.byRPC[history.ReceiptKey(a.key(), c.RPC)] = c
 	}
 	defer a.node.config.CPU.Begin(a.key().Tenant).End()
-	a.record(a.machine.Request(a.env(), c.Ticket, c.Request))
+	env := a.env()
+	env.Caller = c.Trace
+	a.record(a.machine.Request(env, c.Ticket, c.Request))
 }
 
 // callerLeft withdraws a request, or lets go of a repeat, which the machine has not seen.

@@ -102,6 +102,7 @@ func (a *sessionActor) record(outcome session.Outcome) {
 		}
 	}
 	b.effects = append(b.effects, outcome.Effects...)
+	a.recordSpans(outcome.Spans)
 	if b.bytes > maxBatchBytes {
 		a.seal(b)
 	}

@@ -24,7 +24,7 @@ import (
 	"troupe/registry"
 )
 
-// Config is what sessions run on. Only Cluster, Attachments and Hooks may be left out.
+// Config is what sessions run on. Only Cluster, Attachments, Hooks and Tracer may be left out.
 type Config struct {
 	// Cluster routes between the nodes that share the store.
 	Cluster    routing.Cluster
@@ -38,6 +38,7 @@ type Config struct {
 	Agents      *agents.Directory
 	Attachments *attachment.Service
 	Hooks       []registry.Hook
+	Tracer      Tracer
 	Metrics     *metrics.Metrics
 	Log         zerolog.Logger
 

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"troupe/internal/tracecontext"
 	"troupe/messages"
 )
 
@@ -92,6 +93,7 @@ func (c *Client) Open(ctx context.Context, method, path, accept string, body any
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	request.Header.Set("Accept", accept)
+	tracecontext.SetHeader(request.Header, tracecontext.Of(ctx))
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}

@@ -44,6 +44,8 @@ type Mail struct {
 	// with Await is answered by a child that was working, once it has come to rest.
 	CallID string `json:"callId,omitempty"`
 	Await  bool   `json:"await,omitzero"`
+	// Trace is the span that the receiver's work belongs below, on a host that traces.
+	Trace TraceContext `json:"trace,omitzero"`
 
 	Mode    Mode    `json:"mode,omitempty"`
 	Content []Block `json:"content,omitempty"`

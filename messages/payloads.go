@@ -67,6 +67,8 @@ type TurnStarted struct {
 	Turn int `json:"turn"`
 	// Retry says that a caller has the last turn, which failed, run again with no new message.
 	Retry bool `json:"retry,omitzero"`
+	// Trace is set on the first turn of a run, on a host that traces.
+	Trace RunTrace `json:"trace,omitzero"`
 }
 
 // UserMessage moves a message from the inbox to the transcript.

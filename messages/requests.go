@@ -11,6 +11,8 @@ type Envelope struct {
 	Ticket  Ticket
 	RPC     *RPC
 	Request Request
+	// Trace is the caller's span, if it has one.
+	Trace TraceContext
 }
 
 // RPC makes an envelope safe to repeat.

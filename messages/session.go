@@ -143,6 +143,8 @@ type InboxItem struct {
 	Content      []Block         `json:"content"`
 	AcceptedAt   time.Time       `json:"acceptedAt"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	// Trace is the span of its sender, on a host that traces.
+	Trace TraceContext `json:"trace,omitzero"`
 }
 
 // Phase is the stage that a goal has reached.

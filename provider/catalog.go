@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"charm.land/catwalk/pkg/catwalk"
 	"charm.land/catwalk/pkg/embedded"
@@ -79,7 +80,7 @@ func (s service) model(name string) (catwalk.Model, bool) {
 // priceOf returns nil for a model that the catalogue lists at no cost, as it does those of a subscription.
 // Services differ in which of its two rates for a cache is for reading. Reading is never dearer
 // than plain input, and writing never cheaper.
-func priceOf(model catwalk.Model) *messages.Price {
+func priceOf(model catwalk.Model, cacheTTL time.Duration) *messages.Price {
 	if model.CostPer1MIn <= 0 && model.CostPer1MOut <= 0 {
 		return nil
 	}
@@ -89,7 +90,12 @@ func priceOf(model catwalk.Model) *messages.Price {
 			cached = min(cached, rate)
 		}
 	}
-	return &messages.Price{Input: model.CostPer1MIn, Cached: &cached, CacheWrite: new(max(model.CostPer1MIn, model.CostPer1MInCached)), Output: model.CostPer1MOut}
+	write := max(model.CostPer1MIn, model.CostPer1MInCached)
+	if cacheTTL == time.Hour {
+		// The catalogue has only the rate of Claude's shorter lifetime.
+		write = 2 * model.CostPer1MIn
+	}
+	return &messages.Price{Input: model.CostPer1MIn, Cached: &cached, CacheWrite: &write, Output: model.CostPer1MOut}
 }
 
 // lookUp finds a model by its endpoint's host and its name.

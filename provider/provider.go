@@ -44,10 +44,11 @@ func build(name string, config Config, catalog func(*url.URL, string) (catwalk.M
 		MaxImages:     cmp.Or(config.MaxImages, options.Profile.MaxImages, registry.DefaultMaxImages),
 		MaxImageBytes: cmp.Or(config.MaxImageBytes, registry.DefaultMaxImageBytes),
 	}}
+	model.Service = registry.Service{Provider: providerName(config.API, options.Profile), Model: config.Model}
 	if known, ok := catalog(options.BaseURL, config.Model); ok {
 		model.Images = cmp.Or(model.Images, new(known.SupportsImages))
 		model.ContextWindow = cmp.Or(model.ContextWindow, int(known.ContextWindow))
-		model.Price = cmp.Or(model.Price, priceOf(known))
+		model.Price = cmp.Or(model.Price, priceOf(known, config.CacheTTL))
 		if config.API == Anthropic {
 			options.MaxTokens = cmp.Or(options.MaxTokens, min(int(known.DefaultMaxTokens), maxDefaultTokens))
 		}
@@ -59,6 +60,17 @@ func build(name string, config Config, catalog func(*url.URL, string) (catwalk.M
 	}
 	model.Provider = adapt(model.Provider, config.API, options.Profile)
 	return model, nil
+}
+
+// conventionalNames are OpenTelemetry's names for the services whose profiles have others.
+var conventionalNames = map[string]string{"gemini": "gcp.gemini", "mistral": "mistral_ai"}
+
+// providerName names a service that is not known by the maker of its API.
+func providerName(api string, profile wire.Profile) string {
+	if profile.Name == "generic" {
+		return strings.TrimSuffix(api, "-responses")
+	}
+	return cmp.Or(conventionalNames[profile.Name], profile.Name)
 }
 
 // connect returns a provider that speaks api.

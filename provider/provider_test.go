@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -91,6 +92,12 @@ func TestPricesComeFromTheCatalogue(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, model.Price, spec)
 	}
+}
+
+func TestACacheThatLastsAnHourIsDearerToWrite(t *testing.T) {
+	model, err := provider.New("main", provider.Config{API: provider.Anthropic, Model: "claude-mythos-5", CacheTTL: time.Hour})
+	require.NoError(t, err)
+	require.Equal(t, new(20.0), model.Price.CacheWrite)
 }
 
 func TestFromCatalog(t *testing.T) {

@@ -32,6 +32,7 @@ type NextTool func(ctx context.Context) (ToolOutput, error)
 type ModelCall struct {
 	Session messages.Key
 	Model   messages.ModelInfo
+	Service Service
 	Request *messages.ModelRequest
 	// Turn, Step and Attempt are those of the session's events, and 0 for a summary.
 	Turn, Step, Attempt int

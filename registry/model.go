@@ -26,11 +26,21 @@ type Provider interface {
 	Stream(ctx context.Context, request *messages.ModelRequest, delta func(messages.Delta)) (messages.ModelReply, error)
 }
 
+// Service says what a model is to its service.
+type Service struct {
+	// Provider is as OpenTelemetry's gen_ai.provider.name has it, such as "anthropic".
+	Provider string
+	// Model is the service's name for the model.
+	Model string
+}
+
 // Model is a provider under a name. Limits that are 0 take their defaults, and
 // an empty Origin is the name.
 type Model struct {
 	messages.ModelInfo
 	Provider Provider
+	// Service is optional, and names the model in traces.
+	Service Service
 	// Fallback names the models that take a step, in this order, while this one is down or rate limited.
 	Fallback []string
 }

@@ -19,6 +19,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/cmd", "only wires things up"},
 	{"troupe/internal", "adapts the host to a protocol or a person"},
 	{"troupe/mcp", "connects MCP servers for any program"},
+	{"troupe/tracing", "sends a host's spans to a collector"},
 	{"troupe/troupetest", "gives users' tests a model and a host"},
 	{"troupe/server", "serves a host over HTTP"},
 	{"troupe/server/internal", "is one protocol of the server"},
@@ -50,6 +51,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/metrics", "names the collectors"},
 	{"troupe/client", "calls a host over HTTP, without linking one"},
 	{"troupe/internal/toolschema", "mends and checks schemas"},
+	{"troupe/internal/tracecontext", "passes the name of a span on"},
 	{"troupe/messages", "is the vocabulary"},
 	{"troupe/internal/fair", "shares things out"},
 	{"troupe/internal/retry", "paces retries"},
@@ -105,8 +107,8 @@ func TestOnlyPackageClusterLinksPostgreSQLAndEtcd(t *testing.T) {
 	}
 }
 
-// Decoders are large, and one is under the LGPL, so a program links only those that it imports.
-func TestAHostLinksNoDecoderUnasked(t *testing.T) {
+// Decoders and the exporter of traces are large, and one decoder is under the LGPL, so a program links only those that it imports.
+func TestAHostLinksNoDecoderOrExporterUnasked(t *testing.T) {
 	t.Parallel()
 	links := func(arguments ...string) string {
 		list := exec.Command("go", append([]string{"list", "-deps"}, arguments...)...)
@@ -115,7 +117,7 @@ func TestAHostLinksNoDecoderUnasked(t *testing.T) {
 		require.NoError(t, err)
 		return string(output)
 	}
-	require.NotRegexp(t, "wazero|excelize", links("troupe", "troupe/server", "troupe/troupetest"))
+	require.NotRegexp(t, "wazero|excelize|otlp|otel/sdk/trace", links("troupe", "troupe/mcp", "troupe/client", "troupe/server", "troupe/troupetest"))
 	require.NotRegexp(t, "wazero|excelize", links("-tags", "nodecoders", "troupe/cmd/troupe"))
 	require.NotContains(t, links("-tags", "noheic", "troupe/cmd/troupe"), "gen2brain/heic")
 }

@@ -99,7 +99,7 @@ func (t *toolRuns) dispatch(d *decision, call openCall, tool sessionTool, found 
 
 func (t *toolRuns) start(d *decision, call openCall, tool registry.Tool, arguments string) {
 	call.logStart(d)
-	run := RunTool{Job: d.newJob(), Tool: tool, Call: registry.ToolCall{
+	run := RunTool{Job: d.newJob(), Tool: tool, Trace: d.currentSpan(call.ID), Call: registry.ToolCall{
 		Session: d.key(), RootID: d.ID(), User: d.Settings.User, Metadata: d.Settings.Metadata, CallID: call.ID, Arguments: json.RawMessage(arguments),
 	}}
 	if d.Settings.Agent != nil {

@@ -22,6 +22,8 @@ type commandCall struct {
 	id     string
 	// job is that of its handler, if it has one.
 	job Job
+	// cause is the span of its caller, while its handler runs.
+	cause messages.TraceContext
 }
 
 // run is the one way in: whoever calls, a command gets its whole envelope or is not run.
@@ -94,7 +96,7 @@ func (c *commandRuns) start(d *decision, command registry.Command, call commandC
 	if builtin, found := builtinCommands[call.Name]; found {
 		return builtin.Run(d.Features.All()[builtin.owner], &d.session, call.CommandCall)
 	}
-	call.job = d.newJob()
+	call.job, call.cause = d.newJob(), d.cause()
 	*c = append(*c, call)
 	d.effect(RunHandler{Job: call.job, Command: command, Call: registry.CommandCall{
 		Session: d.key(), Args: call.Args,
@@ -143,6 +145,7 @@ func (c *commandRuns) finished(d *decision, job Job, result HandlerFinished) {
 	if !running {
 		return
 	}
+	d.setCause(call.cause)
 	err := result.Err
 	if err == nil {
 		err = call.send(d, result.Output)

@@ -91,7 +91,7 @@ func (c *compaction) call(d *decision, delay time.Duration) {
 	}
 	d.effect(CallModel{
 		Job: c.job, Model: c.model, Request: request, Images: images, Tokens: c.summariser.Tokens(),
-		Delay: delay, Failures: c.failures, MustWait: true,
+		Delay: delay, Failures: c.failures, MustWait: true, Trace: d.currentSpan(""),
 	})
 }
 

@@ -158,6 +158,7 @@ func (d *decision) reply(ticket messages.Ticket, value any, refusal *messages.Er
 // Emit is the only way in which a decision changes the state.
 func (d *decision) Emit(data messages.Payload) {
 	event := messages.NewEvent(d.NextSeq(), d.Now, data)
+	d.endSpan(event)
 	d.Apply(event)
 	d.out.Events = append(d.out.Events, event)
 }

@@ -12,6 +12,7 @@ type Outcome struct {
 	Events  []messages.Event
 	Replies []Reply
 	Effects []Effect
+	Spans   []Span
 }
 
 // Reply answers the request with a ticket.
@@ -57,6 +58,8 @@ type CallModel struct {
 	Admitted, MustWait bool
 	// MayQueue lets the call end in [ModelCrowded] rather than wait in memory for a place.
 	MayQueue bool
+	// Trace is the span that the call belongs below, if there is one.
+	Trace messages.TraceContext
 }
 
 // CheckModel finds out whether a model answers any request. It ends in [ModelWell],
@@ -72,6 +75,8 @@ type RunTool struct {
 	Job
 	Tool registry.Tool
 	Call registry.ToolCall
+	// Trace is the call's own span, if it has one.
+	Trace messages.TraceContext
 }
 
 // ReadAttachment answers a model's query, and ends in [ToolFinished].

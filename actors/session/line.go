@@ -17,6 +17,7 @@ type place struct {
 	ticket messages.Ticket
 	// request is nil while the submission's images are being admitted.
 	request messages.Request
+	cause   messages.TraceContext
 }
 
 func (l *line) index(ticket messages.Ticket) int {
@@ -63,8 +64,8 @@ func (l *line) add(d *decision, p place) *messages.Error {
 // join fills the place that the ticket reserved, or else takes the last.
 func (l *line) join(d *decision, ticket messages.Ticket, request messages.Request) {
 	if i := l.index(ticket); i >= 0 {
-		(*l)[i].request = request
-	} else if refusal := l.add(d, place{ticket, request}); refusal != nil {
+		(*l)[i].request, (*l)[i].cause = request, d.cause()
+	} else if refusal := l.add(d, place{ticket, request, d.cause()}); refusal != nil {
 		d.reply(ticket, nil, refusal)
 	}
 }
@@ -76,6 +77,7 @@ func (l *line) serve(d *decision) bool {
 	}
 	first := (*l)[0]
 	*l = slices.Delete(*l, 0, 1)
+	d.setCause(first.cause)
 	d.perform(first.ticket, first.request)
 	return true
 }

@@ -30,6 +30,9 @@ type Env struct {
 	Bill func(Job) (_ messages.ModelReply, billed bool)
 	// Quota is nil if there is none.
 	Quota Quota
+	// Tracer is nil while tracing is off. Caller is the span of the request's caller, if it has one.
+	Tracer Tracer
+	Caller messages.TraceContext
 }
 
 // Machine is a live session. It is not safe for concurrent use.
@@ -69,6 +72,7 @@ func (m *Machine) Resume(env Env) Outcome {
 // reply, in this outcome or a later one.
 func (m *Machine) Request(env Env, ticket messages.Ticket, request messages.Request) Outcome {
 	d := m.newDecision(env)
+	d.setCause(env.Caller)
 	switch request := request.(type) {
 	case *messages.Reserve:
 		d.reply(ticket, nil, m.line.reserve(d, ticket, request))

@@ -9,7 +9,7 @@ import (
 
 // Send logs mail, which is all that it takes for it to arrive.
 func (d *decision) Send(mail messages.Mail) uint64 {
-	mail.From, mail.Seq = d.ID(), d.NextSeq()
+	mail.From, mail.Seq, mail.Trace = d.ID(), d.NextSeq(), d.spanOfMail(&mail)
 	d.Emit((*messages.MailSent)(&mail))
 	if len(d.Outbox[mail.To]) == 1 {
 		d.posts.next(d, mail.To)

@@ -16,7 +16,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 12
+const SnapshotVersion = 13
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {
@@ -40,6 +40,7 @@ type State struct {
 	// Run is the run so far, and LastRun the last that ended, without its text and output.
 	Run     run               `json:",omitzero"`
 	LastRun *messages.LastRun `json:",omitzero"`
+	Trace   *runTrace         `json:",omitzero"`
 	// Commands are the ids of those that are open.
 	Commands []string `json:",omitempty"`
 	Features features.Set
@@ -99,6 +100,7 @@ func (s *State) Apply(event messages.Event) {
 	}
 	s.applyToRun(event)
 	s.Marks.apply(event)
+	s.applyToTrace(event)
 	s.Inbox.Apply(event)
 	s.Transcript.Apply(event)
 	s.Outbox.Apply(event)

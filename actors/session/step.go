@@ -155,7 +155,7 @@ func (s *step) attempt(d *decision) {
 	}
 	s.job, s.tokens = d.newJob(), p.Estimate()
 	d.effect(CallModel{
-		Job: s.job, Model: s.model, Request: p.Request, Images: p.Images, Tokens: s.tokens,
+		Job: s.job, Model: s.model, Request: p.Request, Images: p.Images, Tokens: s.tokens, Trace: d.currentSpan(""),
 		Stream:   &messages.AssistantDelta{Turn: d.Last.Number, Step: d.Turn.Steps + 1, Attempt: d.Turn.Retries + 1},
 		Silent:   s.move.Action == diagnosis.Experiment,
 		Failures: s.failures, Admitted: s.admitted == s.model.Name, MustWait: s.diagnosis.Begun(),

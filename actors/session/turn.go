@@ -54,7 +54,7 @@ func (d *decision) leaveIdle() bool {
 		return false
 	}
 	d.beforeTurn()
-	d.Emit(&messages.TurnStarted{Turn: d.Last.Number + 1})
+	d.startTurn(false)
 	d.beginStep(true)
 	return true
 }

@@ -222,7 +222,7 @@ func (d *decision) retry(request *messages.Retry) *messages.Error {
 			return refusal
 		}
 		d.beforeTurn()
-		d.Emit(&messages.TurnStarted{Turn: d.Last.Number + 1, Retry: true})
+		d.startTurn(true)
 	default:
 		return messages.Errorf(messages.RequestConflict, "there is nothing to retry: no turn is waiting, and the last did not fail")
 	}

@@ -11,6 +11,7 @@ import (
 	_ "net/http/pprof" // It adds its routes to http.DefaultServeMux, which only the operator reaches.
 	"os"
 	"os/signal"
+	"path/filepath"
 	"sync/atomic"
 	"syscall"
 
@@ -22,6 +23,7 @@ import (
 	"troupe/mcp"
 	"troupe/registry"
 	"troupe/server"
+	"troupe/tracing"
 )
 
 type configFlags struct {
@@ -76,6 +78,11 @@ func (s *service) run(ctx context.Context, signals <-chan os.Signal) (err error)
 	defer s.listeners.close()
 	s.tools = &mcp.Servers{Configs: s.settings.MCP, Log: s.log}
 	defer s.tools.Close()
+	stopTracing, err := tracing.Start(ctx, &s.settings.Host, tracing.Config{Dir: filepath.Join(s.Data, "traces"), Version: version(), Log: s.log})
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
 	if err := s.open(); err != nil {
 		return err
 	}

@@ -62,18 +62,19 @@ func named[T any, P interface {
 
 // ask is an envelope on its way to another node.
 type ask struct {
-	Key     messages.Key    `json:"Key"`
-	Ticket  messages.Ticket `json:"Ticket"`
-	RPC     *messages.RPC   `json:"RPC,omitempty"`
-	Type    string          `json:"Type"`
-	Request jsontext.Value  `json:"Request"`
+	Key     messages.Key          `json:"Key"`
+	Ticket  messages.Ticket       `json:"Ticket"`
+	RPC     *messages.RPC         `json:"RPC,omitempty"`
+	Type    string                `json:"Type"`
+	Request jsontext.Value        `json:"Request"`
+	Trace   messages.TraceContext `json:"Trace,omitzero"`
 }
 
 func newAsk(key messages.Key, envelope messages.Envelope) (*ask, error) {
 	for _, t := range requestTypes {
 		if t.matches(envelope.Request) {
 			request, err := messages.Marshal(envelope.Request)
-			return &ask{key, envelope.Ticket, envelope.RPC, t.name, request}, err
+			return &ask{key, envelope.Ticket, envelope.RPC, t.name, request, envelope.Trace}, err
 		}
 	}
 	return nil, fmt.Errorf("%T has no name on the wire", envelope.Request)
@@ -83,7 +84,7 @@ func (a *ask) envelope() (messages.Envelope, error) {
 	for _, t := range requestTypes {
 		if t.name == a.Type {
 			request := t.empty()
-			return messages.Envelope{Ticket: a.Ticket, RPC: a.RPC, Request: request}, messages.Unmarshal(a.Request, request)
+			return messages.Envelope{Ticket: a.Ticket, RPC: a.RPC, Request: request, Trace: a.Trace}, messages.Unmarshal(a.Request, request)
 		}
 	}
 	return messages.Envelope{}, fmt.Errorf("this node does not know the request %q", a.Type)

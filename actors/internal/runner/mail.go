@@ -72,6 +72,6 @@ func (r *Runner) tryMail(ctx context.Context, to messages.Key, mail *messages.Ma
 	if skipped || err != nil {
 		return skipped, err
 	}
-	_, err = routing.Value[any](r.config.Router.Ask(ctx, to, messages.Envelope{Ticket: routing.NewTicket(), Request: mail}))
+	_, err = routing.Value[any](r.config.Router.Ask(ctx, to, messages.Envelope{Ticket: routing.NewTicket(), Request: mail, Trace: mail.Trace}))
 	return false, err
 }

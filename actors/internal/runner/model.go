@@ -9,6 +9,7 @@ import (
 
 	"troupe/actors/session"
 	"troupe/internal/retry"
+	"troupe/internal/tracecontext"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -53,7 +54,7 @@ func (r *Runner) callModel(ctx context.Context, job ModelJob) session.Result {
 	if affordable && !retry.Sleep(ctx, call.Delay) {
 		return nil
 	}
-	attempt := registry.ModelCall{Session: job.Key, Model: call.Model.ModelInfo, Request: call.Request, QueuedAt: time.Now()}
+	attempt := registry.ModelCall{Session: job.Key, Model: call.Model.ModelInfo, Service: call.Model.Service, Request: call.Request, QueuedAt: time.Now()}
 	if place := call.Stream; place != nil {
 		attempt.Turn, attempt.Step, attempt.Attempt = place.Turn, place.Step, place.Attempt
 	}
@@ -94,7 +95,7 @@ func (r *Runner) callModel(ctx context.Context, job ModelJob) session.Result {
 		}
 	}
 	job.OnStart()
-	result := r.send(ctx, job, attempt)
+	result := r.send(tracecontext.With(ctx, call.Trace), job, attempt)
 	if replied, ok := result.(session.ModelReplied); ok {
 		cost = cmp.Or(max(replied.Usage.Budgeted(), 0), int64(call.Tokens))
 	}

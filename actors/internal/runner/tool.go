@@ -10,6 +10,7 @@ import (
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/store"
+	"troupe/internal/tracecontext"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -20,7 +21,7 @@ func (r *Runner) RunTool(ctx context.Context, run session.RunTool) session.Resul
 	err := r.addMetadata(ctx, &run.Call)
 	running, removed := r.withTerm(ctx, run.Call.Session.Tenant)
 	if err == nil && !removed() {
-		output, err = r.toolChain(run)(running)
+		output, err = r.toolChain(run)(tracecontext.With(running, run.Trace))
 	}
 	if removed() && len(output.Content) == 0 {
 		return session.ToolFinished{Code: messages.ToolAborted, Content: []messages.Block{messages.Text(registry.ErrRemoved.Message + "; the call may have had an effect")}}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"troupe/internal/tracecontext"
 	"troupe/messages"
 )
 
@@ -71,6 +73,8 @@ type params struct {
 
 type meta struct {
 	Caller          any         `json:"troupe/caller,omitzero"`
+	Traceparent     string      `json:"traceparent,omitzero"`
+	Tracestate      string      `json:"tracestate,omitzero"`
 	ProgressToken   int64       `json:"progressToken,omitzero"`
 	ProtocolVersion string      `json:"io.modelcontextprotocol/protocolVersion,omitzero"`
 	ClientInfo      *clientInfo `json:"io.modelcontextprotocol/clientInfo,omitzero"`
@@ -193,9 +197,13 @@ type Call struct {
 
 // Call sends a call once, and returns its result as the server wrote it.
 func (l *Link) Call(ctx context.Context, call Call) (json.RawMessage, error) {
-	request := outgoing{method: methodCall, version: l.version}
+	request := outgoing{method: methodCall, version: l.version, header: http.Header{}}
 	if l.version == statelessVersion {
 		request.header = call.header()
 	}
-	return l.request(ctx, request, params{Name: call.Name, Arguments: call.Arguments, Meta: meta{Caller: call.Caller}})
+	// The protocol has the span in _meta, but proxies and most HTTP servers look for the header.
+	span := tracecontext.Of(ctx)
+	tracecontext.SetHeader(request.header, span)
+	about := meta{Caller: call.Caller, Traceparent: span.Traceparent, Tracestate: span.Tracestate}
+	return l.request(ctx, request, params{Name: call.Name, Arguments: call.Arguments, Meta: about})
 }

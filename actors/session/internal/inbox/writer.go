@@ -31,6 +31,8 @@ type Writer struct {
 	Log    Log
 	Limits *limits.Limits
 	Now    time.Time
+	// Trace is the span of whoever sends the messages that are added.
+	Trace messages.TraceContext
 }
 
 // Full is the refusal of a message that so many others are ahead of.
@@ -75,6 +77,7 @@ func placement(mode messages.Mode) messages.Placement {
 
 func (w *Writer) stamp(mode messages.Mode, item messages.InboxItem) messages.InboxItem {
 	item.MessageID, item.Placement, item.AcceptedAt = w.Log.NextID(messages.MessageItem), placement(mode), w.Now
+	item.Trace = w.Trace
 	return item
 }
 
