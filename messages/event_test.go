@@ -41,6 +41,8 @@ func fill(v reflect.Value) {
 		v.SetString("two\nlines, \"é\" <\x00>")
 	case reflect.Bool:
 		v.SetBool(true)
+	case reflect.Float64:
+		v.SetFloat(0.25)
 	case reflect.Uint64:
 		v.SetUint(1<<63 + 1)
 	default:
