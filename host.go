@@ -55,6 +55,8 @@ type Options struct {
 	// Agents are the operator's, and those of the tenants whose [registry.Grant] names them.
 	// One that differs from its latest stored version becomes the next.
 	Agents []messages.Agent
+	// Webhooks send events to URLs. [registry.Registry.SetWebhooks] replaces them later.
+	Webhooks []registry.Webhook
 	// Setup may add to the registry before any session resumes, and keep it to change it later.
 	Setup func(*registry.Registry) error
 	// Hooks wrap every model and tool call, the first outermost.
@@ -252,7 +254,7 @@ func (h *Host) release() error {
 
 func (o *Options) registry() (*registry.Registry, error) {
 	r := session.NewRegistry()
-	var errs []error
+	errs := []error{r.SetWebhooks(o.Webhooks)}
 	for _, model := range o.Models {
 		errs = append(errs, r.AddModel(model))
 	}

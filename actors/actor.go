@@ -57,7 +57,7 @@ type sessionActor struct {
 	// urgent lets commits use a full disk's reserve, from a request that stops work
 	// until the mail that it leads to has settled.
 	urgent bool
-	// unattended says that the last request was the host's, which ended a wait, and not a caller's.
+	// unattended says that the session is in memory for the host, which ended a wait or delivers its events, and not for a caller.
 	unattended bool
 	// draining and halted are the two stages of a shutdown or a handover.
 	draining, halted bool

@@ -57,8 +57,14 @@ func (a *sessionActor) request(c *caller) {
 		a.callers.open = map[messages.Ticket]*caller{}
 	}
 	a.callers.open[c.Ticket] = c
-	retry, _ := c.Request.(*messages.Retry)
-	a.unattended = retry != nil && retry.Admitted != ""
+	switch request := c.Request.(type) {
+	case *messages.NextDelivery:
+		a.unattended = a.unattended || a.machine == nil
+	case *messages.Retry:
+		a.unattended = request.Admitted != ""
+	default:
+		a.unattended = false
+	}
 	a.urgent = a.urgent || stopsWork(c.Request) && a.node.diskIsFull()
 	if a.machine == nil {
 		if refusal := a.load(c.ctx); refusal != nil {

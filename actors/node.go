@@ -11,6 +11,7 @@ import (
 
 	"troupe/actors/internal/hub"
 	"troupe/actors/internal/runner"
+	"troupe/actors/internal/webhook"
 	"troupe/actors/session"
 	"troupe/attachment"
 	"troupe/internal/agents"
@@ -70,11 +71,12 @@ type Node struct {
 	Local   routing.Local
 	Catalog *history.Catalog
 
-	config Config
-	table  *table
-	hub    *hub.Hub
-	runner *runner.Runner
-	turns  *runningTurns
+	config   Config
+	table    *table
+	hub      *hub.Hub
+	runner   *runner.Runner
+	turns    *runningTurns
+	webhooks *webhook.Sender
 	// drivers counts their goroutines.
 	drivers sync.WaitGroup
 	// lifetime ends once the last actor has stopped for good.
@@ -99,6 +101,9 @@ func New(config Config) *Node {
 		Router: n.Router, Catalog: n.Catalog, Attachments: config.Attachments, Metrics: config.Metrics, Log: config.Log,
 		Hooks: config.Hooks, TokenBudget: config.Limits.TokenBudget, MaxModelCalls: config.MaxModelCalls,
 		Registry: config.Registry, Go: config.Go, RetryDelay: config.Limits.RetryDelay,
+	})
+	n.webhooks = webhook.New(webhook.Config{
+		Store: config.Store, Router: n.Router, Registry: config.Registry, Metrics: config.Metrics, Log: config.Log, Go: config.Go, RetryDelay: config.Limits.RetryDelay,
 	})
 	// Prometheus sees no change in a series that first appears at 1.
 	for _, model := range config.Registry.Offer(messages.Operator).Models() {
@@ -135,5 +140,6 @@ func (n *Node) Close(ctx context.Context) {
 	n.table.close(ctx)
 	n.end()
 	n.drivers.Wait()
+	n.webhooks.Close()
 	n.hub.Close()
 }

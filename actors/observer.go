@@ -117,6 +117,11 @@ func (a *sessionActor) countEvent(event messages.Event, model string) {
 		m.ModelRetries.WithLabelValues(model).Inc()
 	case *messages.ToolResult:
 		m.ToolCalls.WithLabelValues(cmp.Or(string(data.Code), "ok")).Inc()
+	case *messages.WebhookSettled:
+		if data.Expired {
+			m.WebhookDeliveries.WithLabelValues(data.Webhook, "expired").Inc()
+			a.node.config.Log.Warn().Str("webhook", data.Webhook).Str("session", a.key().ID).Uint64("seq", data.Seq).Msg("gave up on delivering an event")
+		}
 	case *messages.CommandDone:
 		m.Commands.WithLabelValues(string(data.Kind)).Inc()
 	case *messages.CompactionEnded:

@@ -124,8 +124,8 @@ func (n *Node) WakeWhenDue(ctx context.Context) {
 	}
 }
 
-// ResumeWhenAvailable lets the turns that wait for a model go on, until ctx ends. Each
-// tenant's go longest waiting first, at the model's pace and as places come free.
+// ResumeWhenAvailable lets the turns that wait for a model go on, and has events delivered to webhooks,
+// until ctx ends. Each tenant's turns go longest waiting first, at the model's pace and as places come free.
 func (n *Node) ResumeWhenAvailable(ctx context.Context) {
 	var (
 		queues sync.WaitGroup
@@ -136,6 +136,9 @@ func (n *Node) ResumeWhenAvailable(ctx context.Context) {
 		waits, err := n.turns.recount(ctx)
 		if n.logged(ctx, err) || len(waits) > 0 || n.config.Cluster != nil {
 			n.waitAlarm.set(time.Now().Add(lookAgain))
+		}
+		if err == nil {
+			n.webhooks.Serve(waits)
 		}
 		down, queued := map[string]int{}, map[string]int{}
 		for key, count := range waits {

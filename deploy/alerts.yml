@@ -55,6 +55,21 @@ groups:
         annotations:
           summary: "Mail between sessions is stuck on {{ $labels.instance }}. Look for a session that is set aside, a full disk or a node that is cut off."
 
+      - alert: TroupeWebhookBacklog
+        expr: |
+          max by (job, webhook) (troupe_webhook_backlog_sessions) > 0
+          unless sum by (job, webhook) (rate(troupe_webhook_deliveries_total{outcome="delivered"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Events wait for the webhook {{ $labels.webhook }}, which takes none. Check its receiver, and that it is still in the config."
+
+      - alert: TroupeWebhookEventsExpire
+        expr: sum by (job, webhook) (increase(troupe_webhook_deliveries_total{outcome="expired"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Events for the webhook {{ $labels.webhook }} were given up after 3 days. The log names their sessions."
+
       - alert: TroupeModelFails
         expr: |
           sum by (instance, model) (rate(troupe_model_errors_total[5m]))

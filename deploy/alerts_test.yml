@@ -89,6 +89,29 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'troupe_webhook_backlog_sessions{webhook="dead"}', values: 5+5x30}
+      - {series: 'troupe_webhook_backlog_sessions{webhook="busy"}', values: 5x30}
+      - {series: 'troupe_webhook_deliveries_total{webhook="dead",outcome="delivered"}', values: 7x30}
+      - {series: 'troupe_webhook_deliveries_total{webhook="dead",outcome="expired"}', values: 0x15 1x15}
+      - {series: 'troupe_webhook_deliveries_total{webhook="busy",outcome="delivered"}', values: 0+100x30}
+    alert_rule_test:
+      - {alertname: TroupeWebhookBacklog, eval_time: 5m}
+      - {alertname: TroupeWebhookEventsExpire, eval_time: 5m}
+      - alertname: TroupeWebhookBacklog
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {webhook: dead, severity: warning}
+            exp_annotations:
+              summary: "Events wait for the webhook dead, which takes none. Check its receiver, and that it is still in the config."
+      - alertname: TroupeWebhookEventsExpire
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {webhook: dead, severity: warning}
+            exp_annotations:
+              summary: "Events for the webhook dead were given up after 3 days. The log names their sessions."
+
+  - interval: 1m
+    input_series:
       - {series: 'troupe_outbox_oldest_message_seconds{instance="a"}', values: 0+60x20}
       - {series: 'troupe_outbox_oldest_message_seconds{instance="b"}', values: 0.01x20}
     alert_rule_test:

@@ -55,6 +55,10 @@ func (*MailSent) eventType() string          { return "mail/sent" }
 func (*MailSettled) eventType() string       { return "mail/settled" }
 func (*MailReceived) eventType() string      { return "mail/received" }
 func (*SubagentQuestions) eventType() string { return "subagent/questions" }
+func (*WebhookQueued) eventType() string     { return "webhook/queued" }
+func (*WebhookFailed) eventType() string     { return "webhook/failed" }
+func (*WebhookResumed) eventType() string    { return "webhook/resume" }
+func (*WebhookSettled) eventType() string    { return "webhook/settled" }
 
 // Payloads lists the type of each event's data, by the event's type.
 var Payloads = payloadTypes(
@@ -65,6 +69,7 @@ var Payloads = payloadTypes(
 	&CompactionStarted{}, &CompactionEnded{}, &ImagesOmitted{}, &MessageOmitted{}, &MailSent{},
 	&RunEnded{}, &TimerSet{}, &TimerFired{}, &TimerRemoved{},
 	&ToolRetried{}, &QuestionClaimed{}, &OutputRejected{}, &SessionRewound{}, &ToolDelta{},
+	&WebhookQueued{}, &WebhookFailed{}, &WebhookResumed{}, &WebhookSettled{},
 	&MailSettled{}, &MailReceived{}, &SubagentQuestions{}, &StepQueued{}, &StepResumed{}, &UsageAdded{}, &ToolOmitted{},
 )
 

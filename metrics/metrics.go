@@ -55,6 +55,11 @@ type Metrics struct {
 
 	Requests *prometheus.CounterVec
 
+	WebhookDeliveries *prometheus.CounterVec
+	webhookBacklog    *prometheus.GaugeVec
+	// backlogged is what that gauge was last set to.
+	backlogged map[string]int
+
 	own                       *prometheus.Registry
 	mail                      underWay
 	usageTokens, usageCost    *prometheus.CounterVec
@@ -114,6 +119,9 @@ func New() *Metrics {
 		DiskFree:      r.gauge("disk_free_bytes", "Free space on the store's disk."),
 		DamagedFiles:  r.gauge("damaged_files", "Files of the store's database that have been found damaged."),
 		LastBackup:    r.gauge("backup_last_success_timestamp_seconds", "When this process last served a whole backup, or 0."),
+
+		WebhookDeliveries: r.counters("webhook_deliveries_total", "Attempts that were delivered or failed, and events that expired.", "webhook", "outcome"),
+		webhookBacklog:    r.gauges("webhook_backlog_sessions", "Sessions with events that wait for a webhook, on all nodes.", "webhook"),
 
 		Requests: r.counters("http_requests_total", "HTTP requests answered.", "operation", "status"),
 	}

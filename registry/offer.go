@@ -22,6 +22,7 @@ type Offer struct {
 	commands map[string]Command
 	agents   []string
 	grant    Grant
+	webhooks []Webhook
 	// sharesDisk says that the tenant is one of several.
 	sharesDisk bool
 	term       context.Context
@@ -43,6 +44,11 @@ func (r *Registry) newOffer(tenant string) *Offer {
 			if offer.defaultModel == "" || model.Name == r.defaultModel {
 				offer.defaultModel = model.Name
 			}
+		}
+	}
+	for _, webhook := range r.webhooks {
+		if webhook.Tenant == tenant {
+			offer.webhooks = append(offer.webhooks, webhook)
 		}
 	}
 	for _, name := range r.agents {

@@ -23,6 +23,7 @@ type Registry struct {
 	commands map[string]Command
 	agents   []string
 	grants   map[string]Grant
+	webhooks []Webhook
 	// terms holds the term of each tenant that has had a grant.
 	terms map[string]term
 	// grantsRequired makes any tenant without a grant a removed one.

@@ -4,9 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -73,13 +71,7 @@ func TestDailyLimitsStopAUserAndThenTheTenant(t *testing.T) {
 	_, err = askAs(t, as(h, "other"), "ann", "hello")
 	require.NoError(t, err)
 
-	config, err := os.ReadFile(h.ConfigFile)
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(h.ConfigFile, []byte(strings.Replace(string(config), "daily_usd = 0.2", "daily_usd = 5", 1)), 0o600))
-	h.Signal(syscall.SIGHUP)
-	for _, node := range h.Nodes() {
-		node.AwaitLog("reloaded")
-	}
+	reconfigure(t, h, "daily_usd = 0.2", "daily_usd = 5")
 	answer, err = askAs(t, acme, "", "hello")
 	require.NoError(t, err)
 	assert.Equal(t, messages.EndCompleted, answer.Reason)

@@ -34,6 +34,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/actors", "carries out decisions"},
 	{"troupe/actors/internal/runner", "calls models and tools, and delivers mail"},
 	{"troupe/actors/internal/health", "knows whether each model can be called"},
+	{"troupe/actors/internal/webhook", "delivers events to webhooks"},
 	{"troupe/actors/internal/hub", "passes events to those who watch"},
 	{"troupe/internal/access", "says what end users may do and see"},
 	{"troupe/internal/export", "writes a tree of sessions as an archive"},

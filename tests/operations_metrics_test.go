@@ -112,7 +112,8 @@ func TestPrometheusSeesTheWorkThatWasDone(t *testing.T) {
 	alone(t)
 	flaky := mock.New(t, mock.Options{})
 	load := newHistory()
-	h := harness.Start(t, append([]string{`default_model = "main"`, flaky.TOML("flaky", mock.OpenAI), "[sessions]", `retry_delay = "1ms"`}, load.config(t)...)...)
+	hook := webhookTable(t, "app", receive(t, func(hookRequest) int { return http.StatusOK }))
+	h := harness.Start(t, append([]string{`default_model = "main"`, flaky.TOML("flaky", mock.OpenAI), hook, "[sessions]", `retry_delay = "1ms"`}, load.config(t)...)...)
 	load.host = h
 	server := startPrometheus(t, h)
 

@@ -31,8 +31,10 @@ func (m *Machine) newDecision(env Env) *decision {
 
 // conclude does everything that the session can do without a further input.
 func (d *decision) conclude() Outcome {
+	d.advanceWebhooks()
 	for {
 		if !d.progress() && !d.line.serve(d) {
+			d.queueForWebhooks()
 			return d.out
 		}
 	}
@@ -73,6 +75,8 @@ func (d *decision) perform(ticket messages.Ticket, request messages.Request) {
 		value, refusal = respond(d, request)
 	case *messages.Claim:
 		value, refusal = claim(d, request)
+	case *messages.NextDelivery:
+		value = d.nextDelivery(request)
 	case *messages.Inspect:
 		value = d.View()
 	default:

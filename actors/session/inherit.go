@@ -10,7 +10,7 @@ func (m *Machine) NeedsAncestors(request messages.Request) bool {
 		return false
 	}
 	switch request := request.(type) {
-	case *messages.Inspect, *messages.Withdraw:
+	case *messages.Inspect, *messages.Withdraw, *messages.NextDelivery:
 		return false
 	case *messages.Mail:
 		if request.Kind == messages.MailInherit {

@@ -31,7 +31,8 @@ type State struct {
 
 	Inbox      inbox.Inbox
 	Transcript transcript.Transcript
-	Outbox     outbox.Outbox `json:",omitempty"`
+	Outbox     outbox.Outbox   `json:",omitempty"`
+	Webhooks   outbox.Webhooks `json:",omitempty"`
 	// Last is the latest turn, and Turn its progress while it is open.
 	Last       feature.Turn
 	Turn       *openTurn                   `json:",omitzero"`
@@ -48,7 +49,12 @@ type State struct {
 
 // Apply folds the next event into the state.
 func (s *State) Apply(event messages.Event) {
-	s.Seq, s.UpdatedAt = event.Seq, event.Time
+	s.Seq = event.Seq
+	if s.Webhooks.Apply(event) {
+		// A delivery is no activity of the session's, and must not move it up a list.
+		return
+	}
+	s.UpdatedAt = event.Time
 	switch data := event.Data.(type) {
 	case *messages.SessionCreated:
 		s.FirstID = cmp.Or(s.FirstID, s.ID())
@@ -150,7 +156,7 @@ func (s *State) Sleeps() bool { return slices.ContainsFunc(s.Features.All(), fea
 // WakeAt returns when the session next has something to do unprompted, or the zero
 // time. Any request at or after that time has it done.
 func (s *State) WakeAt() time.Time {
-	first := s.firstDeadline()
+	first := feature.Earliest(s.firstDeadline(), s.webhooksWakeAt())
 	if s.Waits() {
 		first = feature.Earliest(first, s.Turn.Wait.Until)
 	}

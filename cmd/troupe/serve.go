@@ -190,7 +190,7 @@ func (s *service) reload(ctx context.Context) {
 		s.log.Error().Err(err).Msg("reloading failed; nothing has changed")
 		return
 	}
-	s.log.Info().Int("tenants", len(settings.Accounts)).Msg("reloaded tokens, tenants, agents and certificate")
+	s.log.Info().Int("tenants", len(settings.Accounts)).Msg("reloaded tokens, tenants, agents, webhooks and certificate")
 }
 
 // apply puts into effect the settings that can change while the host runs: all of them, or none.
@@ -213,6 +213,7 @@ func (s *service) apply(ctx context.Context, settings *config.Config) error {
 		return err
 	}
 	s.host.Registry().SetGrants(settings.Grants)
+	_ = s.host.Registry().SetWebhooks(settings.Host.Webhooks) // Loading has checked them.
 	s.certificate.Store(settings.Certificate)
 	if err := s.host.SetAgents(ctx, settings.Host.Agents); err != nil {
 		s.log.Error().Err(err).Msg("the agents could not be stored; send SIGHUP again once the store takes writes")

@@ -44,6 +44,7 @@ var requestTypes = []requestType{
 	named[messages.SetTimer]("SetTimer"),
 	named[messages.RemoveTimer]("RemoveTimer"),
 	named[messages.Mail]("Mail"),
+	named[messages.NextDelivery]("NextDelivery"),
 	named[messages.Inspect]("Inspect"),
 }
 

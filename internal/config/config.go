@@ -87,6 +87,7 @@ func (s Source) Load() (*Config, error) {
 	l.attachments()
 	l.limits()
 	l.tenants()
+	l.webhooks()
 	l.server()
 	l.cluster()
 	l.log()

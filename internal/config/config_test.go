@@ -33,7 +33,8 @@ import (
 func getenv(name string) string {
 	return map[string]string{
 		"MAIN_API_KEY": "secret-key", "GATEWAY_KEY": "secret-gate", "ACME_TOKEN": " secret-acme\r\n",
-		"BROKEN_KEY": "secret\nbroken", "MISTRAL_API_KEY": "secret-mistral",
+		"HOOK_SECRET": "whsec_YSBzZWNyZXQgZm9yIHRlc3Rz",
+		"BROKEN_KEY":  "secret\nbroken", "MISTRAL_API_KEY": "secret-mistral",
 	}[name]
 }
 
@@ -72,6 +73,7 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 				{ModelInfo: messages.ModelInfo{Name: "modèle", Origin: "openai:127.0.0.1:8080/v1:large-2", Images: new(true), ContextWindow: 128000, MaxImages: 8, MaxImageBytes: 5 << 20}},
 			},
 			DefaultModel: "modèle",
+			Webhooks:     []registry.Webhook{{Name: "app", URL: "http://127.0.0.1:8083/hooks", Secret: getenv("HOOK_SECRET"), Tenant: "acme", Events: []string{"turn/end"}}},
 			Agents: []messages.Agent{{
 				Name: "lead", Description: "Leads.", System: "You lead.", Model: "small", AllowedTools: []string{"files__*"}, VisibleTools: []string{"files__read"}, Subagents: []string{"lead@1"},
 				OutputSchema: []byte(`{"required":["a"],"type":"object"}`), MaxSteps: 4, QuestionTimeoutSeconds: 60,
@@ -143,6 +145,24 @@ func TestADailyLimitThatCouldNotWorkIsRefused(t *testing.T) {
 	} {
 		_, err := load(t, model+text)
 		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestAWebhookThatCouldNotWorkIsRefused(t *testing.T) {
+	const url, secret = "url = 'http://127.0.0.1:1'\n", "secret_env = 'HOOK_SECRET'\n"
+	for text, want := range map[string]string{
+		secret:                              "needs an http or https url",
+		url:                                 "needs either secret_env or secret_file",
+		url + "secret_env = 'MAIN_API_KEY'": "whsec_ and at least 16 bytes",
+		url + "secret_file = 'missing'":     "secret_file can't be used",
+		url + secret + "tenant = 'acme'":    "choose from: operator",
+		url + secret + "events = []":        "has no events",
+		url + secret + "events = ['assistant/delta']":      "choose from: run/end",
+		url + secret + "[webhooks.'a,b']\n" + url + secret: "needs a name",
+	} {
+		_, err := load(t, "[webhooks.app]\n"+text)
+		require.ErrorContains(t, err, want, text)
+		assert.NotContains(t, err.Error(), "secret-key")
 	}
 }
 

@@ -2,17 +2,18 @@ package config
 
 // file is the layout of a config file. docs/configuration.md describes each key.
 type file struct {
-	DefaultModel string                 `toml:"default_model"`
-	Models       map[string]modelTable  `toml:"models"`
-	MCP          map[string]mcpTable    `toml:"mcp"`
-	Agents       map[string]agentTable  `toml:"agents"`
-	Tenants      map[string]tenantTable `toml:"tenants"`
-	Sessions     sessionsTable          `toml:"sessions"`
-	Attachments  attachmentsTable       `toml:"attachments"`
-	Limits       limitsTable            `toml:"limits"`
-	Server       serverTable            `toml:"server"`
-	Cluster      *clusterTable          `toml:"cluster"`
-	Log          logTable               `toml:"log"`
+	DefaultModel string                  `toml:"default_model"`
+	Models       map[string]modelTable   `toml:"models"`
+	MCP          map[string]mcpTable     `toml:"mcp"`
+	Agents       map[string]agentTable   `toml:"agents"`
+	Tenants      map[string]tenantTable  `toml:"tenants"`
+	Webhooks     map[string]webhookTable `toml:"webhooks"`
+	Sessions     sessionsTable           `toml:"sessions"`
+	Attachments  attachmentsTable        `toml:"attachments"`
+	Limits       limitsTable             `toml:"limits"`
+	Server       serverTable             `toml:"server"`
+	Cluster      *clusterTable           `toml:"cluster"`
+	Log          logTable                `toml:"log"`
 }
 
 type modelTable struct {
@@ -93,6 +94,14 @@ type tenantTable struct {
 	UserDailyUSD      *dollars  `toml:"user_daily_usd"`
 	MaxRequests       count     `toml:"max_requests"`
 	RequestsPerSecond count     `toml:"requests_per_second"`
+}
+
+type webhookTable struct {
+	URL        string    `toml:"url"`
+	SecretEnv  string    `toml:"secret_env"`
+	SecretFile string    `toml:"secret_file"`
+	Tenant     string    `toml:"tenant"`
+	Events     *[]string `toml:"events"`
 }
 
 type sessionsTable struct {

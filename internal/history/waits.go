@@ -18,6 +18,8 @@ type Wait struct {
 	// the Models to come back or, if there are none, for a time.
 	Queued bool
 	Models []string
+	// Deliveries are what the sessions' outboxes wait for, whether or not a turn waits too.
+	Deliveries []DeliveryWait
 }
 
 // A key is a letter for the kind of wait, the tenant's tag, a slash, and the models.
@@ -32,9 +34,9 @@ func TenantTag(tenant string) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:])[:tagLength]
 }
 
-// waitKey returns "" unless the turn waits. The last fallbacks are left out if they
+// turnKey returns "" unless the turn waits. The last fallbacks are left out if they
 // don't fit, and so end no wait.
-func waitKey(tenant string, state *session.State) string {
+func turnKey(tenant string, state *session.State) string {
 	if !state.Waits() {
 		return ""
 	}
@@ -53,8 +55,9 @@ func waitKey(tenant string, state *session.State) string {
 
 // ParseWait takes a key apart. In a key that has no tag, Tenant is no tenant's.
 func ParseWait(key string) Wait {
+	deliveries, key := parseDeliveries(key)
 	start, names, hasModels := strings.Cut(key, "/")
-	wait := Wait{Tenant: start[min(1, len(start)):], Queued: strings.HasPrefix(start, queuedKind)}
+	wait := Wait{Deliveries: deliveries, Tenant: start[min(1, len(start)):], Queued: strings.HasPrefix(start, queuedKind)}
 	if hasModels {
 		wait.Models = strings.Split(names, "\n")
 	}

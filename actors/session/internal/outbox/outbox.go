@@ -1,4 +1,4 @@
-// Package outbox holds the mail that a session has logged and that has not yet settled.
+// Package outbox holds what a session has logged for others and has not yet settled: mail, and events for webhooks.
 package outbox
 
 import "troupe/messages"
