@@ -112,6 +112,11 @@ func useSessions(t *testing.T, api *client.Client) {
 
 	assert.Equal(t, messages.EndCompleted, must(api.PromptAndWaitForRun(ctx, id, messages.PromptRequest{Content: text("sum up")})).Reason)
 
+	first := must(api.Timeline(ctx, id, 1)).Lanes[0].Spans[0]
+	events, _, err = api.SpanEvents(ctx, id, first.ID)
+	require.NoError(t, err)
+	assert.Equal(t, "assistant/message", events[len(events)-1].Type)
+
 	timer := must(api.SetTimer(ctx, id, messages.TimerRequest{Cron: "@yearly", Content: text("later")}))
 	require.NoError(t, api.RemoveTimer(ctx, id, timer.TimerID))
 

@@ -121,12 +121,16 @@ func (c *Client) Fork(ctx context.Context, id string, request messages.ForkReque
 
 // Events returns a page of a session's log, and whether the range has more.
 func (c *Client) Events(ctx context.Context, id string, request messages.EventsRequest) ([]messages.Event, bool, error) {
+	return c.eventPage(ctx, Path(id, "events")+query(map[string]string{
+		"after": number(request.After), "before": number(request.Before), "limit": number(request.Limit),
+	}))
+}
+
+func (c *Client) eventPage(ctx context.Context, path string) ([]messages.Event, bool, error) {
 	page, err := Call[struct {
 		Events []messages.Event `json:"events"`
 		More   bool             `json:"more"`
-	}](ctx, c, http.MethodGet, Path(id, "events")+query(map[string]string{
-		"after": number(request.After), "before": number(request.Before), "limit": number(request.Limit),
-	}), nil)
+	}](ctx, c, http.MethodGet, path, nil)
 	return page.Events, page.More, err
 }
 

@@ -18,6 +18,7 @@ const (
 	MessageNotFound           Code = "message/not-found"
 	QuestionNotFound          Code = "question/not-found"
 	TimerNotFound             Code = "timer/not-found"
+	RunNotFound               Code = "run/not-found"
 	CommandUnknown            Code = "command/unknown"
 	AttachmentNotFound        Code = "attachment/not-found"
 	RequestInvalid            Code = "request/invalid"

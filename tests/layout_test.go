@@ -39,6 +39,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/internal/access", "says what end users may do and see"},
 	{"troupe/internal/export", "writes a tree of sessions as an archive"},
 	{"troupe/internal/verify", "checks a store against its logs"},
+	{"troupe/internal/timeline", "folds the logs of a run into spans of time"},
 	{"troupe/internal/conversation", "folds a log into messages"},
 	{"troupe/internal/history", "loads, creates, forks and deletes stored sessions"},
 	{"troupe/internal/agents", "keeps the definitions of agents"},

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 
 	"troupe/internal/store"
 	"troupe/messages"
@@ -59,6 +60,54 @@ func Walk(ctx context.Context, db store.Store, key messages.Key, after, through 
 		}
 	}
 	return nil
+}
+
+// chunk is how many events are read at once by a reader that may stop at any of them.
+const chunk = 64
+
+// Forward yields the events with after < seq <= through. It ends at the first error.
+func Forward(ctx context.Context, db store.Store, key messages.Key, after, through uint64) iter.Seq2[messages.Record, error] {
+	return func(yield func(messages.Record, error) bool) {
+		for after < through {
+			page, err := Page(ctx, db, key, after, min(after+chunk, through))
+			if !yieldAll(slices.All(page), err, yield) {
+				return
+			}
+			after += uint64(len(page))
+		}
+	}
+}
+
+// Backward yields the events from through down to the first. It ends at the first error.
+func Backward(ctx context.Context, db store.Store, key messages.Key, through uint64) iter.Seq2[messages.Record, error] {
+	return func(yield func(messages.Record, error) bool) {
+		for through > 0 {
+			after := through - min(chunk, through)
+			var records []messages.Record
+			err := Walk(ctx, db, key, after, through, func(record messages.Record) error {
+				records = append(records, record)
+				return nil
+			})
+			if !yieldAll(slices.Backward(records), err, yield) {
+				return
+			}
+			through = after
+		}
+	}
+}
+
+// yieldAll yields the error of a read, or else its records, and reports whether to go on.
+func yieldAll(records iter.Seq2[int, messages.Record], err error, yield func(messages.Record, error) bool) bool {
+	if err != nil {
+		yield(messages.Record{}, err)
+		return false
+	}
+	for _, record := range records {
+		if !yield(record, nil) {
+			return false
+		}
+	}
+	return true
 }
 
 // Member is one session of a tree.

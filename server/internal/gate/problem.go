@@ -20,6 +20,7 @@ var statuses = map[messages.Code]int{
 	messages.RequestForbidden:          http.StatusForbidden,
 	messages.SessionNotFound:           http.StatusNotFound,
 	messages.SubagentNotFound:          http.StatusNotFound,
+	messages.RunNotFound:               http.StatusNotFound,
 	messages.MessageNotFound:           http.StatusNotFound,
 	messages.AgentNotFound:             http.StatusNotFound,
 	messages.TimerNotFound:             http.StatusNotFound,

@@ -34,10 +34,7 @@ func eventRoutes(g *gate.Gate) {
 		})
 	gate.DescribeAnswer(log, http.StatusOK, "A page of events or, if Accept asks for it, a stream in which each data line is one.", map[string]*huma.Schema{
 		gate.StreamType: event,
-		gate.JSONType: {Type: huma.TypeObject, Required: []string{"events", "more"}, Properties: map[string]*huma.Schema{
-			"events": {Type: huma.TypeArray, Items: event},
-			"more":   {Type: huma.TypeBoolean, Description: "The range that was asked for has more."},
-		}},
+		gate.JSONType:   eventPage("The range that was asked for has more."),
 	})
 
 	feed := gate.Handle(g, gate.Route{Pattern: "GET /v1/events", ID: "watch", Summary: "Follow the status and questions of all sessions", Status: http.StatusOK},
@@ -46,12 +43,24 @@ func eventRoutes(g *gate.Gate) {
 		map[string]*huma.Schema{gate.StreamType: g.SchemaOf(reflect.TypeFor[messages.Change]())})
 }
 
-// sendEvents writes the records as they were stored.
+// eventPage describes what sendRecords writes.
+func eventPage(more string) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeObject, Required: []string{"events", "more"}, Properties: map[string]*huma.Schema{
+		"events": {Type: huma.TypeArray, Items: &huma.Schema{Ref: gate.SchemaPrefix + "Event"}},
+		"more":   {Type: huma.TypeBoolean, Description: more},
+	}}
+}
+
 func sendEvents(c *gate.Call, p *eventsParams) error {
 	records, more, err := c.Tenant.Events(c.Context(), p.ID, messages.EventsRequest{After: p.After, Before: p.Before, Limit: p.Limit})
-	if err != nil {
-		return err
+	if err == nil {
+		sendRecords(c, records, more)
 	}
+	return err
+}
+
+// sendRecords writes a page of records as they were stored.
+func sendRecords(c *gate.Call, records []messages.Record, more bool) {
 	size := len(`{"events":[],"more":false}`) + 1
 	for _, record := range records {
 		size += len(record.JSON) + 1
@@ -64,7 +73,6 @@ func sendEvents(c *gate.Call, p *eventsParams) error {
 		text = append(text, record.JSON...)
 	}
 	c.Send(http.StatusOK, gate.JSONType, fmt.Appendf(text, "],\"more\":%t}\n", more))
-	return nil
 }
 
 func streamEvents(c *gate.Call, p *eventsParams) error {

@@ -13,6 +13,7 @@ func Register(g *gate.Gate, profiles http.Handler) {
 	messageRoutes(g)
 	timerRoutes(g)
 	eventRoutes(g)
+	timelineRoutes(g)
 	attachmentRoutes(g)
 	agentRoutes(g)
 	userRoutes(g)
