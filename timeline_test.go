@@ -111,6 +111,33 @@ func TestATimelineShowsEachAttemptCallAndWait(t *testing.T) {
 	require.Equal(t, messages.RunNotFound, messages.CodeOf(err))
 }
 
+func TestAStoppedCallAndASummaryAreSpansWithTheirUsage(t *testing.T) {
+	server := mock.New(t, mock.Options{})
+	r := rig.New(t, server, troupe.Options{})
+	accepted := r.Send(rig.TextPart("go"))
+	server.Next().Reply(strings.Repeat("word ", 500))
+	awaitRun(r, accepted)
+
+	// The summary is asked for at rest, and ends after the next run has begun.
+	compacted := make(chan error, 1)
+	go func() {
+		_, err := r.Command(r.Ctx, r.ID, messages.CommandRequest{Line: "/compact"})
+		compacted <- err
+	}()
+	summary := server.Next()
+	accepted = r.Send(rig.TextPart("again"))
+	summary.Reply("They said go.")
+	require.NoError(t, <-compacted)
+	server.Next()
+	_, err := r.Cancel(r.Ctx, r.ID, messages.CancelRequest{})
+	require.NoError(t, err)
+	require.Equal(t, messages.EndAborted, awaitRun(r, accepted).Reason)
+	lane := timelineOf(r, r.ID, 2).Lanes[0]
+	last := lane.Spans[len(lane.Spans)-1]
+	require.Equal(t, []any{messages.SpanModel, messages.OutcomeStopped}, []any{last.Kind, last.Outcome})
+	requireTotals(r, r.ID)
+}
+
 // obey has a model call the tool that a message such as "subagent {…}" names, and answer all else in words.
 func obey(call *mock.Call) {
 	if tool, arguments, _ := strings.Cut(call.LastText(), " "); strings.HasPrefix(arguments, "{") {

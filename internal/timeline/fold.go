@@ -3,6 +3,7 @@ package timeline
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"troupe/actors/session"
@@ -74,8 +75,7 @@ func (f *fold) apply(event messages.Event) {
 	case *messages.AssistantMessage:
 		f.replied(event, data)
 	case *messages.UsageAdded:
-		f.endAttempt(event, messages.OutcomeDiscarded)
-		f.proceed(event)
+		f.usageAdded(event, data)
 	case *messages.OutputRejected:
 		if f.attempt != nil {
 			f.attempt.note(event)
@@ -141,6 +141,14 @@ func (f *fold) result() []*span {
 	return f.spans
 }
 
+// forget drops the spans that have ended, and what the others have used so far.
+func (f *fold) forget() {
+	f.spans = slices.DeleteFunc(f.spans, func(s *span) bool { return s.Outcome != "" })
+	for _, s := range f.spans {
+		s.Usage = messages.Usage{}
+	}
+}
+
 func (f *fold) begin(event messages.Event, kind messages.SpanKind, name string) *span {
 	s := &span{messages.Span{ID: fmt.Sprintf("%s-%d", kind, event.Seq), Kind: kind, Name: name, Start: event.Time}, []uint64{event.Seq}}
 	f.spans = append(f.spans, s)
@@ -182,18 +190,28 @@ func (f *fold) replied(event messages.Event, reply *messages.AssistantMessage) {
 	}
 }
 
-// fail ends the attempt that an event reports as failed. If it used tokens, an earlier event of the same commit has ended it.
-func (f *fold) fail(event messages.Event) {
+func (f *fold) usageAdded(event messages.Event, added *messages.UsageAdded) {
+	if f.compaction != nil {
+		// A long history is summarised in several calls.
+		f.compaction.Usage = f.compaction.Usage.Plus(added.Usage)
+		return
+	}
+	f.endAttempt(event, messages.OutcomeDiscarded)
+	f.proceed(event)
+}
+
+// cutShort ends an attempt that failed or was stopped. If it used tokens, an earlier event of the same commit has ended it.
+func (f *fold) cutShort(event messages.Event, outcome messages.Outcome) {
 	if last := f.attempt; last != nil && last.Outcome == messages.OutcomeDiscarded && last.End.Equal(event.Time) {
-		last.finish(event, messages.OutcomeFailed)
-	} else if f.ready != nil {
-		f.endAttempt(event, messages.OutcomeFailed)
+		last.finish(event, outcome)
+	} else if f.ready != nil && (outcome == messages.OutcomeFailed || event.Time.After(f.ready.Time)) {
+		f.endAttempt(event, outcome)
 	}
 	f.ready = nil
 }
 
 func (f *fold) retried(event messages.Event, retry *messages.StepRetried) {
-	f.fail(event)
+	f.cutShort(event, messages.OutcomeFailed)
 	f.endWait(event, messages.OutcomeDone)
 	if retry.DelayMS == 0 && retry.WaitsFor == nil {
 		f.proceed(event)
@@ -224,7 +242,7 @@ func (f *fold) compacted(event messages.Event, end *messages.CompactionEnded) {
 	if f.compaction == nil {
 		f.compaction = f.begin(event, messages.SpanCompaction, "")
 	}
-	f.compaction.Name, f.compaction.Usage = end.Model, end.Usage
+	f.compaction.Name, f.compaction.Usage = end.Model, f.compaction.Usage.Plus(end.Usage)
 	if end.Error != nil {
 		f.compaction.finish(event, messages.OutcomeFailed)
 	} else {
@@ -235,14 +253,13 @@ func (f *fold) compacted(event messages.Event, end *messages.CompactionEnded) {
 }
 
 func (f *fold) turnEnded(event messages.Event, end *messages.TurnEnded) {
-	switch {
-	case end.Error != nil:
-		f.endWait(event, messages.OutcomeFailed)
-		f.fail(event)
-	case end.Reason == messages.EndAborted && f.ready != nil && event.Time.After(f.ready.Time):
-		f.endAttempt(event, messages.OutcomeStopped)
-	default:
-		f.endWait(event, messages.OutcomeStopped)
+	outcome := messages.OutcomeStopped
+	if end.Error != nil {
+		outcome = messages.OutcomeFailed
+	}
+	f.endWait(event, outcome)
+	if end.Error != nil || end.Reason == messages.EndAborted {
+		f.cutShort(event, outcome)
 	}
 	f.inTurn, f.reason, f.callsDue = false, end.Reason, 0
 	f.beginWait(event, messages.SpanWait, "subagents")

@@ -94,8 +94,8 @@ func (r *reader) readLane(ctx context.Context, head store.Head, part stretch, is
 		l.children.apply(event)
 		f.apply(event)
 		// A compaction that a caller asks of a session at rest is part of no run.
-		if _, compacted := event.Data.(*messages.CompactionEnded); compacted && isTop && !f.hadTurn {
-			f.spans = slices.DeleteFunc(f.spans, func(s *span) bool { return s.Kind == messages.SpanCompaction })
+		if isTop && !f.hadTurn {
+			f.forget()
 		}
 	})
 	l.Reason = f.reason
