@@ -149,3 +149,61 @@ func TestAFailedSignOutCanBeReadOnAPhone(t *testing.T) {
 	p.sees(".toast", "can’t be reached")
 	p.aim(".toast p") // Nothing covers it.
 }
+
+func TestTheOperatorActsAsATenantAndNothingCrosses(t *testing.T) {
+	s := newScene(t, parrot)
+	s.host.NewSession(messages.CreateRequest{Title: "the operator's own"})
+	p := s.open(nil)
+	switchBy := func(selector, account string) {
+		p.await(`!probe.unsaved()`)
+		loaded := p.nextLoad()
+		p.click(selector)
+		loaded()
+		p.sees(".account", account)
+		p.sees("#draft:focus", "")
+	}
+	p.attach(1)
+	p.write("the operator's draft")
+	p.click(".account")
+	p.sees(".choice", "operator", "acme")
+	switchBy(".choice[value=acme]", "acme")
+	p.sees(".acting", "acme")
+	p.sees(".sessions .empty", "")
+	p.seesDraft("", 0)
+
+	// Requests, both sockets and images all go to the tenant.
+	p.attach(2)
+	p.submit("for acme")
+	p.sees(".reply", "re: for acme")
+	p.seesImages(".rows", 1)
+	_, err := s.acme().Create(t.Context(), messages.CreateRequest{Title: "from its backend"})
+	require.NoError(t, err)
+	p.sees(".session", "from its backend", "for acme")
+	p.inspect("acting", look{"dark", 390}, look{"light", 1180})
+	require.Equal(t, []string{"from its backend", "for acme"}, titles(t, s.acme()))
+	require.Equal(t, []string{"the operator's own"}, titles(t, s.host.Client))
+	p.click(".new")
+	p.sees(".welcome", "")
+	p.write("written as acme")
+	switchBy(".acting button", "operator")
+	p.seesDraft("the operator's draft", 1)
+	p.sees(".session", "the operator's own")
+
+	// The tenant itself gets neither draft, and no way to another tenant.
+	p.setCookie(acmeToken)
+	p.do(chromedp.Navigate(s.url + "/?tenant=operator"))
+	p.sees("span.account", "acme")
+	p.sees(".session", "from its backend", "for acme")
+	p.seesDraft("", 0)
+	require.Empty(t, eval[string](p, `location.search`))
+
+	p.setCookie(harness.Token)
+	p.do(chromedp.Navigate(s.url + "/?tenant=acme"))
+	p.awaitReady()
+	p.seesDraft("written as acme", 0)
+	p.click(".do-leave")
+	loaded := p.nextLoad()
+	p.click("dialog .danger")
+	loaded()
+	require.Empty(t, eval[[]string](p, `Object.keys(localStorage)`))
+}

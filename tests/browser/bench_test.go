@@ -72,6 +72,20 @@ func BenchmarkOpenList(b *testing.B) {
 	compareOpenings(b, list(10), list(10_000))
 }
 
+// BenchmarkOpenInspector compares a run of 1,000 children with one of 10. Each time is that of loading the whole page.
+func BenchmarkOpenInspector(b *testing.B) {
+	s := newScene(b, mock.Options{Forget: true, Handler: fanOut})
+	p := s.open(nil)
+	run := func(children int) opening {
+		session := s.host.NewSession()
+		end := s.run(session, fmt.Sprint("fan out ", children))
+		p.goTo("#/s/" + session.ID + "/runs")
+		p.seesTotals(children+1, end)
+		return opening{p, s.link(session) + "/runs", `document.querySelector('.tree .line[aria-level="2"] .bar')`}
+	}
+	compareOpenings(b, run(10), run(1000))
+}
+
 // BenchmarkTyping reports the time from a key to the frame after it, in a quiet
 // session and while a reply grows by 100 chunks a second from 20 kB.
 func BenchmarkTyping(b *testing.B) {

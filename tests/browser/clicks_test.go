@@ -78,6 +78,53 @@ func TestEveryControlActsOnceOnADoubleClick(t *testing.T) {
 		p.doubleClick(".chip.plan", 1, ".chip.plan")
 	})
 
+	t.Run("screens", func(t *testing.T) {
+		s := newScene(t, parrot)
+		s.putAgent(messages.Agent{Name: "guide"})
+		s.putAgent(messages.Agent{Name: "guide", System: "Be brief."})
+		session := s.host.NewSession()
+		for _, text := range []string{"one", "two", "three"} {
+			session.Ask(harness.Text(text))
+		}
+		p := s.open(session)
+		p.doubleClick("header .do-clock", 0, "dialog", "Set a timer")
+		p.write("later")
+		p.doubleClick("dialog [value=repeating]", 0, "dialog label:has(.mono)", "Cron")
+		p.exec(`probe.all('dialog .mono')[0].value = '@yearly'`)
+		p.doubleClick("dialog .primary", 1, ".timers li", "later")
+		p.doubleClick(".timers .do-trash", 0, "dialog", "later")
+		p.doubleClick("dialog .danger", 1, ".timers li")
+		p.doubleClick(".do-filter", 0, ".filters", "")
+		p.doubleClick(".filters [value=failed]", 0, ".session")
+		p.doubleClick(".filters [value=waiting]", 0, ".filters [aria-pressed=true]", "answer")
+
+		p.doubleClick(".reply:last-child .do-timeline", 0, ".overview h2", "Run 3")
+		p.doubleClick(".overview .do-previous", 0, ".overview h2", "Run 2")
+		p.doubleClick(".overview .do-next", 0, ".overview h2", "Run 3")
+		p.doubleClick(".line[data-kind=model]", 0, ".detail .part", "three", "re: three")
+		p.doubleClick(".detail .do-zoom", 0, ".whole", "")
+		p.doubleClick(".detail .do-close", 0, ".detail")
+		p.doubleClick(".whole", 0, ".whole")
+		p.doubleClick(".run [value=agents]", 0, ".tree .line", "one")
+		// Each of these two takes the other's place.
+		p.doubleClick("header .do-chat", 0, "#draft", "")
+		p.doubleClick("header .do-timeline", 0, ".overview h2", "Run 3")
+
+		p.goTo("#/usage")
+		p.doubleClick(".ledger [value='7']", 0, ".day:nth-child(n+7)", "")
+		p.doubleClick(".ledger [value=tokens]", 0, "[value=tokens][aria-pressed=true]", "")
+		p.doubleClick(".ledger [value=user]", 0, "thead th:not(.amount)", "Agent", "Model")
+		p.doubleClick(".day:last-child input", 0, ".whole", "")
+		p.doubleClick(".whole", 0, ".whole")
+
+		p.goTo("#/agents/guide")
+		p.doubleClick(".definition [value=changes]", 0, ".definition [aria-pressed=false]", "")
+		p.doubleClick(".definition .start", 0, ".persona", "guide")
+		p.doubleClick(".persona", 0, "dialog", "Choose an agent")
+		p.doubleClick(".choice", 0, ".persona", "No agent")
+		p.doubleClick(".account", 0, "dialog", "acme")
+	})
+
 	t.Run("questions", func(t *testing.T) {
 		s := newScene(t, mock.Options{})
 		session, call := s.planning()

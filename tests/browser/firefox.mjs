@@ -54,6 +54,27 @@ try {
   await click('.do-stop');
   await sees('.reply:last-child', 're: one');
 
+  await click('header .do-timeline');
+  await sees('.overview h2', 'Run 3');
+  await click('.overview .do-previous', 2);
+  await click('.line[data-kind=tool]');
+  await sees('.detail .part', 'Which way?', 'North');
+  await page.keyboard.press('ArrowDown');
+  await sees('.detail h2', 'Wait for an answer');
+  await click('header .do-chat');
+
+  await click('header .do-clock');
+  await page.keyboard.type('wake up');
+  await click('dialog [value=repeating]');
+  await click('dialog .mono');
+  await submit('@yearly');
+  await sees('.timers li', 'wake up');
+  await click('.do-filter');
+  await click('.filters [value=failed]');
+  await sees('.session');
+  await click('.do-filter');
+
+  await click('#draft');
   await submit('/plan');
   await sees('.chip.plan', 'Plan');
   await click('header .do-fork');
@@ -61,6 +82,22 @@ try {
   await click('header .do-trash');
   await click('dialog .danger');
   await sees('.session', 'a draft');
+
+  await click('.screens a:last-child');
+  await sees('tbody tr', 'main');
+  await until('() => probe.all(".pillar").some((bar) => bar.offsetHeight > 50)');
+  await click('.screens a');
+  await click('.cards a');
+  await sees('.diff ins', 'Be brief.');
+  await click('.start');
+  await sees('.persona', 'guide');
+  await submit('hello');
+  await sees('header .version', 'guide v2');
+  await click('.account');
+  await Promise.all([page.waitForNavigation(), click('.choice[value=acme]')]);
+  await sees('.acting', 'acme');
+  await sees('.sessions .empty', '');
+
   await click('.do-leave');
   await Promise.all([page.waitForNavigation(), click('dialog .danger')]);
   await sees('#token', '');

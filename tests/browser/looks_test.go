@@ -70,7 +70,7 @@ func (p *tab) inspect(state string, looks ...look) {
 		assert.Empty(p.t, eval[[]string](p, `axe.run({resultTypes: ['violations'], preload: false}).then(({violations}) => violations
 			.filter(({impact}) => impact === 'serious' || impact === 'critical')
 			.flatMap(({id, nodes}) => nodes.map(({target, failureSummary}) => [id, target, failureSummary].join(' '))))`), name)
-		assert.Empty(p.t, eval[[]string](p, `probe.all('html, header, .transcript, .tray, .tools, dialog')
+		assert.Empty(p.t, eval[[]string](p, `probe.all('html, header, .transcript, .tray, .tools, .screen, .tree, .detail .content, dialog')
 			.filter(node => node.scrollWidth > node.clientWidth).map(node => node.tagName + '.' + node.className)`), name)
 	}
 }

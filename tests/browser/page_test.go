@@ -132,6 +132,11 @@ func TestWhatGoesWrongIsShown(t *testing.T) {
 	p.submit("see?")
 	p.sees(".reply", "re: ")
 	p.await(`probe.texts('.note.warning').some(text => text.includes('did not get some images'))`)
+	p.click("header .do-timeline")
+	p.click(".line[data-kind=model][data-tone=warning]:last-child")
+	p.sees(".detail .note.warning", "did not get some images")
+	p.seesImages(".detail", 1)
+	p.click("header .do-chat")
 
 	aside := session.AwaitIdle()
 	aside.Error = "its log is damaged"

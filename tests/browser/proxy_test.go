@@ -19,6 +19,7 @@ import (
 
 	"troupe/client"
 	"troupe/internal/testenv"
+	"troupe/messages"
 	"troupe/tests/harness"
 	"troupe/tests/mock"
 )
@@ -119,6 +120,8 @@ func TestMainPathsInFirefox(t *testing.T) {
 			call.Text(fmt.Sprintf("**re:** %s, with %d images", text, len(call.Last().Images())))
 		}
 	}})
+	s.putAgent(messages.Agent{Name: "guide"})
+	s.putAgent(messages.Agent{Name: "guide", System: "Be brief."})
 	// "go test" caches a result until a file that the test itself opened has changed.
 	const script = "firefox.mjs"
 	require.FileExists(t, script)

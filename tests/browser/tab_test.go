@@ -99,6 +99,12 @@ func (p *tab) show(session *harness.Session) {
 	p.awaitReady()
 }
 
+// goTo goes to an address within the page, such as "#/usage".
+func (p *tab) goTo(hash string) {
+	p.t.Helper()
+	p.exec(`location.hash = %s`, hash)
+}
+
 // usePhone gives the tab a narrow touch screen.
 func (p *tab) usePhone() {
 	p.t.Helper()
@@ -115,7 +121,7 @@ func (s *scene) link(session *harness.Session) string {
 
 func (p *tab) awaitReady() {
 	p.t.Helper()
-	p.await(`probe.all('#draft').length && !/Loading|加载中/.test(probe.texts('.activity').join())`)
+	p.await(`probe.all('#draft, .screen').length && !/Loading|加载中/.test(probe.texts('.activity').join())`)
 }
 
 func (p *tab) reload() {
@@ -251,7 +257,7 @@ func (p *tab) write(text string) {
 	send(p, input.InsertText, input.InsertTextParams{Text: text})
 }
 
-var keyCodes = map[string]int64{"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "ArrowRight": 39, "ArrowDown": 40}
+var keyCodes = map[string]int64{"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "ArrowLeft": 37, "ArrowRight": 39, "ArrowDown": 40}
 
 func (p *tab) press(key string, modifiers int64, commands ...string) {
 	p.t.Helper()

@@ -6,7 +6,7 @@ import { Conversation } from '../static/js/state/conversation.js';
 import { Directory } from '../static/js/state/directory.js';
 import { splitNotice } from '../static/js/state/message.js';
 import { Transcript } from '../static/js/state/transcript.js';
-import { formatTime } from '../static/js/strings.js';
+import { formatTime } from '../static/js/format.js';
 
 const time = '2030-01-01T12:00:00Z';
 const start = Date.parse(time);

@@ -40,3 +40,17 @@ func (c *Call) actAsTenant() error {
 	c.Request.URL, c.Tenant = &rest, c.gate.Host.As(names[0])
 	return nil
 }
+
+// Tenants lists by name the accounts other than the operator's. It never returns nil.
+func (g *Gate) Tenants() []string {
+	g.accounts.mu.RLock()
+	defer g.accounts.mu.RUnlock()
+	names := []string{}
+	for name := range g.accounts.byTenant {
+		if name != messages.Operator {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

@@ -26,7 +26,8 @@ type markdownAnswer struct {
 }
 
 type accountAnswer struct {
-	Account string `json:"account" doc:"The tenant whose token or cookie the request has."`
+	Account string   `json:"account" doc:"The tenant whose token or cookie the request has."`
+	Tenants []string `json:"tenants,omitzero" required:"false" doc:"For the operator alone: the tenants that it can act as."`
 }
 
 type feedParams struct {
@@ -44,7 +45,11 @@ func Register(g *gate.Gate) {
 	g.Page = web.Handler()
 	gate.Handle(g, gate.Route{Pattern: "GET /v1/page/account", ID: "page-account", Summary: "Name the account that is signed in"},
 		func(c *gate.Call, _ *gate.None) (*gate.Reply[accountAnswer], error) {
-			return gate.Answer(accountAnswer{c.Tenant.Name()}, nil)
+			answer := accountAnswer{Account: c.Tenant.Name()}
+			if answer.Account == messages.Operator {
+				answer.Tenants = g.Tenants()
+			}
+			return gate.Answer(answer, nil)
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/page/markdown", ID: "page-markdown", Summary: "Render Markdown for the page", MaxBody: maxMarkdownBody},
 		func(c *gate.Call, _ *gate.None, request markdownRequest) (*gate.Reply[markdownAnswer], error) {

@@ -1,4 +1,5 @@
 /** @import {Conversation} from './state/conversation.js' */
+/** @import {Route} from './state/route.js' */
 /** @import {Change, Question, Session} from './types.js' */
 import { api } from './host/api.js';
 import { Follower } from './host/follower.js';
@@ -11,6 +12,7 @@ import { Drafts, NEW, isLocal } from './state/drafts.js';
 import { Fields } from './state/fields.js';
 import { newId } from './state/message.js';
 import { Outbox } from './state/outbox.js';
+import { linkTo, routeOf } from './state/route.js';
 import { explainCode, t } from './strings.js';
 
 /**
@@ -27,13 +29,12 @@ const CLOCK_MS = 5000;
 /** The longest that a stop is put off for a look at the children's inboxes. */
 const LOOK_MS = 300;
 
-/** @param {string} id */
-export const linkTo = (id) => (id === NEW ? '#/' : `#/s/${id}`);
-
 /** Joins one account's state to the host. Views read it and call it; it knows no element. */
 export class App {
   /** @type {Follower | undefined} */
   follower;
+  /** @type {Route} */
+  route = routeOf('');
   directory = new Directory(api);
   /** @type {Conversation[]} */
   #kept = [];
@@ -41,24 +42,20 @@ export class App {
   #scheduled = false;
   #screen;
 
-  /**
-   * @param {string} account
-   * @param {Screen} screen
-   */
-  constructor(account, screen) {
+  /** @param {Screen} screen */
+  constructor(screen) {
     const { notify, chooseModel } = screen;
     const changed = () => this.render();
-    this.account = account;
     this.#screen = screen;
     this.notify = notify;
-    const shelf = (this.shelf = new BrowserShelf(account, notify));
+    const shelf = (this.shelf = new BrowserShelf(auth, notify));
     const drafts = (this.drafts = new Drafts(shelf));
     this.fields = new Fields(shelf, drafts);
     /** @type {Outbox} */
     this.outbox = new Outbox({
       api, shelf, drafts, changed,
       moved: (from, to) => this.id === from && this.#replace(to),
-      refused: (id, why) => this.id === id || notify(t('refusedIn', { title: this.titleOf(id), why }), id),
+      refused: (id, why) => (this.id === id && this.route.screen === 'chat') || notify(t('refusedIn', { title: this.titleOf(id), why }), id),
       unused: (id) => this.#deleteIfEmpty(id),
     });
     /** @type {Composer} */
@@ -93,7 +90,11 @@ export class App {
   }
 
   get model() {
-    return isLocal(this.id) ? (this.composer.model ?? this.composer.offer?.defaultModel) : (this.conversation ?? this.session)?.model;
+    if (!isLocal(this.id)) return (this.conversation ?? this.session)?.model;
+    const { model, agent, offer } = this.composer;
+    // Only the latest version of an agent is at hand, so the model of an older one is not known.
+    if (model || agent?.includes('@')) return model;
+    return offer?.agents.find(({ name }) => name === agent)?.model ?? offer?.defaultModel;
   }
 
   /** The open questions of the session and of all below it. */
@@ -176,6 +177,23 @@ export class App {
     this.render();
   }
 
+  /** Reads the agents again, since no event tells of a change to them. */
+  async readAgents() {
+    const agents = await api.agents();
+    if (this.composer.offer) this.composer.offer.agents = agents;
+    return agents;
+  }
+
+  /**
+   * Goes to a new session of an agent.
+   * @param {string} agent A name, perhaps with a version. Empty for none.
+   */
+  startWith(agent) {
+    this.composer.agent = agent;
+    location.hash = linkTo(NEW);
+    this.render();
+  }
+
   /** Ends the turns of the session and of all below it. A message that waits out of sight would restart one unexplained. */
   async stop() {
     const { id } = this;
@@ -241,12 +259,12 @@ export class App {
       prepare: async () => {
         this.composer.offer = await api.offer();
         this.renderSoon();
-        return `page/events?account=${encodeURIComponent(this.account)}`;
+        return `page/events?account=${encodeURIComponent(auth.account)}`;
       },
       opened: () => this.#feedOpened(),
       receive: (/** @type {Change[]} */ changes) => {
         for (const change of changes) this.directory.apply(change);
-        this.renderSoon();
+        this.#directoryChanged();
         if (!this.directory.crowded) return;
         feed.abort();
         this.#watch();
@@ -262,11 +280,18 @@ export class App {
     this.#feedLost = false;
     this.outbox.resume();
     await this.directory.reload(this.id);
+    this.#directoryChanged();
+  }
+
+  /** A root that can't be read now is tried again at the next change. */
+  #directoryChanged() {
     this.renderSoon();
+    this.directory.readWaitingRoots().then(() => this.renderSoon(), () => {});
   }
 
   #route() {
-    const id = /^#\/s\/([\w-]+)$/.exec(location.hash)?.[1] ?? NEW;
+    this.route = routeOf(location.hash);
+    const { id } = this.route;
     if (id !== NEW && isLocal(id) && this.outbox.of(id).length === 0) {
       this.drafts.move(id, NEW);
       return void this.#replace(NEW);

@@ -1,4 +1,4 @@
-// A tab acts for one account for as long as it lives. For another account, it loads anew.
+// A tab acts for one account, and as one tenant, for as long as it lives. For another, it loads anew.
 
 import { api } from './host/api.js';
 import { auth } from './host/request.js';
@@ -34,7 +34,7 @@ let checking = false;
 async function checkAccount() {
   if (checking) return;
   checking = true;
-  const account = await signIn.account(() => {
+  const { account } = await signIn.account(() => {
     closeDialogs();
     shell.hide();
   });
@@ -56,8 +56,11 @@ addEventListener('hashchange', signIn.useLink);
 addEventListener('pageshow', ({ persisted }) => persisted && location.reload());
 
 let signedInBefore = !(await signIn.useLink());
-auth.account = await signIn.account(() => (signedInBefore = false));
-const shell = shellView(auth.account, signOut);
+const { account, tenants } = await signIn.account(() => (signedInBefore = false));
+const tenant = new URLSearchParams(location.search).get('tenant');
+Object.assign(auth, { account, isOperator: Boolean(tenants), tenant: tenants && tenant && tenant !== account ? tenant : '' });
+if (!auth.tenant) history.replaceState(null, '', location.pathname + location.hash);
+const shell = shellView(signOut);
 for (const sign of ['signedout', 'changed']) auth.addEventListener(sign, checkAccount);
 shell.show();
-await shell.app.start(signedInBefore);
+await shell.app.start(signedInBefore && !auth.tenant);

@@ -8,6 +8,10 @@ export const STRINGS = {
   'signIn.badLink': ['This link has been used or has expired. Paste your token instead.', '此链接已被使用或已过期，请改为粘贴令牌。'],
   token: ['Token', '令牌'],
   account: ['The account that this tab acts for', '此标签页所用的账户'],
+  'tenant.switch': ['Act as a tenant', '切换租户'],
+  'tenant.own': ['The operator’s own sessions', '运营者自己的会话'],
+  'tenant.acting': ['You are acting as the tenant “{name}”.', '你正以租户“{name}”的身份操作。'],
+  'tenant.leave': ['Switch back', '切换回去'],
   signOut: ['Sign out', '退出登录'],
   'signOut.warning': ['Drafts and unsent messages will be removed from this browser.', '此浏览器中的草稿和未发送的消息将被清除。'],
 
@@ -16,7 +20,13 @@ export const STRINGS = {
   newSession: ['New session', '新建会话'],
   noSessions: ['Your sessions will appear here.', '你的会话将显示在这里。'],
   search: ['Search titles', '搜索标题'],
-  noMatches: ['No title has this.', '没有匹配的标题。'],
+  noMatches: ['No session matches.', '没有匹配的会话。'],
+  filter: ['Filter the sessions', '筛选会话'],
+  'filter.anyAgent': ['Any agent', '任意智能体'],
+  'filter.user': ['A user’s exact name', '用户的完整名称'],
+  'filter.state': ['State', '状态'],
+  'filter.failed': ['Failed', '失败'],
+  'filter.waiting': ['Needs an answer', '等待回答'],
   open: ['Open', '打开'],
   moreSessions: ['Show more', '显示更多'],
   untitled: ['Untitled', '未命名'],
@@ -24,6 +34,7 @@ export const STRINGS = {
   'status.idle': ['Idle', '空闲'],
   'status.running': ['Working…', '处理中…'],
   'status.waiting': ['Waiting for your answer', '等待你的回答'],
+  'status.failed': ['Its last run failed', '上次运行失败'],
   'status.error': ['Set aside', '已搁置'],
   title: ['Title', '标题'],
   'title.blank': ['A title can’t be blank', '标题不能为空'],
@@ -83,6 +94,7 @@ export const STRINGS = {
   openChild: ['Open the subagent', '打开子智能体'],
   openParent: ['Open the parent', '打开上级会话'],
   childrenWork: ['Subagents are working…', '子智能体处理中…'],
+  rewound: ['Messages were taken back here. The model no longer sees them.', '此处的消息已被回退，模型不会再看到它们。'],
   forked: ['This fork begins here.', '分叉从这里开始。'],
   openOriginal: ['Open the original', '打开原会话'],
   retried: ['Attempt {attempt} failed. {why}.', '第 {attempt} 次尝试失败：{why}。'],
@@ -178,7 +190,128 @@ export const STRINGS = {
   sendResult: ['Send result', '发送结果'],
   sendFailure: ['Send as failure', '作为失败发送'],
 
+  // The inspector
+  inspector: ['Inspect the runs', '查看运行详情'],
+  'inspector.run': ['Inspect this run', '查看此次运行'],
+  'inspector.leave': ['Back to the conversation', '返回对话'],
+  'run.number': ['Run {number}', '第 {number} 次运行'],
+  'run.previous': ['The run before', '上一次运行'],
+  'run.next': ['The run after', '下一次运行'],
+  'run.live': ['under way', '进行中'],
+  'run.none': ['This session has had no run yet. One begins with its first message.', '此会话还没有运行过，发送消息后即会开始。'],
+  'run.missing': ['This session has no such run.', '此会话没有这次运行。'],
+  'run.show': ['Show', '显示'],
+  'run.steps': ['Steps', '步骤'],
+  'run.agents': ['Agents', '智能体'],
+  'run.problems': ['Problems', '问题'],
+  'run.noProblems': ['Nothing has gone wrong.', '没有出现问题。'],
+  'run.unlisted': ['{count} more steps are in the totals, but not listed.', '另有 {count} 个步骤已计入总量，但未列出。'],
+  'run.timeline': ['Timeline', '时间线'],
+  'run.step': ['Step', '步骤'],
+  'run.time': ['Time', '耗时'],
+  'run.began': ['Began', '开始于'],
+  'run.modelCalls': ['Model calls', '模型调用'],
+  'run.toolCalls': ['Tool calls', '工具调用'],
+  'run.withChildren': ['With its subagents', '含子智能体'],
+  'run.zoom': ['Zoom the timeline to this', '将时间线缩放到此处'],
+  'run.whole': ['Show the whole run', '显示整次运行'],
+  'run.detail': ['Details', '详情'],
+  'run.deleted': ['deleted', '已删除'],
+  'run.leftOut': ['Something was left out', '有内容未发送给模型'],
+  'run.openSession': ['Open its conversation', '打开其对话'],
+  'run.result': ['A tool’s result', '工具的结果'],
+  'run.calls': ['Calls {name}', '调用 {name}'],
+  'run.answer': ['Answer', '回答'],
+  'run.expired': ['No answer came in time.', '未能及时得到回答。'],
+  'run.showRest': ['Show {count} more', '显示其余 {count} 项'],
+  'run.tooLarge': ['The earliest messages are too large to show here.', '最早的消息过大，无法在此显示。'],
+  'span.model': ['Model call', '模型调用'],
+  'span.tool': ['Tool call', '工具调用'],
+  'span.compaction': ['Summary of the history', '总结历史'],
+  'span.retry': ['Wait to retry', '等待重试'],
+  'span.wait': ['Wait', '等待'],
+  'span.wait.approval': ['Wait for approval', '等待批准'],
+  'span.wait.plan-review': ['Wait for a review', '等待审阅'],
+  'span.wait.input': ['Wait for an answer', '等待回答'],
+  'span.wait.tool': ['Wait for the client', '等待客户端'],
+  'span.wait.place': ['Wait for a place', '等待模型空位'],
+  'span.wait.subagents': ['Wait for subagents', '等待子智能体'],
+  'outcome.open': ['under way', '进行中'],
+  'outcome.done': ['done', '已完成'],
+  'outcome.failed': ['failed', '失败'],
+  'outcome.stopped': ['stopped', '已停止'],
+  'outcome.denied': ['denied', '已拒绝'],
+  'outcome.truncated': ['cut off', '已截断'],
+  'outcome.discarded': ['not used', '未采用'],
+  'unit.ms': ['{n} ms', '{n} 毫秒'],
+  'unit.s': ['{n} s', '{n} 秒'],
+  'unit.min': ['{n} min', '{n} 分'],
+  'unit.h': ['{n} h', '{n} 小时'],
+
+  // Agents
+  agents: ['Agents', '智能体'],
+  agent: ['Agent', '智能体'],
+  chooseAgent: ['Choose an agent', '选择智能体'],
+  noAgent: ['No agent', '不使用智能体'],
+  'noAgent.hint': ['A plain session, with all of the host’s tools', '普通会话，可使用主机的全部工具'],
+  'agents.none': ['There are no agents yet. Define one in the host’s config, or through the API.', '还没有智能体。可在主机配置中或通过 API 定义。'],
+  'agents.missing': ['There is no such agent or version. It may have been deleted.', '没有这个智能体或版本，它可能已被删除。'],
+  'agents.defaultModel': ['The default model', '默认模型'],
+  'agents.configured': ['From the config', '来自配置'],
+  'agents.versions': ['Versions', '版本'],
+  'agents.version': ['Version {version}', '版本 {version}'],
+  'agents.latest': ['latest', '最新'],
+  'agents.changes': ['Show changes', '显示改动'],
+  'agents.changed': ['changed', '有改动'],
+  'agents.pinned': ['New session of v{version}', '用 v{version} 新建会话'],
+  'agent.description': ['Description', '描述'],
+  'agent.model': ['Model', '模型'],
+  'agent.system': ['System prompt', '系统提示词'],
+  'agent.allowedTools': ['Tools of the host', '主机的工具'],
+  'agent.visibleTools': ['Tools that its users see', '用户可见的工具'],
+  'agent.tools': ['Tools that a client runs', '由客户端运行的工具'],
+  'agent.subagents': ['Subagents', '子智能体'],
+  'agent.outputSchema': ['Output schema', '输出模式'],
+  'agent.maxSteps': ['Most steps in a turn', '每轮最多步数'],
+  'agent.questionTimeoutSeconds': ['Seconds that a question stays open', '问题保持开放的秒数'],
+
+  // Timers
+  timers: ['Timers', '定时器'],
+  'timer.set': ['Set a timer', '设置定时器'],
+  'timer.kind': ['How often', '频率'],
+  'timer.once': ['Once', '一次'],
+  'timer.repeating': ['Repeating', '重复'],
+  'timer.at': ['Send it at', '发送时间'],
+  'timer.cron': ['Cron expression, in {timezone}', 'Cron 表达式（{timezone}）'],
+  'timer.repeats': ['repeats at {cron} ({timezone})', '按 {cron} 重复（{timezone}）'],
+  'timer.fresh': ['Starts a new session', '在新会话中发送'],
+  'timer.byModel': ['set by the model', '由模型设置'],
+  'timer.last': ['Open the last one', '打开上一个'],
+  'timer.remove': ['Remove the timer', '移除定时器'],
+  'timer.warning': ['“{label}” will not be sent any more.', '“{label}”将不再发送。'],
+
+  // Usage
+  usage: ['Usage', '用量'],
+  user: ['User', '用户'],
+  model: ['Model', '模型'],
+  'usage.input': ['Tokens in', '输入词元'],
+  'usage.cached': ['Of those, cached', '其中缓存'],
+  'usage.output': ['Tokens out', '输出词元'],
+  'usage.tokens': ['Tokens', '词元'],
+  'usage.cost': ['Cost', '费用'],
+  'usage.period': ['Period', '时段'],
+  'usage.days': ['{count} days', '{count} 天'],
+  'usage.byDay': ['Usage by day', '每日用量'],
+  'usage.allDays': ['Show all days', '显示全部日期'],
+  'usage.groupBy': ['Split by', '分组方式'],
+  'usage.none': ['none', '无'],
+  'usage.total': ['Total', '合计'],
+  'usage.utc': ['Days are in UTC.', '日期按 UTC 计算。'],
+  'usage.limit': ['The account may spend {amount} a day.', '此账户每天最多可用 {amount}。'],
+  'usage.userLimit': ['Each user may spend {amount} a day.', '每位用户每天最多可用 {amount}。'],
+
   // Trouble
+  tryAgain: ['Try again', '重试'],
   reconnecting: ['Reconnecting… What you send meanwhile is kept, and goes out in order.', '正在重新连接…期间发送的内容会被保留，并按顺序发出。'],
   unreachable: ['The host can’t be reached', '无法连接到主机'],
   noAnswer: ['The host has not answered', '主机没有响应'],
@@ -232,6 +365,8 @@ export const REFUSALS = {
   'message/not-found': '消息不存在',
   'question/not-found': '问题不存在',
   'attachment/not-found': '附件不存在',
+  'timer/not-found': '定时器不存在',
+  'run/not-found': '运行不存在',
   'command/unknown': '没有这个命令',
   'request/invalid': '请求有误',
   'request/too-large': '内容过大',
@@ -245,6 +380,7 @@ export const REFUSALS = {
   'host/storage-full': '主机的存储空间已满',
   'host/damaged': '主机存储的数据已损坏',
   'host/internal': '主机内部出错',
+  DAILY_LIMIT_REACHED: '已达到今日的费用上限',
   TOO_MANY_IMAGES: '图片过多',
   IMAGES_TOO_LARGE: '图片总大小过大',
   UNSUPPORTED_IMAGE_TYPE: '不支持此图片格式',
@@ -281,9 +417,10 @@ export function t(key, values = {}) {
 /**
  * Returns the text for a key that is made from the host's data, if the page has one.
  * @param {string} key
+ * @param {Record<string, string | number>} [values]
  */
-export function known(key) {
-  return key in STRINGS ? t(/** @type {Key} */ (key)) : undefined;
+export function known(key, values) {
+  return key in STRINGS ? t(/** @type {Key} */ (key), values) : undefined;
 }
 
 /**
@@ -307,27 +444,4 @@ export function describeFailure(failure) {
 export function explainCode(code, detail) {
   const summary = /** @type {Record<string, string>} */ (REFUSALS)[code ?? ''] ?? '主机未执行此操作';
   return chinese ? `${summary}（${detail}）` : detail;
-}
-
-export const formatCount = new Intl.NumberFormat(language, { notation: 'compact' }).format;
-
-/** @param {number} bytes */
-export const formatBytes = (bytes) => `${(bytes / 2 ** 20).toLocaleString(language)} MiB`;
-
-const [time, day] = [new Intl.DateTimeFormat(language, { timeStyle: 'short' }), new Intl.DateTimeFormat(language, { month: 'short', day: 'numeric' })];
-
-/** @param {string} instant */
-export function formatDate(instant) {
-  const date = new Date(instant);
-  return (date.toDateString() === new Date().toDateString() ? time : day).format(date);
-}
-
-/**
- * Writes a time to the second, with its day unless that is today.
- * @param {string | number} instant
- */
-export function formatTime(instant) {
-  const date = new Date(instant);
-  const clock = date.toLocaleTimeString(language);
-  return date.toDateString() === new Date().toDateString() ? clock : `${day.format(date)} ${clock}`;
 }

@@ -2,21 +2,40 @@
 
 /** @typedef {'queue' | 'steer'} Mode */
 /** @typedef {'transcript' | 'queued' | 'steering'} Placement */
-/** @typedef {'user' | 'command' | 'goal' | 'parent' | 'report' | 'notice'} Source */
+/** @typedef {'user' | 'command' | 'goal' | 'parent' | 'report' | 'notice' | 'timer'} Source */
 /** @typedef {{attachmentId: string, width: number, height: number, name?: string}} Ref */
 /** @typedef {{mediaType: string, data: string, name: string}} Upload */
-/** @typedef {{inputTokens: number, outputTokens: number, cachedTokens: number}} Usage */
+/** @typedef {{inputTokens: number, outputTokens: number, cachedTokens: number, costUsd?: number}} Usage */
 /** @typedef {{objective: string, phase: 'active' | 'paused' | 'blocked' | 'complete', rounds: number, blockedReason?: string}} Goal */
 /** @typedef {{active: boolean, pending: boolean}} Plan */
 /** @typedef {{name: string, description: string, input?: {hint: string, images: boolean, files: boolean}}} Command */
 /** @typedef {{name: string, images?: boolean, contextWindow?: number}} Model */
 /** @typedef {{maxTextBytes: number, images?: {maxImages: number, maxImageBytes: number, maxMessageBytes: number}, files?: {maxFiles: number, maxFileBytes: number}}} Limits */
-/** @typedef {{commands: Command[], models: Model[], defaultModel: string, limits: Limits}} Offer */
+/** @typedef {{commands: Command[], models: Model[], agents: Agent[], defaultModel: string, limits: Limits}} Offer */
 /** @typedef {{kind: string, message: string}} Failure */
 /** @typedef {{error: Failure, nextAt: string}} RetryWait */
 /** @typedef {'completed' | 'aborted' | 'error' | 'budget' | 'max-tokens' | 'max-steps'} Ending */
 /** @typedef {{seq?: number, time: string, type: string, data: any}} LogEvent */
 /** @typedef {{type: 'session/status' | 'session/deleted', data: Session}} Change */
+/** @typedef {Usage & {user?: string, agent?: string, model?: string, day?: string}} UsageRow */
+/** @typedef {{rows: UsageRow[], total: Usage, dailyUsd?: number, userDailyUsd?: number}} UsageReport */
+/** @typedef {{timerId: string, nextAt: string, label: string, cron?: string, timezone?: string, fresh?: boolean, byModel?: boolean, lastSessionId?: string}} Timer */
+/** @typedef {{name: string, version: number, description?: string, system?: string, model?: string, configured?: boolean} & Record<string, unknown>} Agent */
+/** @typedef {{run: number, earlier: boolean, later: boolean, start: string, end: string, reason?: Ending, usage: Usage, lanes: Lane[]}} Timeline */
+/** @typedef {{sessionId: string, parentId?: string, title: string, agent?: string, reason?: Ending, deleted?: boolean, usage: Usage, spans: Span[], unlisted?: number}} Lane */
+
+/**
+ * @typedef {object} Span
+ * @property {string} id
+ * @property {'model' | 'tool' | 'compaction' | 'retry' | 'wait'} kind
+ * @property {string} [name]
+ * @property {string} start
+ * @property {string} [end]
+ * @property {'done' | 'failed' | 'stopped' | 'denied' | 'truncated' | 'discarded'} [outcome]
+ * @property {Usage} [usage]
+ * @property {string} [childId]
+ * @property {number} [omissions]
+ */
 
 /**
  * @typedef {object} Block
@@ -58,6 +77,9 @@
  * @property {string} [rootId]
  * @property {string} title
  * @property {string} model
+ * @property {{name: string, version: number}} [agent]
+ * @property {string} [user]
+ * @property {Timer[]} [timers]
  * @property {'idle' | 'running' | 'waiting'} status
  * @property {number} seq
  * @property {InboxItem[]} inbox
@@ -98,6 +120,7 @@
  * @property {string} text
  * @property {LocalImage[]} images
  * @property {string} [model] That of the session which it creates, if it does.
+ * @property {string} [agent] Likewise.
  * @property {boolean} [founding] Its session was created for it.
  * @property {number} at
  */

@@ -66,6 +66,16 @@ export class Follower {
     }
   }
 
+  /** Reads back to what a rewind has kept, since all that was read before it may be gone. If that fails, the reader can ask for it. */
+  async #readPastRewind() {
+    const { conversation } = this;
+    for (let first = 0; conversation?.rewoundPastFirst && conversation.first !== first && conversation.seq - conversation.first < WINDOW / 2; ) {
+      first = conversation.first;
+      await this.readEarlier().catch(() => {});
+      this.#needs.changed();
+    }
+  }
+
   /** Reads what no event tells. If that fails, so will the socket, which then reads it again. */
   #refresh() {
     api.session(this.#id).then((session) => {
@@ -82,6 +92,7 @@ export class Follower {
     this.conversation.refresh(session);
     this.refusal = undefined;
     this.#needs.changed();
+    void this.#readPastRewind();
     await this.#needs.seen(session);
     return `page/sessions/${this.#id}/events?after=${this.conversation.seq}`;
   }
@@ -105,6 +116,7 @@ export class Follower {
   #receive(events) {
     const { conversation } = this;
     for (const event of events) conversation?.apply(event);
+    if (events.some(({ type }) => type === 'session/rewound')) void this.#readPastRewind();
     // A busy session that sends only heartbeats may have been set aside, and mail means that children have used tokens.
     const silent = events.length === 0 && conversation?.busy;
     if (silent || conversation?.error || events.some(({ type }) => type === 'mail/received')) this.#refresh();

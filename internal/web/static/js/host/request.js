@@ -23,6 +23,9 @@ export class Refusal extends Error {
   }
 }
 
+/** @param {unknown} error */
+export const isMissing = (error) => error instanceof Refusal && error.status === 404;
+
 /** A request that was given up on because nothing moved. */
 export class Silence extends Error {}
 
@@ -46,10 +49,19 @@ export function backoff(attempt, error) {
 }
 
 /**
- * Whom this tab acts for. Every request names that account, and the host refuses it if the
+ * Who is signed in to this tab. Every request names that account, and the host refuses it if the
  * cookie is another's. It fires "signedout" at such a refusal, and "signedin" when that is over.
+ * The operator may act as a tenant. None of this changes while the tab lives.
  */
-export const auth = Object.assign(new EventTarget(), { account: '' });
+export const auth = Object.assign(new EventTarget(), { account: '', isOperator: false, tenant: '' });
+
+/**
+ * Returns the address of a path of the API, for the tenant that the tab acts as. Requests, sockets and images all use it.
+ * @param {string} path
+ */
+export function addressOf(path) {
+  return `v1/${path}${auth.tenant && `${path.includes('?') ? '&' : '?'}tenant=${encodeURIComponent(auth.tenant)}`}`;
+}
 
 /**
  * Calls the API. It uses XMLHttpRequest, which unlike fetch tells a slow upload from one that has stalled.
@@ -80,7 +92,7 @@ export function request(method, path, body, { account = auth.account, silenceMs 
       else if (status === 204 || (status >= 200 && response)) resolve(response);
       else reject(new Error(`${method} ${path} got no answer`));
     };
-    xhr.open(method, `v1/${path}`);
+    xhr.open(method, account ? addressOf(path) : `v1/${path}`);
     xhr.responseType = 'json';
     if (account) xhr.setRequestHeader('X-Troupe-Account', encodeURIComponent(account));
     if (body) xhr.setRequestHeader('Content-Type', 'application/json');

@@ -23,15 +23,17 @@ export class BrowserShelf {
   #unsaved = new Set();
   /** @type {Promise<IDBDatabase> | undefined} */
   #database;
+  #account;
   #prefix;
   #notify;
 
   /**
-   * @param {string} account
+   * @param {{account: string, tenant: string}} owner What the operator writes as a tenant is neither the operator's own nor that tenant's.
    * @param {(text: string) => void} notify
    */
-  constructor(account, notify) {
-    this.#prefix = `${PREFIX}/${encodeURIComponent(account)}:`;
+  constructor({ account, tenant }, notify) {
+    this.#account = `${PREFIX}/${encodeURIComponent(account)}`;
+    this.#prefix = `${this.#account}${tenant && `/${encodeURIComponent(tenant)}`}:`;
     this.#notify = notify;
   }
 
@@ -142,8 +144,9 @@ export class BrowserShelf {
     await Promise.all(stored.map(String).filter((id) => !cited.has(id) && !this.#blobs.has(id)).map((id) => this.dropImage(id)));
   }
 
+  /** Removes all that the account has written, as whichever tenant. */
   async clear() {
-    for (const key of keysWith(this.#prefix)) localStorage.removeItem(key);
+    for (const key of [...keysWith(`${this.#account}:`), ...keysWith(`${this.#account}/`)]) localStorage.removeItem(key);
     this.#unsaved.clear();
     this.#blobs.clear();
     await this.sweep();

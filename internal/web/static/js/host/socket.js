@@ -1,4 +1,4 @@
-import { Refusal, auth, backoff } from './request.js';
+import { Refusal, addressOf, auth, backoff } from './request.js';
 
 /** The host sends a frame every 15 seconds, so a longer silence is a dead connection. */
 const SILENCE_MS = 40_000;
@@ -44,7 +44,7 @@ export async function keepOpen(stream, signal) {
  * @param {() => void} healthy
  */
 function listen(path, stream, signal, healthy) {
-  const url = new URL(`v1/${path}`, location.href);
+  const url = new URL(addressOf(path), location.href);
   url.protocol = url.protocol.replace('http', 'ws');
   const socket = new WebSocket(url);
   let silence = 0;

@@ -1,5 +1,6 @@
 /** @import {Conversation} from './conversation.js' */
-import { describeFailure, formatTime, t } from '../strings.js';
+import { formatTime } from '../format.js';
+import { describeFailure, t } from '../strings.js';
 
 /** A model that has sent nothing for this long is worth a word. */
 const QUIET_MS = 15_000;

@@ -3,7 +3,8 @@
 /** @import {Drafts} from './drafts.js' */
 /** @import {Key} from './keys.js' */
 /** @import {Outbox} from './outbox.js' */
-import { formatBytes, t } from '../strings.js';
+import { formatBytes } from '../format.js';
+import { t } from '../strings.js';
 import { EMPTY, NEW, holds, provisionalId } from './drafts.js';
 import { isComposing, modeOf } from './keys.js';
 import { isImage, newId } from './message.js';
@@ -11,8 +12,8 @@ import { predict } from './placement.js';
 
 /** The command that, given no argument, opens a popup in place of running. */
 const POPUP = 'model';
-/** The shelf's key for the model of a new session. */
-const MODEL = 'model';
+/** The shelf's keys for the model and the agent of a new session. */
+const [MODEL, AGENT] = ['model', 'agent'];
 
 /**
  * Splits "/Name the rest" as the host does. "/usr/bin is missing" is not a command.
@@ -44,6 +45,8 @@ export class Composer {
   offer;
   /** @type {string | undefined} */
   #model;
+  /** @type {string} */
+  #agent;
   #reviewing = false;
   #highlighted = 0;
   #menuDismissed = false;
@@ -52,7 +55,8 @@ export class Composer {
   /** @param {Needs} needs */
   constructor(needs) {
     this.#needs = needs;
-    this.#model = needs.shelf.read(MODEL);
+    this.#model = needs.shelf.read(MODEL) || undefined;
+    this.#agent = needs.shelf.read(AGENT) ?? '';
   }
 
   /** The model of a new session, if one was chosen that the host still has. */
@@ -62,7 +66,19 @@ export class Composer {
 
   set model(name) {
     this.#model = name;
-    this.#needs.shelf.write(MODEL, name);
+    this.#needs.shelf.write(MODEL, name ?? '');
+  }
+
+  /** The agent of a new session, or nothing. One that has been deleted stays, for the host to refuse: without it, the session would have every tool. */
+  get agent() {
+    return this.#agent;
+  }
+
+  /** An agent brings its own model, so choosing one undoes an earlier choice of model. */
+  set agent(reference) {
+    this.#agent = reference;
+    this.#needs.shelf.write(AGENT, reference);
+    this.model = undefined;
   }
 
   get draft() {
@@ -176,11 +192,11 @@ export class Composer {
   /** @param {Mode | 'command'} mode */
   #send(mode) {
     const { drafts, outbox, busy, open } = this.#needs;
-    const [from, model] = [this.sessionId, this.model];
+    const from = this.sessionId;
     const sessionId = from === NEW ? provisionalId(newId()) : from;
-    /** @type {(fields: Draft & {rpcId: string, mode: Mode | 'command', model?: string}) => void} */
-    const add = ({ text, images, rpcId, mode, model }) => {
-      outbox.add({ text, images, rpcId, sessionId, mode, model, placement: predict(mode, busy(), outbox.of(sessionId)) });
+    /** @type {(fields: Draft & {rpcId: string, mode: Mode | 'command', model?: string, agent?: string}) => void} */
+    const add = ({ text, images, rpcId, mode, model, agent }) => {
+      outbox.add({ text, images, rpcId, sessionId, mode, model, agent, placement: predict(mode, busy(), outbox.of(sessionId)) });
     };
     // What was taken back unchanged goes under its old rpcId, in case the host has it.
     const unsure = mode === 'command' ? undefined : drafts.unsure(from);
@@ -190,7 +206,7 @@ export class Composer {
     if (mode === 'command') drafts.move(from, sessionId);
     else drafts.set(from, EMPTY);
     if (unsure) add(unsure);
-    if (!blank) add({ ...draft, rpcId: newId(), mode, model });
+    if (!blank) add({ ...draft, rpcId: newId(), mode, model: this.model, agent: this.agent || undefined });
     if (from === NEW) open(sessionId);
   }
 

@@ -1,25 +1,10 @@
-/** @import {InboxItem, LogEvent, RetryWait, Session, Usage} from '../types.js' */
+/** @import {InboxItem, LogEvent, RetryWait, Session} from '../types.js' */
 /** @import {Reply} from './transcript.js' */
 import { Transcript, replyKey } from './transcript.js';
+import { NO_USAGE, plus } from './usage.js';
 
 /** The events that end a wait or a silence. */
 const MOVES = ['turn/start', 'turn/end', 'assistant/message', 'tool/result', 'step/retry', 'step/resume', 'compaction/end'];
-
-/** @type {Usage} */
-const NO_USAGE = { inputTokens: 0, outputTokens: 0, cachedTokens: 0 };
-
-/**
- * @param {Usage} a
- * @param {Usage} b
- * @returns {Usage}
- */
-function plus(a, b, sign = 1) {
-  return {
-    inputTokens: a.inputTokens + sign * b.inputTokens,
-    outputTokens: a.outputTokens + sign * b.outputTokens,
-    cachedTokens: a.cachedTokens + sign * b.cachedTokens,
-  };
-}
 
 /** @param {{source: string, sender?: string}} message */
 const isRound = ({ source, sender }) => source === 'goal' || (source === 'command' && sender === 'goal');
@@ -58,6 +43,7 @@ export class Conversation {
     this.inbox = session.inbox;
     this.goal = session.goal;
     this.plan = session.plan;
+    this.timers = session.timers ?? [];
     this.questions = session.questions.filter(({ sessionId }) => sessionId === session.id);
     this.transcript = new Transcript(events);
     this.#usage = session.usage;
@@ -85,6 +71,11 @@ export class Conversation {
   /** The seq of the earliest event that has been read. */
   get first() {
     return this.#events[0]?.seq ?? 1;
+  }
+
+  /** Whether a rewind reaches back to the earliest event that has been read, or further. */
+  get rewoundPastFirst() {
+    return this.#events.some(({ type, data }) => type === 'session/rewound' && data.seq <= this.first);
   }
 
   /** Whether it is the model's move, and not that of a tool or a person. */
@@ -159,7 +150,7 @@ export class Conversation {
   #track({ type, time, data }) {
     if (MOVES.includes(type)) [this.movedAt, this.retry] = [Date.parse(time), undefined];
     if (type === 'step/retry') this.retry = { error: data.error, nextAt: new Date(this.movedAt + data.delayMs).toJSON(), giveUpAt: data.giveUpAt };
-    if (type === 'turn/start' || type === 'turn/end') this.canRetry = data.reason === 'error';
+    if (type === 'turn/start' || type === 'turn/end' || type === 'session/rewound') this.canRetry = data.reason === 'error';
     if (type === 'inbox/added' || type === 'user/message') this.#rpcIds.add(data.rpcId);
     if (type === 'turn/start' || type === 'turn/end') this.#turnOpen = type === 'turn/start';
     if (type === 'turn/end' || (type === 'user/message' && isRound(data))) this.inRound = type !== 'turn/end';
@@ -192,6 +183,16 @@ export class Conversation {
         break;
       case 'session/updated':
         this.model = data.model ?? this.model;
+        break;
+      case 'timer/set':
+        this.timers = [...this.timers, data];
+        break;
+      case 'timer/fired':
+      case 'timer/removed':
+        this.timers = this.timers.flatMap((timer) => {
+          if (timer.timerId !== data.timerId) return timer;
+          return data.nextAt ? { ...timer, nextAt: data.nextAt, lastSessionId: data.sessionId ?? timer.lastSessionId } : [];
+        });
         break;
       case 'goal/changed':
         this.goal = data.goal ?? undefined;

@@ -1,11 +1,16 @@
 /** @import {Change, Session} from '../types.js' */
-import { Refusal } from '../host/request.js';
+import { isMissing } from '../host/request.js';
 
 const PAGE = 50;
 /** How many sessions the feed may add before it is time to start over. */
 const SPARE = 5000;
 
 /** @typedef {Pick<typeof import('../host/api.js').api, 'list' | 'subagents' | 'session'>} Api */
+
+/** @typedef {{title: string, agent: string, user: string, state?: 'failed' | 'waiting'}} Filter Each part that is not empty must match. */
+
+/** @param {Session} session */
+export const hasFailed = ({ lastRun }) => lastRun?.reason === 'error';
 
 /** The sessions that the page knows of, from the list and the feed. Of two views of one, the later seq wins. */
 export class Directory {
@@ -26,10 +31,11 @@ export class Directory {
   #cursor;
   /** @type {Map<string, {time: string, seq: number}>} Children are created side by side, so only their parent's log has their order. */
   #started = new Map();
-  /** Only sessions with this in their title are listed. */
-  query = '';
+  /** @type {Filter} */
+  #filter = { title: '', agent: '', user: '' };
   #shown = PAGE;
   #room = Infinity;
+  #readingRoots = false;
   /** @type {{version: number, below: Map<string, Session[]>}} */
   #active = { version: 0, below: new Map() };
   #api;
@@ -97,6 +103,10 @@ export class Directory {
       .filter((session, i) => i < this.#shown || session.id === open || this.statusOf(session) === 'waiting');
   }
 
+  get filtered() {
+    return Object.values(this.#filter).some(Boolean);
+  }
+
   get more() {
     return this.#cursor !== undefined || this.#matches().length > this.#shown;
   }
@@ -144,15 +154,31 @@ export class Directory {
     this.version++;
   }
 
+  /** Reads the top-level sessions below which a child waits for an answer. The feed tells of the child alone, and its root may be on no page. */
+  async readWaitingRoots() {
+    if (this.#readingRoots) return;
+    const unknown = () => [...this.#sessions.values()].find(({ status, rootId }) => status === 'waiting' && rootId && !this.get(rootId) && !this.#deleted.has(rootId))?.rootId;
+    this.#readingRoots = true;
+    try {
+      for (let id = unknown(); id; id = unknown()) {
+        const root = await unlessGone(this.#api.session(id));
+        if (root) this.put(root);
+        else this.#deleted.add(id);
+      }
+    } finally {
+      this.#readingRoots = false;
+    }
+  }
+
   async showMore() {
     if (this.#cursor) await this.#readPages(PAGE);
     this.#shown += PAGE;
     this.version++;
   }
 
-  /** @param {string} query */
-  async search(query) {
-    this.query = query.trim().toLowerCase();
+  /** @param {Filter} filter */
+  async search(filter) {
+    this.#filter = { ...filter, title: filter.title.trim().toLowerCase() };
     this.#shown = PAGE;
     this.#cursor = undefined;
     this.version++;
@@ -183,7 +209,10 @@ export class Directory {
   }
 
   #matches() {
-    return this.#below('').filter(({ title }) => !this.query || title.toLowerCase().includes(this.query));
+    const { title, agent, user, state } = this.#filter;
+    return this.#below('').filter((session) => (!title || session.title.toLowerCase().includes(title))
+      && (!agent || session.agent?.name === agent) && (!user || session.user === user)
+      && (!state || (state === 'failed' ? hasFailed(session) : this.statusOf(session) === 'waiting')));
   }
 
   #indexActive() {
@@ -211,10 +240,13 @@ export class Directory {
    * @param {number} wanted
    */
   async #readPages(wanted) {
-    const { query } = this;
+    const filter = this.#filter;
+    const { title: q, agent, user, state } = filter;
+    // The feed has told of all that wait. The list would miss a session whose question is a subagent's.
+    if (state === 'waiting') return;
     do {
-      const page = await this.#api.list(PAGE, query, this.#cursor);
-      if (query !== this.query) return;
+      const page = await this.#api.list(PAGE, { q, agent, user, lastRun: state && 'error' }, this.#cursor);
+      if (filter !== this.#filter) return;
       this.#cursor = page.nextCursor;
       this.version++;
       for (const session of page.sessions) this.put(session);
@@ -255,6 +287,6 @@ export class Directory {
  */
 function unlessGone(read) {
   return read.catch((error) => {
-    if (!(error instanceof Refusal && error.status === 404)) throw error;
+    if (!isMissing(error)) throw error;
   });
 }

@@ -150,8 +150,8 @@ export class Outbox {
   /** @param {Entry} entry */
   async #attempt(entry) {
     const { api, shelf, drafts } = this.#needs;
-    const { rpcId, sessionId, mode, text, images, model } = entry.submission;
-    if (isLocal(sessionId)) return this.#adopt(entry, (await api.create({ rpcId, model })).id);
+    const { rpcId, sessionId, mode, text, images, model, agent } = entry.submission;
+    if (isLocal(sessionId)) return this.#adopt(entry, (await api.create({ rpcId, model, agent })).id);
 
     const uploads = await Promise.all(images.map((image) => shelf.upload(image)));
     if (mode !== 'command') {

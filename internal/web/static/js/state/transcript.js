@@ -10,6 +10,7 @@ import { imagesOf, isPerson, messageOf, splitNotice, textOf } from './message.js
  * @property {string} reasoning
  * @property {boolean} [streaming]
  * @property {number} [forkAt] The seq of the turn's end, if this is the turn's last row.
+ * @property {number} [run] That of the turn, if this is its last row and the session made it.
  */
 
 /**
@@ -53,6 +54,8 @@ export const replyKey = ({ turn, step }) => `reply:${turn}:${step}`;
 export class Transcript {
   /** @type {Row[]} */
   rows = [];
+  /** @type {number[]} The seq of the event that added each row. */
+  #seqs = [];
   /** @type {Map<string, number>} The rows of calls and commands that wait for their result. */
   #open = new Map();
   /** @type {Map<string, string>} The call that each question is about. */
@@ -111,14 +114,29 @@ export class Transcript {
       case 'command/done':
         this.#close(data.commandId, data);
         break;
+      case 'session/created':
+        // A fork has its source's conversation, but not its runs.
+        this.rows = this.rows.map((row) => (row.kind === 'reply' ? { ...row, run: undefined } : row));
+        break;
+      case 'session/rewound':
+        this.#rewind(data.seq);
+        break;
       case 'turn/end': {
         const last = this.rows.findLastIndex((row) => row.kind !== 'command' && row.kind !== 'note');
         const row = this.rows[last];
-        if (row?.kind === 'reply') this.rows[last] = { ...row, forkAt: seq };
+        if (row?.kind === 'reply') this.rows[last] = { ...row, forkAt: seq, run: data.run };
       }
     }
     const note = noteOf(event);
     if (note) this.rows.push({ kind: 'note', key: `note:${seq}`, ...note });
+    while (this.#seqs.length < this.rows.length) this.#seqs.push(seq);
+  }
+
+  /** @param {number} from The seq of the first event whose rows go. */
+  #rewind(from) {
+    const kept = this.#seqs.findLastIndex((seq) => seq < from) + 1;
+    this.rows.length = this.#seqs.length = kept;
+    for (const [id, index] of this.#open) if (index >= kept) this.#open.delete(id);
   }
 
   /**
@@ -185,13 +203,16 @@ function outcomeOf({ state }, { isError, code = '' }) {
 }
 
 /**
+ * Words an event that is no message, if it is worth a line.
  * @param {LogEvent} event
  * @returns {Omit<Note, 'kind' | 'key'> | undefined}
  */
-function noteOf({ type, data }) {
+export function noteOf({ type, data }) {
   switch (type) {
     case 'session/created':
       return data.forkedFrom ? { tone: 'info', text: t('forked'), sessionId: data.forkedFrom } : undefined;
+    case 'session/rewound':
+      return { tone: 'info', text: t('rewound') };
     case 'step/retry':
       return { tone: 'warning', text: t('retried', { attempt: data.attempt, why: describeFailure(data.error) }), detail: data.error?.message };
     case 'images/omitted':

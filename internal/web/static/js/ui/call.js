@@ -2,8 +2,8 @@
 /** @import {Call, CallState} from '../state/transcript.js' */
 /** @import {View} from './dom.js' */
 /** @import {Icon} from './icons.js' */
-import { linkTo } from '../app.js';
 import { splitNotice } from '../state/message.js';
+import { linkTo } from '../state/route.js';
 import { t } from '../strings.js';
 import { callArguments, fold, verbatim } from './controls.js';
 import { fill, h, setAttribute, setText, show } from './dom.js';

@@ -1,8 +1,10 @@
 /** @import {App} from '../app.js' */
 /** @import {LocalImage, Mode} from '../types.js' */
+import { NEW } from '../state/drafts.js';
 import { isImage } from '../state/message.js';
 import { describe, t } from '../strings.js';
-import { iconButton } from './controls.js';
+import { iconButton, oneAtATime } from './controls.js';
+import { agentPopup } from './dialogs.js';
 import { breaksLine, h, keyed, setAttribute, setText, show } from './dom.js';
 import { attachmentView } from './gallery.js';
 import { icon } from './icons.js';
@@ -129,17 +131,23 @@ function toolsView(app, on) {
     on.attach(picker.files);
     picker.value = '';
   });
-  const [modelName, planText] = [h('span'), h('span')];
+  const [agentName, modelName, planText] = [h('span'), h('span'), h('span')];
+  // While the host is away, the agents that it last listed will do.
+  const chooseAgent = oneAtATime(async () => agentPopup(await app.readAgents().catch(() => app.composer.offer?.agents ?? []), app.composer.agent, (name) => app.startWith(name)));
+  const agent = h('button', { type: 'button', class: 'chip persona', title: t('chooseAgent'), 'aria-haspopup': 'dialog', onclick: chooseAgent }, icon('agent'), agentName, icon('unfold'));
   const model = h('button', { type: 'button', class: 'chip model', title: t('chooseModel'), 'aria-haspopup': 'dialog', onclick: on.chooseModel }, modelName, icon('unfold'));
   const plan = h('button', { type: 'button', class: 'chip plan', title: t('plan.leave'), onclick: () => app.run('/plan off') }, icon('plan'), planText, icon('close'));
   const stop = iconButton('stop', t('stop'), () => app.stop());
   const steer = iconButton('steer', `${t('steerNow')} (${STEER_KEYS})`, () => on.submit('steer'));
   const send = iconButton('send', t('send'), () => on.submit('queue'));
-  const node = h('div', { class: 'tools' }, picker, iconButton('plus', t('attach'), () => picker.click()), model, plan, h('span', { class: 'gap' }), stop, steer, send);
+  const node = h('div', { class: 'tools' }, picker, iconButton('plus', t('attach'), () => picker.click()), agent, model, plan, h('span', { class: 'gap' }), stop, steer, send);
   return {
     node,
     update() {
       const { active = false, pending = false } = app.conversation?.plan ?? {};
+      setText(agentName, app.composer.agent || t('noAgent'));
+      setAttribute(agent, 'data-chosen', Boolean(app.composer.agent));
+      show(agent, app.id === NEW && (app.composer.agent || app.composer.offer?.agents.length));
       setText(modelName, app.model ?? '');
       show(model, app.model);
       setText(planText, t(pending ? (active ? 'plan.ending' : 'plan.starting') : 'plan'));
@@ -169,7 +177,7 @@ function acceptDrops(composer, attach) {
   addEventListener('dragleave', ({ relatedTarget }) => relatedTarget || show(veil, false));
   addEventListener('drop', (event) => {
     show(veil, false);
-    if (!claim(event) || !composer.isConnected) return;
+    if (!claim(event) || !composer.checkVisibility()) return;
     const items = [...(event.dataTransfer?.items ?? [])].map((item) => ({ file: item.getAsFile(), entry: item.webkitGetAsEntry() }));
     attach(items.flatMap(({ file, entry }) => (file && !entry?.isDirectory ? file : [])), items.flatMap(({ entry }) => (entry?.isDirectory ? entry.name : [])));
   });

@@ -2,7 +2,7 @@
 /** @import {Icon} from './icons.js' */
 import { readArguments } from '../state/arguments.js';
 import { t } from '../strings.js';
-import { fill, h } from './dom.js';
+import { fill, h, setAttribute } from './dom.js';
 import { icon } from './icons.js';
 
 /**
@@ -39,6 +39,26 @@ export function iconButton(name, label, onclick) {
 export function button(label, onclick, look = '') {
   return h('button', { type: 'button', class: `button ${look}`, onclick: oneAtATime(onclick) }, label);
 }
+
+/**
+ * A row of buttons that stay pressed. Its owner says which are.
+ * @template T
+ * @param {string} label
+ * @param {readonly T[]} values
+ * @param {(value: T) => string} nameOf
+ * @param {(value: T) => unknown} press
+ */
+export function toggles(label, values, nameOf, press) {
+  const buttons = values.map((value) => h('button', { type: 'button', value: String(value), 'aria-pressed': 'false', onclick: () => press(value) }, nameOf(value)));
+  return {
+    node: h('div', { class: 'toggles', role: 'group', 'aria-label': label }, ...buttons),
+    /** @param {unknown[]} pressed */
+    update: (pressed) => buttons.forEach((node, i) => setAttribute(node, 'aria-pressed', String(pressed.includes(values[i])))),
+  };
+}
+
+/** @type {(name: string, field: HTMLElement) => HTMLElement} */
+export const labelled = (name, field) => h('label', {}, h('small', {}, name), field);
 
 /** @param {() => string} text */
 export function copyButton(text) {

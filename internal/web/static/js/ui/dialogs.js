@@ -1,7 +1,8 @@
-/** @import {Model} from '../types.js' */
+/** @import {Agent, Model} from '../types.js' */
 /** @import {Child} from './dom.js' */
+import { formatCount } from '../format.js';
 import { explain } from '../host/request.js';
-import { formatCount, t } from '../strings.js';
+import { t } from '../strings.js';
 import { button, iconButton, oneAtATime } from './controls.js';
 import { arrowKeys, h, setText, show } from './dom.js';
 import { icon } from './icons.js';
@@ -17,7 +18,11 @@ function modal(look, label, ...children) {
   node.addEventListener('close', () => node.remove());
   // A drag that began inside, as when selecting text, ends in a click on the dialog itself.
   let pressedOutside = false;
-  node.addEventListener('mousedown', ({ target }) => (pressedOutside = target === node));
+  node.addEventListener('mousedown', (event) => {
+    pressedOutside = event.target === node;
+    // The second press of the double-click that opened it would take the focus from its field.
+    if (pressedOutside) event.preventDefault();
+  });
   node.addEventListener('click', ({ target }) => pressedOutside && target === node && node.close());
   document.body.append(node);
   node.showModal();
@@ -33,7 +38,7 @@ export function closeDialogs() {
  * @param {HTMLElement} body
  * @param {() => unknown} done Is called when the user confirms. If it fails, the dialog stays and says why.
  */
-function form({ title, action, look }, body, done) {
+export function form({ title, action, look }, body, done) {
   const problem = h('p', { class: 'problem', role: 'alert' });
   const submit = oneAtATime(async () => {
     try {
@@ -72,22 +77,45 @@ export function askTitle(title, save) {
 }
 
 /**
+ * Offers a list of choices, and closes at the first that is picked.
+ * @param {string} title
+ * @param {{value: string, name: string, facts?: string}[]} choices
+ * @param {string | undefined} current
+ * @param {(value: string) => unknown} done
+ */
+export function choose(title, choices, current, done) {
+  const buttons = choices.map(({ value, name, facts }) => {
+    const pick = () => {
+      node.close();
+      done(value);
+    };
+    return h('button', { type: 'button', class: 'choice', value, autofocus: value === current, 'aria-pressed': String(value === current), onclick: pick },
+      h('strong', {}, name), h('small', { dir: 'auto' }, facts), icon('check'));
+  });
+  const node = modal('sheet choices', title, h('div', {}, h('h2', {}, title), ...buttons));
+  arrowKeys(node, '.choice');
+}
+
+/**
  * @param {Model[]} models
  * @param {string | undefined} current
  * @param {(name: string) => unknown} done
  */
 export function modelPopup(models, current, done) {
-  const choices = models.map(({ name, images, contextWindow }) => {
+  choose(t('chooseModel'), models.map(({ name, images, contextWindow }) => {
     const facts = [images === false && t('textOnly'), images && t('takesImages'), contextWindow && t('context', { count: formatCount(contextWindow) })];
-    const choose = () => {
-      node.close();
-      done(name);
-    };
-    return h('button', { type: 'button', class: 'choice', autofocus: name === current, 'aria-pressed': String(name === current), onclick: choose },
-      h('strong', {}, name), h('small', {}, facts.filter(Boolean).join(' · ')), icon('check'));
-  });
-  const node = modal('sheet models', t('chooseModel'), h('div', {}, h('h2', {}, t('chooseModel')), ...choices));
-  arrowKeys(node, '.choice');
+    return { value: name, name, facts: facts.filter(Boolean).join(' · ') };
+  }), current, done);
+}
+
+/**
+ * @param {Agent[]} agents
+ * @param {string} current
+ * @param {(name: string) => unknown} done
+ */
+export function agentPopup(agents, current, done) {
+  const choices = agents.map(({ name, version, description }) => ({ value: name, name, facts: [`v${version}`, description?.slice(0, 120)].filter(Boolean).join(' · ') }));
+  choose(t('chooseAgent'), [{ value: '', name: t('noAgent'), facts: t('noAgent.hint') }, ...choices], current, done);
 }
 
 /**

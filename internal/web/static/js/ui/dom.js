@@ -56,6 +56,17 @@ export function setAttribute(node, name, value) {
 }
 
 /**
+ * Sets an element's style. The content security policy forbids the attribute.
+ * @template {HTMLElement} E
+ * @param {E} node
+ * @param {Record<string, string>} properties
+ */
+export function styled(node, properties) {
+  for (const [name, value] of Object.entries(properties)) node.style.setProperty(name, value);
+  return node;
+}
+
+/**
  * Leaves unchanged text alone, so that a selection in it lasts.
  * @param {Element} node
  * @param {string} text
@@ -114,7 +125,7 @@ export function keyed(parent, keyOf, create) {
 export function arrowKeys(parent, selector) {
   parent.addEventListener('keydown', (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (!step) return;
+    if (!step || event.target instanceof HTMLSelectElement) return;
     event.preventDefault();
     const stops = /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(selector)]);
     stops.at((stops.findIndex((stop) => stop === document.activeElement) + step) % stops.length)?.focus();

@@ -12,8 +12,9 @@ import { icon } from './icons.js';
  * browser reads each once for dock and transcript. When the host's takes over from a
  * local one, the browser keeps showing the old until the new has come.
  * @param {App} app
+ * @param {string} [sessionId]
  */
-function thumbnail(app) {
+function thumbnail(app, sessionId) {
   const image = h('img', { loading: 'lazy', onerror: () => fail(true), onload: () => fail(false) });
   const name = h('span');
   const placeholder = h('span', { class: 'placeholder', hidden: true }, icon('image'), name);
@@ -47,7 +48,7 @@ function thumbnail(app) {
     image.alt = name.textContent = item.name || t('image');
     fail(false);
     if ('id' in item) app.shelf.preview(id).then((url) => current === id && (image.src = url), () => fail(true));
-    else image.src = api.imageUrl(app.id, id);
+    else image.src = api.imageUrl(sessionId ?? app.id, id);
   }
 
   return { node, update };
@@ -56,8 +57,9 @@ function thumbnail(app) {
 /**
  * A file that is no image, as a link that saves it.
  * @param {App} app
+ * @param {string} [sessionId]
  */
-function fileLink(app) {
+function fileLink(app, sessionId) {
   const name = h('span');
   const node = h('a', { class: 'thumbnail', download: '' }, h('span', { class: 'placeholder' }, icon('file'), name));
   return {
@@ -65,7 +67,7 @@ function fileLink(app) {
     /** @param {Ref | LocalImage} item */
     update(item) {
       node.title = name.textContent = item.name || t('file');
-      if ('attachmentId' in item) node.href = api.imageUrl(app.id, item.attachmentId);
+      if ('attachmentId' in item) node.href = api.imageUrl(sessionId ?? app.id, item.attachmentId);
     },
   };
 }
@@ -76,14 +78,18 @@ const isFile = (item) => ('id' in item ? !isImage(item.type) : 'derived' in item
 /**
  * @param {App} app
  * @param {Ref | LocalImage} item
+ * @param {string} [sessionId]
  */
-export const attachmentView = (app, item) => (isFile(item) ? fileLink(app) : thumbnail(app));
+export const attachmentView = (app, item, sessionId) => (isFile(item) ? fileLink : thumbnail)(app, sessionId);
 
-/** @param {App} app */
-export function gallery(app) {
+/**
+ * @param {App} app
+ * @param {string} [sessionId] The session that cites the attachments, if it is not the open one.
+ */
+export function gallery(app, sessionId) {
   const node = h('div', { class: 'gallery' });
   /** @type {(images: (Ref | LocalImage)[]) => void} */
-  const list = keyed(node, (item, index) => `${index} ${isFile(item)}`, (item) => attachmentView(app, item));
+  const list = keyed(node, (item, index) => `${index} ${isFile(item)}`, (item) => attachmentView(app, item, sessionId));
   return {
     node,
     /** @param {(Ref | LocalImage)[]} images */

@@ -1,10 +1,10 @@
 /** @import {App} from '../app.js' */
 /** @import {Question} from '../types.js' */
 /** @import {Child} from './dom.js' */
-import { linkTo } from '../app.js';
 import { api } from '../host/api.js';
 import { base64 } from '../host/shelf.js';
 import { partsOf } from '../state/outbox.js';
+import { linkTo } from '../state/route.js';
 import { t } from '../strings.js';
 import { button, callArguments } from './controls.js';
 import { h, keyed } from './dom.js';

@@ -2,8 +2,8 @@
 /** @import {CommandRow, Note, Reply, Row} from '../state/transcript.js' */
 /** @import {Message} from '../types.js' */
 /** @import {View} from './dom.js' */
-import { linkTo } from '../app.js';
 import { isPerson, splitNotice } from '../state/message.js';
+import { linkTo, linkToRun } from '../state/route.js';
 import { known, t } from '../strings.js';
 import { callView } from './call.js';
 import { brief, button, copyButton, fold, iconButton, verbatim } from './controls.js';
@@ -81,12 +81,13 @@ function personView(app) {
  */
 function agentView(app, { source, sender, text }) {
   const [images, body] = [gallery(app), prose()];
-  const link = sender && h('a', { href: linkTo(sender) }, t(source === 'parent' ? 'openParent' : 'openChild'));
+  // The sender of a timer that the model set is the session itself.
+  const link = sender && source !== 'timer' && h('a', { href: linkTo(sender) }, t(source === 'parent' ? 'openParent' : 'openChild'));
   const label = h('span', { class: 'label' }, t(source === 'notice' && !sender ? 'note' : `source.${source}`));
   const { label: child, ending } = splitNotice(text);
   const gist = h('span', { class: 'gist', dir: 'auto' }, [child, known(`ending.${ending}`)].filter(Boolean).join(' · '));
-  const { node } = fold('message agent', [icon(source === 'goal' ? 'goal' : 'agent'), label, gist], () => {});
-  node.lastElementChild?.append(images.node, body.node, link ?? '');
+  const { node } = fold('message agent', [icon(source === 'goal' ? 'goal' : source === 'timer' ? 'clock' : 'agent'), label, gist], () => {});
+  node.lastElementChild?.append(images.node, body.node, link || '');
   node.open = source !== 'goal';
   return {
     node,
@@ -106,7 +107,8 @@ function replyView(app) {
   let reply;
   const [body, label] = [prose(), h('span', { class: 'label' })];
   const reasoning = fold('reasoning', [icon('thought'), label], (into) => setText(into, reply.reasoning));
-  const actions = h('div', { class: 'reply-actions' }, copyButton(() => reply.text), iconButton('fork', t('forkHere'), () => app.fork(reply.forkAt)));
+  const inspect = iconButton('timeline', t('inspector.run'), () => (location.hash = linkToRun(app.id, reply.run)));
+  const actions = h('div', { class: 'reply-actions' }, copyButton(() => reply.text), iconButton('fork', t('forkHere'), () => app.fork(reply.forkAt)), inspect);
   const node = h('article', { class: 'reply', 'aria-label': t('reply') }, reasoning.node, body.node, actions);
   return {
     node,
@@ -118,6 +120,7 @@ function replyView(app) {
       reasoning.refresh();
       body.update(reply.text, reply.streaming);
       show(actions, reply.forkAt);
+      show(inspect, reply.run);
     },
   };
 }
@@ -139,10 +142,10 @@ function commandView({ line }) {
 }
 
 /**
- * @param {Note} note
+ * @param {Omit<Note, 'kind' | 'key'>} note
  * @returns {View<Note>}
  */
-function noteView({ tone, text, detail, summary, sessionId }) {
+export function noteView({ tone, text, detail, summary, sessionId }) {
   const mark = icon(tone === 'info' ? 'info' : 'alert');
   if (summary) {
     const body = prose();

@@ -1,17 +1,18 @@
 /** @import {App} from '../app.js' */
 /** @import {Session, Submission} from '../types.js' */
 /** @import {View} from './dom.js' */
-import { linkTo } from '../app.js';
+import { formatDate } from '../format.js';
+import { hasFailed } from '../state/directory.js';
 import { NEW } from '../state/drafts.js';
-import { formatDate, t } from '../strings.js';
+import { USAGE_LINK, linkTo, linkToAgent } from '../state/route.js';
+import { t } from '../strings.js';
 import { button, iconButton } from './controls.js';
 import { confirm } from './dialogs.js';
 import { arrowKeys, h, keyed, setAttribute, setText, show, touch } from './dom.js';
+import { filtersView } from './filters.js';
 import { icon } from './icons.js';
+import { accountView } from './tenant.js';
 import { switchTheme } from './theme.js';
-
-/** A search waits this long for the next key, since the host looks through every title. */
-const TYPING_MS = 150;
 
 /**
  * The list of sessions, each with its tree of children.
@@ -20,20 +21,16 @@ const TYPING_MS = 150;
  */
 export function sidebarView(app, { close, signOut }) {
   const [tree, unborn] = [treeView(app), unbornView(app)];
-  const search = h('input', { type: 'search', class: 'field search', placeholder: t('search'), 'aria-label': t('search') });
-  let typing = 0;
-  search.addEventListener('input', () => {
-    clearTimeout(typing);
-    typing = setTimeout(() => app.attempt(app.directory.search(search.value)), TYPING_MS);
-  });
+  const filters = filtersView(app);
+  const screens = { agents: h('a', { href: linkToAgent() }, icon('agent'), t('agents')), usage: h('a', { href: USAGE_LINK }, icon('chart'), t('usage')) };
   const empty = h('p', { class: 'empty' });
   const more = button(t('moreSessions'), showMore, 'more');
   const scroller = h('div', { class: 'sessions', onpointerleave: () => app.render() }, unborn.node, tree.node, empty, more);
   const node = h('nav', { class: 'sidebar', 'aria-label': t('sessions') },
     h('div', { class: 'brand' }, h('img', { src: 'static/icon.svg', alt: '' }), h('strong', {}, 'Troupe'), iconButton('close', t('close'), close)),
     h('a', { class: 'button new', href: linkTo(NEW) }, icon('plus'), t('newSession')),
-    search, scroller,
-    h('div', { class: 'foot' }, iconButton('theme', t('theme'), switchTheme), h('span', { class: 'account', title: t('account') }, app.account), iconButton('leave', t('signOut'), askToSignOut)));
+    filters.node, scroller, h('div', { class: 'screens' }, screens.agents, screens.usage),
+    h('div', { class: 'foot' }, iconButton('theme', t('theme'), switchTheme), accountView(app), iconButton('leave', t('signOut'), askToSignOut)));
   node.addEventListener('click', ({ target }) => target instanceof Element && target.closest('a') && close());
   node.addEventListener('keydown', ({ key }) => key === 'Escape' && close());
   arrowKeys(node, 'a');
@@ -51,7 +48,7 @@ export function sidebarView(app, { close, signOut }) {
   }
 
   function showOpen() {
-    const link = node.querySelector('[aria-current]');
+    const link = scroller.querySelector('[aria-current]');
     link?.scrollIntoView({ block: 'nearest' });
     return Boolean(link);
   }
@@ -68,6 +65,8 @@ export function sidebarView(app, { close, signOut }) {
       const pointedAt = !touch.matches && scroller.matches(':hover');
       const state = `${directory.version} ${id} ${pointedAt} ${founding} ${new Date().toDateString()}`;
       unborn.update();
+      filters.update();
+      for (const [name, link] of Object.entries(screens)) setAttribute(link, 'aria-current', name === app.route.screen && 'page');
       if (shown === state) return;
       shown = state;
       const roots = directory.roots(id);
@@ -76,7 +75,7 @@ export function sidebarView(app, { close, signOut }) {
       order = roots.sort((a, b) => (ranks.get(a.id) ?? ranks.size) - (ranks.get(b.id) ?? ranks.size)).map((session) => session.id);
       tree.update(roots);
       if (scrolledTo !== id && directory.loaded && showOpen()) scrolledTo = id;
-      setText(empty, t(directory.query ? 'noMatches' : 'noSessions'));
+      setText(empty, t(directory.filtered ? 'noMatches' : 'noSessions'));
       show(empty, directory.loaded && roots.length + founding === 0);
       show(more, directory.more);
     },
@@ -126,7 +125,8 @@ function sessionView(app, { id, parentId }) {
   return {
     node,
     update({ session }) {
-      const state = session.error ? 'error' : directory.statusOf(session);
+      const activity = directory.statusOf(session);
+      const state = session.error ? 'error' : activity === 'idle' && hasFailed(session) ? 'failed' : activity;
       setText(title, session.title || t('untitled'));
       setAttribute(time, 'datetime', session.updatedAt);
       setText(time, formatDate(session.updatedAt));

@@ -45,7 +45,6 @@ export function signInView(signedIn) {
     /**
      * Returns the account whose cookie the browser has, and shows the form until it has one.
      * @param {() => void} asking Is called before the form shows.
-     * @returns {Promise<string>}
      */
     async account(asking) {
       for (let attempt = 0; ; attempt++) {

@@ -1,4 +1,4 @@
-import { linkTo } from '../app.js';
+import { linkTo } from '../state/route.js';
 import { t } from '../strings.js';
 import { iconButton } from './controls.js';
 import { fill, h } from './dom.js';

@@ -145,6 +145,8 @@ export function transcriptView(app) {
     node,
     follow,
     look,
+    /** Call it before the transcript is hidden. It returns to the reader's place when it is next updated. */
+    leave,
     /** @param {Message[]} arriving Messages that start a turn, and are not in the log yet. */
     update(arriving) {
       const { conversation } = app;
