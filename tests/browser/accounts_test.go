@@ -179,7 +179,7 @@ func TestTheOperatorActsAsATenantAndNothingCrosses(t *testing.T) {
 	_, err := s.acme().Create(t.Context(), messages.CreateRequest{Title: "from its backend"})
 	require.NoError(t, err)
 	p.sees(".session", "from its backend", "for acme")
-	p.inspect("acting", look{"dark", 390}, look{"light", 1180})
+	p.glance("acting", "light")
 	require.Equal(t, []string{"from its backend", "for acme"}, titles(t, s.acme()))
 	require.Equal(t, []string{"the operator's own"}, titles(t, s.host.Client))
 	p.click(".new")

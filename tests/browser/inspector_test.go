@@ -72,7 +72,7 @@ func TestLooksAndUseOfTheInspector(t *testing.T) {
 	p.seesTotals(2, *harness.Await[*messages.RunEnded](session))
 	require.Equal(t, []string{"session 1", "model 2", "retry 2", "model 2", "tool 2", "session 2", "model 3", "tool 3", "wait 3", "model 3", "model 2"},
 		eval[[]string](p, `probe.all('.tree .line').map(line => line.dataset.kind + ' ' + line.ariaLevel)`))
-	p.inspect("inspector")
+	p.glance("inspector", "light")
 
 	p.click("#line-7")
 	p.sees(".detail .part", markup, "Saturday")
@@ -94,7 +94,7 @@ func TestLooksAndUseOfTheInspector(t *testing.T) {
 	p.click(".run [value=problems]")
 	p.click(".line[data-kind=model][data-tone=error]")
 	p.sees(".detail .note.error", "The key has expired.")
-	p.inspect("failure", look{"dark", 1180})
+	p.glance("failure", "dark")
 }
 
 func TestTheInspectorDrawsOnlyWhatIsInSight(t *testing.T) {

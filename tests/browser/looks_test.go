@@ -75,6 +75,17 @@ func (p *tab) inspect(state string, looks ...look) {
 	}
 }
 
+// glance is inspect for a state that adds little to others: unless pictures are wanted, it checks one theme on a phone.
+func (p *tab) glance(state, theme string) {
+	p.t.Helper()
+	if *screenshots != "" {
+		p.inspect(state)
+		return
+	}
+	p.inspect(state, look{theme, 390})
+	p.wear(look{"light", 1180})
+}
+
 func TestLooksOfTheStart(t *testing.T) {
 	s := newScene(t, parrot)
 	p := s.newTab()

@@ -33,11 +33,11 @@ func TestLooksAndUseOfAgents(t *testing.T) {
 	p := s.open(nil)
 	p.click(".account")
 	p.sees(".choice", "operator", "acme")
-	p.inspect("tenants", look{"dark", 390})
+	p.glance("tenants", "dark")
 	p.press("Escape", 0)
 	p.click(".persona")
 	p.sees(".choice", "", "guide", "translator")
-	p.inspect("choose-agent", look{"dark", 390}, look{"light", 1180})
+	p.glance("choose-agent", "light")
 	p.click(".choice[value=guide]")
 	p.reload()
 	p.sees(".chip.model", "blind")
@@ -51,7 +51,7 @@ func TestLooksAndUseOfAgents(t *testing.T) {
 	p.inspect("versions")
 	p.click("header .parent")
 	p.sees(".cards a", "guide", "translator")
-	p.inspect("agents")
+	p.glance("agents", "dark")
 
 	p.goTo("#/agents/guide/1")
 	p.click(".start")
@@ -132,13 +132,13 @@ func TestLooksAndUseOfTimers(t *testing.T) {
 	p.click("dialog .mono")
 	p.submit("every day")
 	p.sees("dialog .problem", "cron")
-	p.inspect("timer")
+	p.glance("timer", "dark")
 	p.click("dialog [value=once]")
 	p.exec(`probe.all('[type=datetime-local]')[0].value = '2099-03-01T09:30'`)
 	p.click("dialog .primary")
 	p.sees(".timers li", "ice", "2099")
 	require.True(t, session.View().Timers[1].NextAt.Equal(time.Date(2099, 3, 1, 9, 30, 0, 0, time.Local)))
-	p.inspect("timers")
+	p.glance("timers", "light")
 }
 
 func TestRewoundMessagesLeaveTheConversation(t *testing.T) {
@@ -172,7 +172,7 @@ func TestLooksAndUseOfUsage(t *testing.T) {
 	}
 	p := s.open(nil)
 	p.click(".screens a:last-child")
-	p.sees("tbody tr", "tom\tguide\tmain\t2,000,000\t1,000,000\t20,000\t$3.60", "<b>mei</b>", "blind")
+	p.sees("tbody tr", "tom\tguide\tmain\t$3.60\t2,000,000\t1,000,000\t20,000", "<b>mei</b>", "blind")
 	p.sees(".totals dd", "4,000,000", "2,000,000", "40,000", "$5.40")
 	p.click(".ledger [value=user]")
 	p.click(".ledger [value=agent]")

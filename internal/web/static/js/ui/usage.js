@@ -77,6 +77,15 @@ export function usageView(app) {
   };
 }
 
+/**
+ * The cost comes first, so that a phone shows it without scrolling.
+ * @param {UsageRow} row
+ */
+function columnsOf(row) {
+  const amounts = usageFigures(row);
+  return [...amounts.slice(-1), ...amounts.slice(0, -1)];
+}
+
 /** The rows of a report, largest first. */
 function tableView() {
   const table = h('table');
@@ -92,12 +101,12 @@ function tableView() {
     /** @type {(a: UsageRow, b: UsageRow) => number} */
     const larger = (a, b) => (measure === 'cost' && (b.costUsd ?? 0) - (a.costUsd ?? 0)) || tokensOf(b) - tokensOf(a);
     /** @param {UsageRow} row */
-    const amounts = (row) => usageFigures(row).map(([, value]) => h('td', { class: 'amount' }, value));
+    const amounts = (row) => columnsOf(row).map(([, value]) => h('td', { class: 'amount' }, value));
     const rows = keys.length > 0 ? report.rows.toSorted(larger) : [];
     limit = count;
     show(more, rows.length > limit);
     fill(table,
-      h('thead', {}, h('tr', {}, ...(keys.length > 0 ? keys.map((key) => h('th', { scope: 'col' }, t(key))) : [h('td')]), ...usageFigures(NO_USAGE).map(([name]) => h('th', { scope: 'col', class: 'amount' }, name)))),
+      h('thead', {}, h('tr', {}, ...(keys.length > 0 ? keys.map((key) => h('th', { scope: 'col' }, t(key))) : [h('td')]), ...columnsOf(NO_USAGE).map(([name]) => h('th', { scope: 'col', class: 'amount' }, name)))),
       h('tbody', {}, ...rows.slice(0, limit).map((row) => h('tr', {}, ...keys.map((key) => h('td', { class: !row[key] && 'nobody', dir: 'auto' }, row[key] || t('usage.none'))), ...amounts(row)))),
       h('tfoot', {}, h('tr', {}, h('th', { scope: 'row', colspan: keys.length || 1 }, t('usage.total')), ...amounts(report.total))));
   }
