@@ -66,7 +66,7 @@ func Locate(ctx context.Context, db store.Store, head store.Head, id string) (me
 	if !ok || first == 0 {
 		return messages.Event{}, missing
 	}
-	for record, err := range history.Forward(ctx, db, head.Key, first-1, head.Seq) {
+	for record, err := range (log{db, head}).forward(ctx, first-1) {
 		if err != nil {
 			return messages.Event{}, err
 		}
@@ -130,7 +130,7 @@ func (l log) collect(ctx context.Context, through uint64, limit int) (records []
 
 // lateResults returns the results that follow a seq in the same step, since a message can come between a call and its result.
 func (l log) lateResults(ctx context.Context, after uint64) (results []messages.Record, _ error) {
-	for record, err := range history.Forward(ctx, l.db, l.head.Key, after, l.head.Seq) {
+	for record, err := range l.forward(ctx, after) {
 		if err != nil {
 			return nil, err
 		}
@@ -142,6 +142,11 @@ func (l log) lateResults(ctx context.Context, after uint64) (results []messages.
 		}
 	}
 	return results, nil
+}
+
+// forward yields the records after a seq. It ends at the first error.
+func (l log) forward(ctx context.Context, after uint64) iter.Seq2[messages.Record, error] {
+	return history.Forward(ctx, l.db, l.head.Key, after, l.head.Seq)
 }
 
 // backward yields the records from through down to the first, and leaps over what was rewound. It ends at the first error.

@@ -87,27 +87,18 @@ func (l log) nextRun(ctx context.Context, after uint64) (run messages.Run, _ err
 
 // startOfRun returns the start of the latest run that begins at or before a seq, or 0 if none does.
 func (l log) startOfRun(ctx context.Context, through uint64) (start uint64, _ error) {
-	for through > 0 {
-		after := through - min(chunk, through)
-		var events []messages.Event
-		err := history.Walk(ctx, l.db, l.head.Key, after, through, func(record messages.Record) error {
-			event, err := bound(record, nil)
-			events = append(events, event)
-			return err
-		})
+	for record, err := range history.Backward(ctx, l.db, l.head.Key, through) {
+		event, err := bound(record, err)
 		if err != nil {
 			return 0, err
 		}
-		for _, event := range slices.Backward(events) {
-			_, created := event.Data.(*messages.SessionCreated)
-			if start != 0 && (created || messages.EndOfRun(event.Data) != nil) {
-				return start, nil
-			}
-			if _, started := event.Data.(*messages.TurnStarted); started {
-				start = event.Seq
-			}
+		_, created := event.Data.(*messages.SessionCreated)
+		if start != 0 && (created || messages.EndOfRun(event.Data) != nil) {
+			return start, nil
 		}
-		through = after
+		if _, started := event.Data.(*messages.TurnStarted); started {
+			start = event.Seq
+		}
 	}
 	return start, nil
 }

@@ -264,6 +264,8 @@ export const STRINGS = {
   'agents.changes': ['Show changes', '显示改动'],
   'agents.changed': ['changed', '有改动'],
   'agents.pinned': ['New session of v{version}', '用 v{version} 新建会话'],
+  'agent.title': ['Title', '标题'],
+  'agent.metadata': ['Metadata', '元数据'],
   'agent.description': ['Description', '描述'],
   'agent.model': ['Model', '模型'],
   'agent.system': ['System prompt', '系统提示词'],

@@ -15,7 +15,7 @@ import { progressView } from './remote.js';
 const LINKED = 200;
 
 /** The parts of a definition, in the order in which they show. */
-const FIELDS = /** @type {const} */ (['description', 'model', 'system', 'allowedTools', 'visibleTools', 'tools', 'subagents', 'outputSchema', 'maxSteps', 'questionTimeoutSeconds']);
+const FIELDS = /** @type {const} */ (['title', 'description', 'model', 'system', 'allowedTools', 'visibleTools', 'tools', 'subagents', 'outputSchema', 'maxSteps', 'questionTimeoutSeconds', 'metadata']);
 
 /**
  * The account's agents or, if the address names one, that agent's versions.
