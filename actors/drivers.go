@@ -100,9 +100,11 @@ func (a *sessionActor) driverDone(d *driver) {
 	}
 	defer a.node.config.CPU.Begin(a.key().Tenant).End()
 	d.draft.Close()
+	if a.machine.AwaitsCall(d.job) {
+		// The machine counts it. Any other call is charged when its driver is stopped.
+		d.call = nil
+	}
 	outcome := a.machine.Result(a.env(), d.job, d.result)
-	// The machine has counted the call.
-	d.call = nil
 	// Its context lasts until the result is synced, and so keeps the images that
 	// it admitted from being collected.
 	outcome.Effects = append(outcome.Effects, session.Stop{Job: d.job})

@@ -167,6 +167,7 @@ func useOperatorRoutes(t *testing.T, api *client.Client) {
 	ctx := t.Context()
 	assert.Contains(t, string(must(api.Profile(ctx, "goroutine", url.Values{"debug": {"1"}}))), "goroutine profile")
 	assert.Positive(t, must(api.Verify(ctx)).Sessions)
+	assert.Equal(t, "echo", *must(api.Usage(ctx, messages.UsageRequest{GroupBy: []messages.UsageKey{messages.ByModel}})).Rows[0].Model)
 	backup := must(api.Backup(ctx))
 	defer backup.Close()
 	require.NoError(t, troupe.CheckBackup(ctx, backup, nil))

@@ -49,7 +49,9 @@ func TestDailyLimitsStopAUserAndThenTheTenant(t *testing.T) {
 	assert.Equal(t, messages.EndBudget, answer.Reason)
 	assert.Equal(t, 0.05, answer.Usage.CostUSD) //nolint:testifylint // Sums of cost are exact.
 	_, err = askAs(t, acme, "ann", "hello")
-	assert.Contains(t, harness.Refused(t, err, http.StatusTooManyRequests, messages.TenantLimit).Detail, "this user")
+	refused := harness.Refused(t, err, http.StatusTooManyRequests, messages.TenantLimit)
+	assert.Contains(t, refused.Detail, "this user")
+	assert.Equal(t, messages.DailyLimitReached, refused.Reason)
 
 	// Calls under way count too, so a crowd gets no further than one caller would.
 	var crowd errgroup.Group

@@ -32,6 +32,11 @@ func (s *State) AgentName() string {
 	return s.Settings.Agent.Name
 }
 
+// AwaitsCall reports whether the machine will take the result of a model call, and so count it.
+func (m *Machine) AwaitsCall(job Job) bool {
+	return m.step != nil && m.step.job == job || m.compaction != nil && m.compaction.job == job
+}
+
 // cutOff stops a model call, and returns what had come of it. It reports false if that costs nothing.
 func (d *decision) cutOff(job Job) (_ messages.ModelReply, billed bool) {
 	d.effect(Stop{job})

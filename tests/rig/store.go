@@ -33,6 +33,8 @@ type FaultyStore struct {
 	OnDelete Hook[func()]
 	// OnRead comes before each read of a snapshot or a receipt, as an actor makes them.
 	OnRead Hook[func(ctx context.Context) error]
+	// OnWritable answers in place of Writable.
+	OnWritable Hook[func() error]
 	// EventsRead counts the events that have been read back.
 	EventsRead atomic.Int64
 }
@@ -45,6 +47,14 @@ func (s *FaultyStore) Append(c store.Commit, done func(int64, error)) {
 		return
 	}
 	next(done)
+}
+
+// Writable implements [store.Store].
+func (s *FaultyStore) Writable() error {
+	if f := s.OnWritable.Load(); f != nil {
+		return (*f)()
+	}
+	return s.Store.Writable()
 }
 
 // PutObject implements [store.Store].

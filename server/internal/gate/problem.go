@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -87,6 +88,10 @@ func (c *Call) refuse(err error) {
 	p := c.problemOf(err)
 	if seconds := retryAfter[p.Status]; seconds != "" {
 		c.Header().Set("Retry-After", seconds)
+	}
+	if p.Reason == messages.DailyLimitReached {
+		const day = 24 * 60 * 60
+		c.Header().Set("Retry-After", fmt.Sprint(day-time.Now().Unix()%day))
 	}
 	if p.Status == http.StatusUnauthorized {
 		c.Header().Set("WWW-Authenticate", "Bearer")
