@@ -3,6 +3,7 @@ package troupe
 import (
 	"context"
 
+	"troupe/internal/access"
 	"troupe/internal/conversation"
 	"troupe/messages"
 )
@@ -11,6 +12,19 @@ import (
 // another in its place. They stay in the log, and what their tools did is not undone. A session
 // that is at work, or whose compaction has passed the message, refuses with [messages.RequestConflict].
 func (t *Tenant) Rewind(ctx context.Context, id string, request messages.RewindRequest) (messages.Rewound, error) {
+	return t.rewind(ctx, id, request, func(messages.Source) bool { return true })
+}
+
+// Rewind is as [Tenant.Rewind], for a reply or a message that the user sees.
+func (u *User) Rewind(ctx context.Context, id string, request messages.RewindRequest) (messages.Rewound, error) {
+	rewound, err := setToWork(ctx, u, id, request, func(ctx context.Context, id string, request messages.RewindRequest) (messages.Rewound, error) {
+		return u.tenant.rewind(ctx, id, request, access.Source)
+	})
+	return access.Show(rewound), err
+}
+
+// rewind takes a message from a source that the caller does not see for one that does not exist.
+func (t *Tenant) rewind(ctx context.Context, id string, request messages.RewindRequest, sees func(messages.Source) bool) (messages.Rewound, error) {
 	switch {
 	case request.MessageID == "":
 		return messages.Rewound{}, messages.Invalid("messageId is required: it names the first message that is to leave the conversation")
@@ -21,10 +35,13 @@ func (t *Tenant) Rewind(ctx context.Context, id string, request messages.RewindR
 	if err != nil {
 		return messages.Rewound{}, err
 	}
+	old, _ := event.Data.(*messages.UserMessage)
+	if old != nil && !sees(old.Source) {
+		return messages.Rewound{}, conversation.NoMessage(request.MessageID)
+	}
 	rewind := &messages.Rewind{To: messages.SessionRewound{MessageID: request.MessageID, Seq: event.Seq}}
 	if request.Resend {
-		old, ok := event.Data.(*messages.UserMessage)
-		if !ok || old.Source != messages.FromUser {
+		if old == nil || old.Source != messages.FromUser {
 			return messages.Rewound{}, messages.Invalid("only a message that a caller sent as a prompt can be sent again, and %s is not one", request.MessageID)
 		}
 		rewind.Then = &messages.Prompt{RPCID: request.RPCID, Content: old.Content, OutputSchema: old.OutputSchema}

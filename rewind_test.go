@@ -2,6 +2,7 @@ package troupe_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -64,4 +65,18 @@ func TestARewindEditsResendsAndTakesBack(t *testing.T) {
 
 	rewind(messages.RewindRequest{MessageID: one.MessageID})
 	require.Empty(t, listed(r.ID))
+}
+
+func TestAUserCannotRewindToAMessageThatTheyDoNotSee(t *testing.T) {
+	r := rig.New(t, rig.Echoing(t), troupe.Options{Agents: []messages.Agent{{Name: "support"}}})
+	user := must(r.AsUser(r.Ctx, troupe.UserGrant{Name: "ann", Agents: []string{"support"}}))
+	r.ID = must(user.Chat(r.Ctx, "support", "chat", true))
+	must(r.SetTimer(r.Ctx, r.ID, messages.TimerRequest{At: time.Now().Add(50 * time.Millisecond), Content: textParts("for the model")}))
+	rig.First[*messages.RunEnded](r)
+	both := must(r.Messages(r.Ctx, r.ID, messages.ConversationRequest{})).Messages
+
+	_, err := user.Rewind(r.Ctx, r.ID, messages.RewindRequest{MessageID: both[0].ID, Resend: true})
+	require.Equal(t, messages.MessageNotFound, messages.CodeOf(err))
+	must(user.Rewind(r.Ctx, r.ID, messages.RewindRequest{MessageID: both[1].ID}))
+	require.Empty(t, must(user.Messages(r.Ctx, r.ID, messages.ConversationRequest{})).Messages)
 }

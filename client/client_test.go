@@ -68,6 +68,10 @@ func TestEveryRouteHasAMethod(t *testing.T) {
 		counted := string(must(api.Metrics(t.Context())))
 		for path, operations := range described.Paths {
 			for method, operation := range operations {
+				if strings.HasPrefix(operation.ID, "chat-") {
+					// These speak useChat's protocol, whose client is the AI SDK.
+					continue
+				}
 				assert.True(c, strings.Contains(counted, `operation="`+operation.ID+`",status="2`), "%s %s", method, path)
 			}
 		}
@@ -121,6 +125,7 @@ func useSessions(t *testing.T, api *client.Client) {
 	require.NoError(t, api.RemoveTimer(ctx, id, timer.TimerID))
 
 	fork := must(api.Fork(ctx, id, messages.ForkRequest{})).ID
+	must(api.Rewind(ctx, fork, messages.RewindRequest{MessageID: must(api.Messages(ctx, fork, messages.ConversationRequest{})).Messages[0].ID}))
 	archive := must(api.Export(ctx, fork, ""))
 	defer archive.Close()
 	assert.Contains(t, string(must(io.ReadAll(archive))), fork+"/events.jsonl")

@@ -54,3 +54,20 @@ type CallResult struct {
 	IsError bool     `json:"isError"`
 	Code    ToolCode `json:"code,omitempty"`
 }
+
+// Progress is how a conversation has moved on since the last Progress.
+type Progress struct {
+	// Unless From is 0, Messages take the place of all earlier ones whose Seq is From or more.
+	// That is how a message comes, gains a result or an end, and leaves in a rewind.
+	From     uint64
+	Messages []Message
+	// Draft is all that has come of the reply that is streaming. A failed attempt empties it.
+	Draft []Block
+	// Turn is the number of the latest turn, and End is nil unless that has ended.
+	Turn int
+	End  *TurnEnded
+	// Questions are the open ones, those of descendants included. They are left out while the model is being called.
+	Questions []Question
+	// Resting says that a run has ended, and that nothing has come since to start another.
+	Resting bool
+}

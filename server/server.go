@@ -29,6 +29,7 @@ import (
 	"troupe/server/internal/native"
 	"troupe/server/internal/openai"
 	"troupe/server/internal/page"
+	"troupe/server/internal/usechat"
 )
 
 // Defaults for [Config].
@@ -132,6 +133,7 @@ func New(host *troupe.Host, config Config) (*Server, error) {
 	// Each protocol is one folder under internal, and one line here.
 	native.Register(s.gate, config.Profiles)
 	openai.Register(s.gate)
+	usechat.Register(s.gate)
 	if !config.NoPage {
 		page.Register(s.gate)
 	}

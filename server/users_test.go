@@ -72,7 +72,9 @@ func TestTokenRequests(t *testing.T) {
 func TestOnlyAUsersTokenCrossesOrigins(t *testing.T) {
 	const allow = "Access-Control-Allow-Origin"
 	f, acme := startForUsers(t, setup{})
-	from := func(c client) client { return c.with("Origin", "https://shop.example").with("Sec-Fetch-Site", "cross-site") }
+	from := func(c client) client {
+		return c.with("Origin", "https://shop.example").with("Sec-Fetch-Site", "cross-site")
+	}
 	preflight := func(method, path string) result {
 		return from(f.anonymous()).with("Access-Control-Request-Method", method).with("Access-Control-Request-Headers", "authorization,content-type").do("OPTIONS "+path, "")
 	}
@@ -159,7 +161,9 @@ func TestOneUserCannotUseUpTheTenantsRequests(t *testing.T) {
 	call.Reply("Done.")
 	(<-answered).is(200)
 
-	eventually(t, func() bool { return bytes.Contains(ann.do("GET /v1/limits", "").body, []byte("you may send 10 requests a second")) })
+	eventually(t, func() bool {
+		return bytes.Contains(ann.do("GET /v1/limits", "").body, []byte("you may send 10 requests a second"))
+	})
 	for range 100 {
 		ann.do("GET /v1/limits", "")
 	}

@@ -65,6 +65,14 @@ func (s Sight) Question(question messages.Question) (messages.Question, bool) {
 // Messages is [Sight.Message] for a list.
 func (s Sight) Messages(list []messages.Message) []messages.Message { return seen(list, s.Message) }
 
+// Progress returns how a conversation has moved on, as the user sees it.
+func (s Sight) Progress(progress messages.Progress) messages.Progress {
+	shown := Show(progress)
+	shown.Messages, shown.Questions = s.Messages(progress.Messages), seen(progress.Questions, s.Question)
+	shown.Draft = slices.DeleteFunc(shown.Draft, s.hides)
+	return shown
+}
+
 // Session returns a session as its user sees it.
 func (s Sight) Session(session messages.Session) messages.Session {
 	session.Inbox, session.Questions = Inbox(session.Inbox), seen(session.Questions, s.Question)

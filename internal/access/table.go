@@ -9,8 +9,9 @@ import "troupe/messages"
 var Routes = []string{
 	"get-limits",
 	"create-session", "list-sessions", "get-session", "update-session", "delete-session",
-	"prompt", "edit-message", "remove-message", "cancel", "retry", "answer-question",
+	"prompt", "edit-message", "remove-message", "cancel", "retry", "rewind", "answer-question",
 	"list-messages", "get-attachment",
+	"chat-send", "chat-resume", "chat-history", "chat-steer", "chat-stop",
 }
 
 // sent lists the fields that a user may set in each request. [Check] refuses any other.
@@ -22,6 +23,7 @@ var sent = table(
 	fields[messages.EditRequest]("Text", "Mode"),
 	fields[messages.CancelRequest]("RPCID", "ClearInbox", "Descendants"),
 	fields[messages.RetryRequest]("RPCID"),
+	fields[messages.RewindRequest]("RPCID", "MessageID", "Content", "Resend"),
 	fields[messages.AnswerRequest]("RPCID", "Approve", "Text", "Content", "IsError"),
 	fields[messages.ConversationRequest]("Before", "Limit"),
 )
@@ -43,10 +45,12 @@ var shown = table(
 	fields[messages.Answer]("Accepted", "Turn", "Text", "Content", "Usage", "Output", "Reason", "Error", "Questions", "Removed"),
 	fields[messages.InboxItem]("MessageID", "RPCID", "Placement", "Source", "Content", "AcceptedAt"),
 	fields[messages.Cancelled]("Removed"),
+	fields[messages.Rewound]("Seq", "Accepted"),
 	fields[messages.Question]("QuestionID", "Kind", "SessionID", "CallID", "Name", "Arguments", "UserMayAnswer", "ExpiresAt", "Question", "Options"),
 	fields[messages.QuestionAnswered]("QuestionID", "Kind", "Approve", "Text"),
 
 	fields[messages.Message]("ID", "Role", "Turn", "Seq", "Time", "Content", "Source", "RPCID", "Step", "Truncated", "Interrupted", "End"),
+	fields[messages.Progress]("From", "Draft", "Turn", "End", "Resting"),
 	fields[messages.MessageBlock]("Block", "Result"),
 	fields[messages.CallResult]("Content", "IsError", "Code"),
 	fields[messages.Block]("Type", "Text", "Attachment", "CallID", "Name", "Arguments"),

@@ -58,10 +58,15 @@ func apply(fold *Fold, records []messages.Record) error {
 	return nil
 }
 
+// NoMessage is the refusal of an id that names no message of a conversation.
+func NoMessage(id string) error {
+	return messages.Errorf(messages.MessageNotFound, "this session's conversation has no message %.80q", id)
+}
+
 // Locate returns the event that put a message in the conversation, even if a rewind has taken it out. A reply's
 // id names that event. A user's message has the id of its arrival, and is claimed some events later.
 func Locate(ctx context.Context, db store.Store, head store.Head, id string) (messages.Event, error) {
-	missing := messages.Errorf(messages.MessageNotFound, "this session's conversation has no message %.80q", id)
+	missing := NoMessage(id)
 	_, first, ok := messages.ParseItemID(id, messages.MessageItem)
 	if !ok || first == 0 {
 		return messages.Event{}, missing

@@ -31,6 +31,6 @@ func (c *Call) Download(contentType, name string, write func(context.Context, io
 		return err
 	}
 	c.gate.config.Log.Warn().Err(err).Str("request", c.id).Str("operation", c.operation).Msg("a download was broken off")
-	c.breakOff()
+	c.BreakOff()
 	return nil
 }

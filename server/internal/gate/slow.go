@@ -31,7 +31,7 @@ func (c *Call) AnswerSlowly(work func() (any, error)) error {
 	case err != nil:
 		text, _ = messages.Marshal(c.problemOf(err))
 		_ = c.push(append(text, '\n'))
-		c.breakOff()
+		c.BreakOff()
 	default:
 		_, _ = c.Write(append(text, '\n'))
 	}
@@ -62,5 +62,5 @@ func (c *Call) keepAlive() (stop func()) {
 	}
 }
 
-// breakOff keeps an answer that has begun from ending as a whole one does.
-func (c *Call) breakOff() { _ = c.control.SetWriteDeadline(time.Unix(1, 0)) }
+// BreakOff keeps an answer that has begun from ending as a whole one does.
+func (c *Call) BreakOff() { _ = c.control.SetWriteDeadline(time.Unix(1, 0)) }

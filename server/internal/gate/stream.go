@@ -68,9 +68,12 @@ func (c *Call) pushRecords(records []messages.Record) error {
 			frame.Write(strconv.AppendUint(frame.AvailableBuffer(), record.Seq, 10))
 			frame.WriteByte('\n')
 		}
-		frame.WriteString("event: ")
-		frame.WriteString(record.Type)
-		frame.WriteString("\ndata: ")
+		if record.Type != "" {
+			frame.WriteString("event: ")
+			frame.WriteString(record.Type)
+			frame.WriteByte('\n')
+		}
+		frame.WriteString("data: ")
 		frame.Write(record.JSON)
 		frame.WriteString("\n\n")
 	}

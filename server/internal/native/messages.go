@@ -90,7 +90,7 @@ func messageRoutes(g *gate.Gate) {
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/rewind", ID: "rewind", Summary: "Take a message and all after it out of the conversation", MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *gate.SessionPath, request messages.RewindRequest) (*gate.Reply[messages.Rewound], error) {
-			return gate.Answer(c.Tenant.Rewind(c.Context(), p.ID, request))
+			return gate.Answer(c.Caller.Rewind(c.Context(), p.ID, request))
 		})
 	gate.HandleBody(g, gate.Route{Pattern: "POST /v1/sessions/{id}/commands", ID: "run-command", Summary: "Run a command", MaxBody: g.Bodies.Images},
 		func(c *gate.Call, p *commandParams, request messages.CommandRequest) (*gate.Reply[messages.CommandDone], error) {
