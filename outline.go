@@ -30,14 +30,21 @@ func (t *Tenant) outline(ctx context.Context, head store.Head) (messages.Session
 	view, err := history.Summary(head)
 	// A head of format 1 or 2 says nothing of its run or of where its settings are.
 	if err == nil && (view.SettingsSeqs == nil || history.LacksQuestions(&view)) {
-		var loaded *history.Fold
-		loaded, _, err = history.Load(ctx, t.host.store, head.Key)
-		if err == nil {
-			view = loaded.State.Summary()
-		}
+		view, err = t.loadSummary(ctx, head)
 	}
 	view.Error = t.host.tree.SetAsideReason(head.Key)
 	return view, err
+}
+
+func (t *Tenant) loadSummary(ctx context.Context, head store.Head) (messages.Session, error) {
+	if err := history.ExpectState(ctx, head); err != nil {
+		return messages.Session{}, err
+	}
+	loaded, _, err := history.Load(ctx, t.host.store, head.Key)
+	if err != nil {
+		return messages.Session{}, err
+	}
+	return loaded.State.Summary(), nil
 }
 
 // Definition returns all that defines an outlined session as one agent: its own system prompt,

@@ -109,6 +109,7 @@ func checkOldHost(t *testing.T, record folderRecord, h *harness.Host, server *mo
 		// A later version may say more.
 		require.Subset(t, got, want, path)
 	}
+	checkThroughAgentsAPI(t, h, record.Asking)
 	next := func(lastText string, images ...[]byte) *mock.Call {
 		call := server.Next()
 		require.Contains(t, call.LastText(), lastText)

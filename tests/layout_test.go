@@ -122,4 +122,5 @@ func TestAHostLinksNoDecoderOrExporterUnasked(t *testing.T) {
 	require.NotRegexp(t, "wazero|excelize|otlp|otel/sdk/trace", links("troupe", "troupe/mcp", "troupe/client", "troupe/server", "troupe/troupetest"))
 	require.NotRegexp(t, "wazero|excelize", links("-tags", "nodecoders", "troupe/cmd/troupe"))
 	require.NotContains(t, links("-tags", "noheic", "troupe/cmd/troupe"), "gen2brain/heic")
+	require.NotContains(t, links("troupe/cmd/troupe"), "openai-go", "only the tests need that SDK")
 }

@@ -221,3 +221,17 @@ func TestOpenAIRefusesByNameWhatTroupeLacks(t *testing.T) {
 	refusedWith(t, err, http.StatusForbidden, "")
 	refusedWith(t, api.submit(id, messageEvent("hello"), option.WithAPIKey(user.Token)), http.StatusForbidden, "")
 }
+
+// checkThroughAgentsAPI reads the sessions of an earlier version, whose heads say nothing of runs. One of them waits for an answer.
+func checkThroughAgentsAPI(t *testing.T, h *harness.Host, asking string) {
+	api := &agentsAPI{BetaAgentService: agentsSDK(h.URL, h.HTTP), t: t, host: h}
+	for _, session := range drain(t, api.Sessions.ListAutoPaging(t.Context(), openai.BetaAgentSessionListParams{})) {
+		turns := idsOf(drain(t, api.Sessions.Turns.ListAutoPaging(t.Context(), session.ID, openai.BetaAgentSessionTurnListParams{})))
+		for _, item := range api.items(session.ID) {
+			require.Contains(t, turns, item.TurnID)
+		}
+		if session.ID == asking {
+			require.Equal(t, turns[0], session.RequiredActions[0].TurnID)
+		}
+	}
+}

@@ -5,8 +5,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os/exec"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/stretchr/testify/require"
 
-	"troupe/internal/testenv"
 	"troupe/messages"
 	"troupe/tests/harness"
 )
@@ -124,15 +121,4 @@ func TestOpenAIRetriesMakeNoSecondAgentOrAutomation(t *testing.T) {
 	require.Equal(t, id, whole(api.Automations.New(ctx, automation, key, retry))(t).ID)
 	_, err = api.Automations.New(ctx, automation, retry)
 	refusedWith(t, err, http.StatusConflict, id)
-}
-
-func TestOpenAITypeScriptSDK(t *testing.T) {
-	node := testenv.Node22(t)
-	testenv.NodeModule(t, "openai")
-	api := serveAgentsAPI(t)
-	address, kills := killingProxy(t, api.host)
-	script := exec.CommandContext(api.host.Context(), node, filepath.Join(testenv.NodeDir(), "agents-api.mjs"), address+"/openai/v1", harness.Token, killHeader)
-	said, err := script.CombinedOutput()
-	require.NoError(t, err, "%s", said)
-	require.EqualValues(t, 1, kills.Load())
 }

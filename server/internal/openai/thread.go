@@ -55,12 +55,12 @@ func (t *thread) readThrough(last uint64) error {
 	return nil
 }
 
-// unused is the type of a common event that says nothing to this API, and so is not decoded.
-var unused = messages.TypeOf(&messages.InboxAdded{})
+// unused are the types of common events that say nothing to this API, and so are not decoded.
+var unused = []string{messages.TypeOf(&messages.InboxAdded{}), messages.TypeOf(&messages.ToolDelta{})}
 
 func (t *thread) apply(record messages.Record) error {
 	t.seq = max(t.seq, record.Seq)
-	if record.Type == unused {
+	if slices.Contains(unused, record.Type) {
 		return nil
 	}
 	event, err := record.Event()
