@@ -6,6 +6,8 @@ import "time"
 type WebhookQueued struct {
 	Webhook string   `json:"webhook"`
 	Seqs    []uint64 `json:"seqs"`
+	// Trace is the span of the events' run, on a host that traces.
+	Trace TraceContext `json:"trace,omitzero"`
 }
 
 // WebhookFailed says that a receiver did not take the first event that waits for it. Attempts count from 1.
@@ -49,4 +51,6 @@ type Delivery struct {
 	Agent  string `json:"agent,omitempty"`
 	// Seq is the event's. In an answer to [NextDelivery], 0 means that there is nothing to send now.
 	Seq uint64 `json:"seq"`
+	// Trace is sent in the headers, and not in the body.
+	Trace TraceContext `json:"trace,omitzero"`
 }

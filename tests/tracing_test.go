@@ -44,7 +44,12 @@ func TestATreeIsOneWholeTraceThroughAKill(t *testing.T) {
 	}
 	model, traces := mock.New(t, mock.Options{}), collector.New(t)
 	peer, given := tracedPeer(t)
-	h := harness.New(t, model.TOML("main", mock.Anthropic), peer)
+	delivered := make(chan hookRequest, 10)
+	receiver := receive(t, func(request hookRequest) int {
+		delivered <- request
+		return http.StatusOK
+	})
+	h := harness.New(t, model.TOML("main", mock.Anthropic), peer, webhookTable(t, "app", receiver))
 	// Nothing is sent before the kill.
 	h.Env = append(h.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+traces.URL, "OTEL_BSP_SCHEDULE_DELAY=3600000", "OTEL_SERVICE_NAME=agents")
 	h.Start()
@@ -72,7 +77,7 @@ func TestATreeIsOneWholeTraceThroughAKill(t *testing.T) {
 	for range 3 {
 		model.Next().Reply("secret answer")
 	}
-	harness.Await[*messages.RunEnded](root)
+	awaitSettled(root, 1)
 	h.Stop()
 
 	// Sessions may also be restarted by moving, as the nodes join one by one.
@@ -107,6 +112,34 @@ func TestATreeIsOneWholeTraceThroughAKill(t *testing.T) {
 	look := spans[slices.IndexFunc(spans, func(span collector.Span) bool { return span.GetName() == "execute_tool outside__look" })]
 	traceparent := fmt.Sprintf("00-%s-%s-01", look.Trace, look.ID)
 	require.Equal(t, []any{traceparent, traceparent, callerSpan.Tracestate}, <-given)
+	run := spans[slices.IndexFunc(spans, func(span collector.Span) bool { return span.Parent == callerSpan.SpanID() })]
+	delivery := <-delivered
+	require.Equal(t, fmt.Sprintf("00-%s-%s-01", run.Trace, run.ID), delivery.Header.Get("Traceparent"))
+	require.Zero(t, delivery.Data.Trace)
+}
+
+func TestEveryProtocolTakesTheCallersSpan(t *testing.T) {
+	t.Parallel()
+	if testenv.Race {
+		t.Skip("it only drives the built binary")
+	}
+	traces := collector.New(t)
+	h := harness.New(t, mock.New(t, parrot).TOML("main", mock.OpenAI))
+	h.Env = append(h.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+traces.URL, "OTEL_BSP_SCHEDULE_DELAY=10")
+	h.Start()
+	putAgent(t, h, messages.Agent{Name: "support"})
+	sent := 0
+	for path, body := range map[string]string{
+		"/v1/sessions/" + h.NewSession().ID + "/prompt": `{"content":[{"type":"text","text":"hello"}]}`,
+		"/openai/v1/agents/sessions":                    `{"environment":{"type":"none"},"agent_id":"support","input":"hello"}`,
+	} {
+		caller := callerSpan.Child(path)
+		response, err := h.Open(tracecontext.With(h.Context(), caller), http.MethodPost, path, "*/*", json.RawMessage(body))
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		sent += 2
+		require.Regexp(t, "^invoke_agent( support)?\n  chat main\n$", collector.Tree(traces.Await(sent), caller.SpanID()), path)
+	}
 }
 
 func TestAHostThatDoesNotTraceKeepsNothingOfIt(t *testing.T) {

@@ -72,10 +72,8 @@ func (h *traced) startTracing(t *testing.T, options *troupe.Options) func() {
 	return stop
 }
 
-func (h *traced) spans(n int) []collector.Span { return h.Collector.Await(n) }
-
 func (h *traced) prompt(caller messages.TraceContext, text string) {
-	_, err := h.Host.Prompt(tracecontext.With(h.Ctx, caller), h.ID, messages.PromptRequest{Content: []messages.Part{{Type: messages.BlockText, Text: text}}})
+	_, err := h.Prompt(tracecontext.With(h.Ctx, caller), h.ID, messages.PromptRequest{Content: []messages.Part{{Type: messages.BlockText, Text: text}}})
 	require.NoError(h.T, err)
 }
 
@@ -105,7 +103,7 @@ func TestSpansFollowTheConventionsOverEitherProtocol(t *testing.T) {
 		t.Run(protocol, func(t *testing.T) {
 			h := start(t, "OTEL_EXPORTER_OTLP_PROTOCOL", protocol, "OTEL_RESOURCE_ATTRIBUTES", "deployment.environment.name=test")
 			h.turnWithTool(messages.TraceContext{})
-			spans := h.spans(4)
+			spans := h.Await(4)
 			require.Equal(t, "invoke_agent\n  chat main\n  execute_tool look\n  chat main\n", collector.Tree(spans, ""))
 			assert.Subset(t, spans[0].Values, map[string]string{
 				"service.name": "troupe", "deployment.environment.name": "test", "gen_ai.conversation.id": h.ID,
@@ -127,7 +125,7 @@ func TestSpansFollowTheConventionsOverEitherProtocol(t *testing.T) {
 func TestContentIsSentIfTheOperatorAsks(t *testing.T) {
 	h := start(t, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
 	h.turnWithTool(first)
-	spans := h.spans(4)
+	spans := h.Await(4)
 	assert.JSONEq(t, `[{"role":"user","parts":[{"type":"text","content":"a question"}]}]`, spans[0].Values["gen_ai.input.messages"])
 	assert.Subset(t, spans[1].Values, map[string]string{"gen_ai.tool.call.arguments": `{"at":"the sea"}`, "gen_ai.tool.call.result": "a view"})
 	assert.JSONEq(t, `[{"role":"tool","parts":[{"type":"tool_call_response","id":"call_1_1","response":"a view"}]}]`, spans[2].Values["gen_ai.input.messages"])
@@ -137,16 +135,16 @@ func TestContentIsSentIfTheOperatorAsks(t *testing.T) {
 func TestEachWayToStartARunPassesTheCallersSpanOn(t *testing.T) {
 	for name, begin := range map[string]func(context.Context, *traced) error{
 		"a built-in command": func(ctx context.Context, h *traced) error {
-			_, err := h.Host.Command(ctx, h.ID, messages.CommandRequest{Line: "/plan it"})
+			_, err := h.Command(ctx, h.ID, messages.CommandRequest{Line: "/plan it"})
 			return err
 		},
 		"a program's command": func(ctx context.Context, h *traced) error {
-			_, err := h.Host.Command(ctx, h.ID, messages.CommandRequest{Line: "/go"})
+			_, err := h.Command(ctx, h.ID, messages.CommandRequest{Line: "/go"})
 			return err
 		},
 		"a prompt with an image": func(ctx context.Context, h *traced) error {
 			image := messages.Upload{MediaType: "image/png", Data: base64.StdEncoding.EncodeToString(mock.PNG(1))}
-			_, err := h.Host.Prompt(ctx, h.ID, messages.PromptRequest{Content: []messages.Part{image.Part()}})
+			_, err := h.Prompt(ctx, h.ID, messages.PromptRequest{Content: []messages.Part{image.Part()}})
 			return err
 		},
 		"a child": func(ctx context.Context, h *traced) error {
@@ -164,7 +162,7 @@ func TestEachWayToStartARunPassesTheCallersSpanOn(t *testing.T) {
 				h.model.Next().Reply("noted")
 				want += "  invoke_agent\n    chat main\n"
 			}
-			require.Equal(t, want, collector.Tree(h.spans(strings.Count(want, "\n")), first.SpanID()))
+			require.Equal(t, want, collector.Tree(h.Await(strings.Count(want, "\n")), first.SpanID()))
 		})
 	}
 }
@@ -177,15 +175,15 @@ func TestAMessageThatJoinsARunIsLinkedAndARetryBeginsAnother(t *testing.T) {
 	call.Reply("done")
 	h.model.Next().Fail(http.StatusUnauthorized, "no")
 	h.finish(1)
-	spans := h.spans(3)
+	spans := h.Await(3)
 	require.Equal(t, "invoke_agent auth\n  chat main\n  chat main auth\n", collector.Tree(spans, first.SpanID()))
 	require.Len(t, spans[2].GetLinks(), 1)
 	require.Equal(t, second.SpanID(), hex.EncodeToString(spans[2].GetLinks()[0].GetSpanId()))
 
-	_, err := h.Host.Retry(tracecontext.With(h.Ctx, second), h.ID, messages.RetryRequest{})
+	_, err := h.Retry(tracecontext.With(h.Ctx, second), h.ID, messages.RetryRequest{})
 	require.NoError(t, err)
 	h.model.Next().Reply("done")
-	require.Equal(t, "invoke_agent\n  chat main\n", collector.Tree(h.spans(5), second.SpanID()))
+	require.Equal(t, "invoke_agent\n  chat main\n", collector.Tree(h.Await(5), second.SpanID()))
 }
 
 func TestARunThatIsNotSampledSendsNothingAndSaysSo(t *testing.T) {
@@ -195,7 +193,7 @@ func TestARunThatIsNotSampledSendsNothingAndSaysSo(t *testing.T) {
 			h.turnWithTool(messages.TraceContext{Traceparent: strings.TrimSuffix(first.Traceparent, "01") + test.flags})
 			require.Regexp(t, "^00-"+first.TraceID()+"-.*-00$", (<-h.given).Traceparent)
 			h.stop()
-			require.Empty(t, h.spans(0))
+			require.Empty(t, h.Await(0))
 		})
 	}
 }
@@ -213,7 +211,7 @@ func TestSpansWaitForACollectorThatIsAwayEvenInATornFile(t *testing.T) {
 
 	h.Status.Store(0)
 	h.startTracing(t, new(troupe.Options))()
-	require.Len(t, h.spans(0), 4)
+	require.Len(t, h.Await(0), 4)
 	files, _ = filepath.Glob(filepath.Join(h.dir, "*", "*.spans"))
 	require.Empty(t, files)
 }
@@ -225,7 +223,7 @@ func TestSpansThatAreRefusedAreNotSentAgain(t *testing.T) {
 	h.stop()
 	h.Status.Store(0)
 	h.startTracing(t, new(troupe.Options))()
-	require.Empty(t, h.spans(0))
+	require.Empty(t, h.Await(0))
 }
 
 func TestTheEnvironmentTurnsTracingOffOrIsRefused(t *testing.T) {

@@ -135,6 +135,17 @@ func (d *decision) spanOfMail(mail *messages.Mail) messages.TraceContext {
 	return messages.TraceContext{}
 }
 
+// spanOfEvent returns the span of the run of one of this decision's events. The decision may have ended that run, and begun another.
+func (d *decision) spanOfEvent(seq uint64) messages.TraceContext {
+	for i := range d.out.Spans {
+		span := &d.out.Spans[i]
+		if _, endsRun := span.End.Data.(*messages.RunEnded); endsRun && span.End.Seq >= seq {
+			return span.TraceContext
+		}
+	}
+	return d.currentSpan("")
+}
+
 // endSpan notes the span that an event ends, if any. The event is not yet applied.
 func (d *decision) endSpan(event messages.Event) {
 	if d.Tracer == nil || !d.Trace.isOpen() {

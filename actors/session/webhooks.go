@@ -22,15 +22,20 @@ const (
 // queueForWebhooks ends a decision, and puts those of its events that webhooks have in the outbox.
 func (d *decision) queueForWebhooks() {
 	for _, webhook := range d.Offer.Webhooks() {
-		var seqs []uint64
+		var queued []*messages.WebhookQueued
 		for _, event := range d.out.Events {
 			_, endsRun := event.Data.(*messages.RunEnded)
-			if slices.Contains(webhook.Events, event.Type) && (!endsRun || d.Settings.ParentID() == "") {
-				seqs = append(seqs, event.Seq)
+			if !slices.Contains(webhook.Events, event.Type) || endsRun && d.Settings.ParentID() != "" {
+				continue
 			}
+			if span := d.spanOfEvent(event.Seq); queued == nil || queued[len(queued)-1].Trace != span {
+				queued = append(queued, &messages.WebhookQueued{Webhook: webhook.Name, Trace: span})
+			}
+			last := queued[len(queued)-1]
+			last.Seqs = append(last.Seqs, event.Seq)
 		}
-		if seqs != nil {
-			d.Emit(&messages.WebhookQueued{Webhook: webhook.Name, Seqs: seqs})
+		for _, events := range queued {
+			d.Emit(events)
 		}
 	}
 }
@@ -72,6 +77,9 @@ func (d *decision) nextDelivery(request *messages.NextDelivery) messages.Deliver
 		})
 	}
 	delivery := messages.Delivery{SessionID: d.ID(), RootID: d.ID(), User: d.Settings.User, Agent: d.AgentName(), Seq: d.Webhooks[request.Webhook].Ready()}
+	if delivery.Seq != 0 {
+		delivery.Trace = d.Webhooks[request.Webhook].Events[0].Trace
+	}
 	if d.Settings.ParentID() != "" {
 		delivery.RootID = d.Settings.Ancestors[0]
 	}

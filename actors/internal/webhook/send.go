@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"troupe/internal/tracecontext"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -26,8 +27,9 @@ const (
 
 // message is the same in every attempt.
 type message struct {
-	id   string
-	body []byte
+	id    string
+	body  []byte
+	trace messages.TraceContext
 }
 
 // newMessage adds the fields of a delivery to the data of its event.
@@ -36,6 +38,8 @@ func newMessage(delivery messages.Delivery, record messages.Record) (message, er
 		Time time.Time                 `json:"time"`
 		Data map[string]jsontext.Value `json:"data"`
 	}
+	trace := delivery.Trace
+	delivery.Trace = messages.TraceContext{}
 	fields, err := messages.Marshal(delivery)
 	if err = errors.Join(err, messages.Unmarshal(record.JSON, &event), messages.Unmarshal(fields, &event.Data)); err != nil {
 		return message{}, err
@@ -46,7 +50,7 @@ func newMessage(delivery messages.Delivery, record messages.Record) (message, er
 		Data      map[string]jsontext.Value `json:"data"`
 	}{record.Type, event.Time, event.Data})
 	// A seq alone would come again after a restore from a backup, for another event.
-	return message{fmt.Sprintf("msg_%s_%d_%x", delivery.SessionID, delivery.Seq, event.Time.UnixMicro()), body}, err
+	return message{fmt.Sprintf("msg_%s_%d_%x", delivery.SessionID, delivery.Seq, event.Time.UnixMicro()), body, trace}, err
 }
 
 // failure is an attempt that a receiver did not take.
@@ -109,6 +113,7 @@ func newRequest(ctx context.Context, to registry.Webhook, m message) (*http.Requ
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "troupe")
+	tracecontext.SetHeader(request.Header, m.trace)
 	request.Header.Set(standardwebhooks.HeaderWebhookID, m.id)
 	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	request.Header.Set(standardwebhooks.HeaderWebhookSignature, strings.Join(signatures, " "))

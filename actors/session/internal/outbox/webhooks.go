@@ -25,6 +25,7 @@ type Queue struct {
 type Queued struct {
 	Seq      uint64
 	GiveUpAt time.Time
+	Trace    messages.TraceContext `json:",omitzero"`
 }
 
 // Apply folds the next event, and reports whether it is about a webhook.
@@ -63,7 +64,7 @@ func (w *Webhooks) add(queued *messages.WebhookQueued, giveUpAt time.Time) {
 		(*w)[queued.Webhook] = queue
 	}
 	for _, seq := range queued.Seqs {
-		queue.Events = append(queue.Events, Queued{seq, giveUpAt})
+		queue.Events = append(queue.Events, Queued{seq, giveUpAt, queued.Trace})
 	}
 }
 
