@@ -131,6 +131,7 @@ func TestEveryProtocolTakesTheCallersSpan(t *testing.T) {
 	sent := 0
 	for path, body := range map[string]string{
 		"/v1/sessions/" + h.NewSession().ID + "/prompt": `{"content":[{"type":"text","text":"hello"}]}`,
+		"/v1/agents/support/chat":                       `{"id":"c1","messages":[{"id":"m1","role":"user","parts":[{"type":"text","text":"hello"}]}]}`,
 		"/openai/v1/agents/sessions":                    `{"environment":{"type":"none"},"agent_id":"support","input":"hello"}`,
 	} {
 		caller := callerSpan.Child(path)
