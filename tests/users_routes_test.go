@@ -25,6 +25,7 @@ var (
 	publicRoutes = []string{"health", "ready", "login", "logout"}
 
 	closedToUsers = []string{
+		"timeline", "span-events",
 		"describe", "metrics", "profile", "backup", "verify", "create-token", "delete-user", "get-usage",
 		"list-models", "list-tools", "list-commands", "put-agent", "list-agents", "get-agent", "delete-agent",
 		"fork-session", "export-session", "events", "watch", "run-command", "claim-question", "set-timer", "remove-timer",

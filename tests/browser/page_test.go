@@ -87,7 +87,11 @@ func TestHTMLStaysText(t *testing.T) {
 	s.model.Next().Fail(401, attack)
 	p.sees(".note.error", attack)
 
+	// A fold must have its content by the end of the click. On a busy machine the toggle event can come as late as
+	// between the press and the release of the next click, and what it added would move the call from under the pointer.
+	p.exec(`addEventListener('click', ({target}) => globalThis.drawn = target.closest('details').lastChild.textContent, {once: true})`)
 	p.click(".reasoning summary")
+	require.Equal(t, attack, eval[string](p, `drawn`))
 	p.click(".call summary")
 	for _, selector := range []string{"h1", ".session", ".bubble", ".reasoning", ".gist", ".card > .fold-body > .verbatim:last-child"} {
 		p.sees(selector, attack)
