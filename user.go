@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"troupe/internal/access"
-	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/store"
 	"troupe/messages"
@@ -106,19 +105,8 @@ func (u *User) admitTurn(ctx context.Context, head store.Head) (done func(), _ e
 	return done, u.tenant.refuse(head.Key.ID, err)
 }
 
-// sight reads which tools are visible under the version of its agent that a session goes by.
-func (u *User) sight(ctx context.Context, head store.Head) (access.Sight, error) {
-	if err := history.ExpectState(ctx, head); err != nil {
-		return access.Sight{}, err
-	}
-	loaded, _, err := history.Load(ctx, u.tenant.host.store, head.Key)
-	if err != nil || loaded.State.Settings.Agent == nil {
-		return access.Sight{}, u.refuse(head.Key.ID, err)
-	}
-	return access.Sight{Tools: loaded.State.Settings.Agent.VisibleTools}, nil
-}
-
-// sightIf is sight for an answer that may name no tool, and so need not read the log.
+// sightIf reads which tools are visible under the version of its agent that a session
+// goes by, unless the answer to be filtered names no tool.
 func (u *User) sightIf(ctx context.Context, id string, namesTools bool) (access.Sight, error) {
 	if !namesTools {
 		return access.Sight{}, nil
@@ -127,7 +115,12 @@ func (u *User) sightIf(ctx context.Context, id string, namesTools bool) (access.
 	if err != nil {
 		return access.Sight{}, err
 	}
-	return u.sight(ctx, head)
+	outline, err := u.tenant.outline(ctx, head)
+	if err != nil {
+		return access.Sight{}, u.refuse(id, err)
+	}
+	agent, err := u.tenant.Definition(ctx, &outline)
+	return access.Sight{Tools: agent.VisibleTools}, access.Refusal(err)
 }
 
 func namesTool(question messages.Question) bool { return question.UserMayAnswer }

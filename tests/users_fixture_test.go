@@ -3,6 +3,7 @@ package tests
 import (
 	"context"
 	"encoding/base64"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -163,3 +164,8 @@ func (s *shop) expect(status int, token, line, body string) string {
 }
 
 func promptBody(text string) string { return `{"content":[{"type":"text","text":"` + text + `"}]}` }
+
+// chatBody is what useChat sends.
+func chatBody(chatID, text string) string {
+	return fmt.Sprintf(`{"id":%q,"messages":[{"id":%q,"role":"user","parts":[{"type":"text","text":%q}]}]}`, chatID, text, text)
+}

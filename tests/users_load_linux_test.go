@@ -1,14 +1,19 @@
 package tests
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/tmaxmax/go-sse"
 	"golang.org/x/sync/errgroup"
 
 	"troupe/client"
@@ -100,4 +105,56 @@ func TestAUsersListAndTheHostsMemoryDoNotGrowWithUsers(t *testing.T) {
 		const bytesPerUser = 50
 		require.Eventually(t, func() bool { return liveHeap(t, large) < heaps[1]<<10+count*bytesPerUser }, time.Minute, time.Second)
 	}
+}
+
+func TestThousandsOfUsersStreamAtOnce(t *testing.T) {
+	if testenv.Race {
+		t.Skip("it only drives the binary")
+	}
+	count := sized(100, 5000)
+	// No reply goes on past its first word until every user has read theirs.
+	var unread atomic.Int64
+	unread.Store(int64(count))
+	allStream := make(chan struct{})
+	h, _ := serve(t, mock.Options{Forget: true, Handler: func(call *mock.Call) {
+		call.Text("Hello ")
+		select {
+		case <-allStream:
+			call.Text(call.LastText(), ".")
+		case <-call.Closed():
+		}
+	}}, "[agents.support]\n[limits]\nmax_model_calls = 6000")
+	users, began := signIn(t, h, count), time.Now()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*harness.Patience)
+	defer cancel()
+	chats, ctx := errgroup.WithContext(ctx)
+	for i, user := range users {
+		chats.Go(func() error {
+			response, err := user.Open(ctx, http.MethodPost, "/v1/agents/support/chat", "*/*", json.RawMessage(chatBody("mine", userName(i))))
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close()
+			var reply string
+			for event, err := range sse.Read(response.Body, nil) {
+				var chunk struct {
+					Delta string `json:"delta"`
+				}
+				if err != nil || messages.Unmarshal([]byte(event.Data), &chunk) != nil {
+					break
+				}
+				if reply == "" && chunk.Delta != "" && unread.Add(-1) == 0 {
+					t.Logf("%d users stream after %v, in %d MiB of private memory", count, time.Since(began).Round(time.Millisecond), memoryMiB(t, h, "RssAnon"))
+					close(allStream)
+				}
+				reply += chunk.Delta
+			}
+			if reply != "Hello "+userName(i)+"." {
+				return fmt.Errorf("%s read %q", userName(i), reply)
+			}
+			return nil
+		})
+	}
+	require.NoError(t, chats.Wait())
+	t.Logf("the host used %v of CPU in all", cpuTime(t, h))
 }

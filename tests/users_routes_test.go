@@ -31,7 +31,6 @@ var (
 		"fork-session", "export-session", "events", "watch", "run-command", "claim-question", "set-timer", "remove-timer",
 		"start-subagent", "list-subagents", "prompt-subagent",
 		"page-account", "page-markdown", "page-watch", "page-events",
-		"rewind",
 	}
 
 	// openToUsers is in the order in which the owner calls them, on a session that starts out
@@ -45,16 +44,23 @@ var (
 		{"list-messages", "", "", 200, "sunny"},
 		{"list-messages", "?limit=1", "", 200, `"more":true`},
 		{"get-attachment", "", "", 200, string(visibleImage)},
+		{"chat-history", "", "", 200, "sunny"},
+		{"chat-resume", "", "", 200, "Which size?"},
 		{"update-session", "", `{"title":"Renamed"}`, 200, "Renamed"},
 		{"edit-message", "", `{"text":"edited","mode":"steer"}`, 200, "edited"},
 		{"remove-message", "", "", 204, ""},
 		{"prompt", "", promptBody("waits too"), 202, "queued"},
 		{"answer-question", "", `{"text":"Large"}`, 200, "Large"},
 		{"prompt", "?wait=run", promptBody("work"), 200, `"reason":"completed"`},
+		{"chat-send", "", chatBody("{id}", "work"), 200, "sunny"},
+		{"rewind", "", `{"messageId":"{firstMessage}"}`, 200, "seq"},
+		{"chat-send", "", chatBody("{id}", "please fail"), 200, `"type":"error"`},
 		{"prompt", "?wait=true", promptBody("please fail"), 200, `"reason":"error"`},
 		{"retry", "", "", 202, `"status":"running"`},
 		{"cancel", "", `{"clearInbox":true,"descendants":true}`, 200, "removed"},
 		{"list-messages", "", "", 200, "please fail"},
+		{"chat-steer", "", `{"id":"steer","parts":[{"type":"text","text":"more"}]}`, 202, "messageId"},
+		{"chat-stop", "", "", 204, ""},
 		{"delete-session", "", "", 204, ""},
 	}
 )
@@ -131,7 +137,7 @@ func TestEveryRouteAsAnEndUser(t *testing.T) {
 	main := s.sessionOf("work", "ask")
 	s.fireTimer(main)
 	waits, question := main.Queue("waits"), main.View().Questions[0]
-	stalled := s.NewSession(messages.CreateRequest{User: "ann", Model: "down"})
+	stalled := s.NewSession(messages.CreateRequest{User: "ann", Agent: "support", Model: "down"})
 	stalled.Queue("hello")
 	harness.Await(stalled, func(retried *messages.StepRetried) bool { return len(retried.WaitsFor) > 0 })
 	others := []*harness.Session{stalled, s.sessionOf("please fail"), s.sessionOf("call outside__wire hidden-approval"), s.sessionOf("call backend hidden-backend")}
@@ -139,11 +145,13 @@ func TestEveryRouteAsAnEndUser(t *testing.T) {
 	require.NoError(t, err)
 	requireMarkers(s, append(others, main))
 
-	fill := func(operation, id string) string {
-		require.Contains(t, routes, operation)
-		line := strings.NewReplacer("{id}", id, "{child}", children[0].ID, "{messageId}", waits.MessageID, "{name}", "support", "{user}", "ann",
-			"{questionId}", question.QuestionID, "{attachmentId}", imageID(visibleImage), "{profile}", "heap").Replace(routes[operation])
-		return regexp.MustCompile(`\{\w+\}`).ReplaceAllString(line, "x")
+	firstMessage := harness.Logged[*messages.UserMessage](main)[0].MessageID
+	// fill returns the line and the body of a call on the session id.
+	fill := func(call userCall, id string) (line, body string) {
+		require.Contains(t, routes, call.operation)
+		ids := strings.NewReplacer("{id}", id, "{chatId}", id, "{child}", children[0].ID, "{name}", "support", "{user}", "ann", "{profile}", "heap",
+			"{messageId}", waits.MessageID, "{firstMessage}", firstMessage, "{questionId}", question.QuestionID, "{attachmentId}", imageID(visibleImage))
+		return regexp.MustCompile(`\{\w+\}`).ReplaceAllString(ids.Replace(routes[call.operation]), "x") + call.query, ids.Replace(call.body)
 	}
 	ann, strangers := s.token("acme", "ann", 0), []string{s.token("acme", "bob", 0), s.token("rival", "ann", 0)}
 	require.Eventually(t, func() bool {
@@ -156,7 +164,7 @@ func TestEveryRouteAsAnEndUser(t *testing.T) {
 		if slices.Contains(publicRoutes, operation) {
 			continue
 		}
-		line := fill(operation, main.ID)
+		line, _ := fill(userCall{operation: operation}, main.ID)
 		for why, token := range void {
 			status, answer := s.send(token, line, "{}")
 			require.Equal(t, http.StatusUnauthorized, status, "%s with a token that is %s: %s", line, why, answer)
@@ -169,29 +177,31 @@ func TestEveryRouteAsAnEndUser(t *testing.T) {
 		}
 	}
 	for _, call := range openToUsers {
-		line := fill(call.operation, main.ID) + call.query
-		for _, token := range strangers {
-			status, answer := s.send(token, line, call.body)
-			if strings.Contains(line, main.ID) {
-				require.Equal(t, http.StatusNotFound, status, "%s: %s", line, answer)
-			} else {
-				require.NotContains(t, answer, main.ID, line)
-				require.NotContains(t, answer, "Which size?", line)
+		line, body := fill(call, main.ID)
+		if !strings.Contains(line+body, main.ID) {
+			for _, token := range strangers {
+				require.NotContains(t, s.expect(call.status, token, line, body), main.ID, line)
 			}
+			continue
 		}
-		if strings.Contains(line, main.ID) {
-			s.expect(http.StatusNotFound, ann, fill(call.operation, children[0].ID)+call.query, call.body)
+		for _, token := range strangers {
+			s.expect(http.StatusNotFound, token, line, body)
 		}
+		line, body = fill(call, children[0].ID)
+		s.expect(http.StatusNotFound, ann, line, body)
 	}
 	require.Equal(t, before, main.Events(), "no refused request has any effect")
 
 	for _, call := range openToUsers {
-		if strings.HasPrefix(routes[call.operation], "GET") {
+		// A stream of a session that waits for the tenant or its model would not end.
+		if strings.HasPrefix(routes[call.operation], "GET") && call.operation != "chat-resume" {
 			for _, other := range others {
-				s.send(ann, fill(call.operation, other.ID)+call.query, "")
+				line, _ := fill(call, other.ID)
+				s.send(ann, line, "")
 			}
 		}
-		require.Contains(t, s.expect(call.status, ann, fill(call.operation, main.ID)+call.query, call.body), call.shows, call.operation)
+		line, body := fill(call, main.ID)
+		require.Contains(t, s.expect(call.status, ann, line, body), call.shows, call.operation)
 	}
 }
 
@@ -276,12 +286,15 @@ func TestWhatElseAUsersTokenCouldReach(t *testing.T) {
 	asking := s.sessionOf("ask")
 	s.expect(404, ann, "POST "+path+"/questions/"+asking.View().Questions[0].QuestionID, `{"text":"in another session"}`)
 
-	// A wait goes on through a question that is for the tenant.
+	// A wait and a stream go on through a question that is for the tenant.
 	held := s.sessionOf()
 	go func() {
-		held.Answer(harness.Await[*messages.QuestionAsked](held).QuestionID, messages.AnswerRequest{Text: "SECRET-result"})
+		for range 2 {
+			held.Answer(harness.Await[*messages.QuestionAsked](held).QuestionID, messages.AnswerRequest{Text: "SECRET-result"})
+		}
 	}()
-	require.Contains(t, s.expect(200, ann, "POST "+client.Path(held.ID, "prompt")+"?wait=true", promptBody("call backend hidden-backend")), `"text":"Done."`)
+	require.Contains(t, s.expect(200, ann, "POST "+client.Path(held.ID, "prompt")+"?wait=true", promptBody("call backend hidden-backend")), "Done.")
+	require.Contains(t, s.expect(200, ann, "POST /v1/agents/support/chat", chatBody(held.ID, "call backend hidden-backend")), "Done.")
 
 	// The user approves under ask-user, and sees the call only if its tool is visible.
 	for prompt, arguments := range map[string]string{"call outside__order shoes": `{"note":"shoes"}`, "call outside__refund hidden-approval": ""} {
@@ -290,6 +303,7 @@ func TestWhatElseAUsersTokenCouldReach(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, arguments, answer.Questions[0].Arguments)
 		s.expect(200, ann, "GET /v1/sessions", "")
+		require.Contains(t, s.expect(200, ann, "GET /v1/agents/support/chat/"+session.ID+"/stream", ""), answer.Questions[0].QuestionID)
 		s.expect(200, ann, "POST "+client.Path(session.ID, "questions", answer.Questions[0].QuestionID), `{"approve":true}`)
 		require.False(t, harness.Await[*messages.ToolResult](session).IsError)
 	}

@@ -32,9 +32,10 @@ var sent = table(
 // messages, blocks and questions they see at all is decided by [Sight].
 var shown = table(
 	fields[messages.Session]("ID", "User", "Title", "Model", "Agent", "Status", "Seq", "Inbox", "InboxSize",
-		"Retry", "LastRun", "Questions", "Usage", "Children", "CreatedAt", "UpdatedAt"),
+		"Retry", "Run", "LastRun", "Questions", "Usage", "Children", "CreatedAt", "UpdatedAt"),
 	fields[messages.AgentID]("Name", "Version"),
 	fields[messages.RetryWait]("Error", "NextAt"),
+	fields[messages.RunStart]("Seq", "StartedAt"),
 	fields[messages.LastRun]("RunEnded", "Seq"),
 	fields[messages.RunEnded]("Run", "Reason", "Text", "Output", "Error", "Usage"),
 	fields[messages.TurnEnded]("Turn", "Run", "Reason", "Error", "Output"),
