@@ -54,6 +54,7 @@ func TestEveryRouteHasAMethod(t *testing.T) {
 	useSessions(t, api)
 	useInbox(t, api)
 	useAgents(t, api)
+	useUsers(t, api)
 	useOperatorRoutes(t, api)
 
 	var described struct {
@@ -76,6 +77,15 @@ func TestEveryRouteHasAMethod(t *testing.T) {
 			}
 		}
 	}, 30*time.Second, 10*time.Millisecond)
+}
+
+func useUsers(t *testing.T, api *client.Client) {
+	token := must(api.NewUserToken(t.Context(), messages.TokenRequest{User: "ann", Agents: []string{}}))
+	ann := &client.Client{URL: api.URL, Token: token.Token, HTTP: api.HTTP}
+	must(ann.List(t.Context(), messages.ListRequest{}))
+	require.NoError(t, api.DeleteUser(t.Context(), "ann"))
+	_, err := ann.List(t.Context(), messages.ListRequest{})
+	assert.Equal(t, messages.RequestUnauthorized, messages.CodeOf(err))
 }
 
 func useSessions(t *testing.T, api *client.Client) {

@@ -37,11 +37,11 @@ func eachOf(t *testing.T, count int, do func(i int) error) {
 	require.NoError(t, callers.Wait())
 }
 
-// signIn returns a client for each of so many of the operator's users.
-func signIn(t *testing.T, h *harness.Host, count int) []*client.Client {
+// signIn returns a client for each of so many of the operator's users, from the one with the number first.
+func signIn(t *testing.T, h *harness.Host, first, count int) []*client.Client {
 	users := make([]*client.Client, count)
 	eachOf(t, count, func(i int) error {
-		token, err := h.NewUserToken(t.Context(), messages.TokenRequest{User: userName(i), Agents: []string{"support"}})
+		token, err := h.NewUserToken(t.Context(), messages.TokenRequest{User: userName(first + i), Agents: []string{"support"}})
 		users[i] = &client.Client{URL: h.URL, Token: token.Token, HTTP: h.HTTP}
 		return err
 	})
@@ -49,13 +49,15 @@ func signIn(t *testing.T, h *harness.Host, count int) []*client.Client {
 }
 
 // hostOfUsers starts a host on a store in which each user's sessions lie far apart, and have had a run.
-func hostOfUsers(t *testing.T, users int) (*harness.Host, []*client.Client) {
+func hostOfUsers(t *testing.T, users int) *harness.Host {
 	h := harness.New(t, mock.New(t, parrot).TOML("main", mock.OpenAI), "[agents.support]\n[limits]\nuser_requests_per_second = 10_000")
+	began := time.Now()
 	storeSessions(t, h.Dir, users*sessionsPerUser, func(i int, _ string) (string, messages.Payload) {
-		return userName(i % users), &messages.RunEnded{Run: 1, Reason: messages.EndCompleted, Text: noise(200)}
+		return userName(i % users), &messages.RunEnded{Run: 1, Reason: messages.EndCompleted, Text: "Your order is on its way."}
 	})
+	t.Logf("%d sessions were stored in %v", users*sessionsPerUser, time.Since(began).Round(time.Millisecond))
 	h.Start()
-	return h, signIn(t, h, users)
+	return h
 }
 
 // listCost has some users list their sessions once each, and returns the host's CPU time for one list.
@@ -85,25 +87,31 @@ func TestAUsersListAndTheHostsMemoryDoNotGrowWithUsers(t *testing.T) {
 	if harness.Clustered() || testenv.Race {
 		t.Skip("it measures one node on a data folder")
 	}
-	count := sized(200, 100_000)
-	small, few := hostOfUsers(t, sized(10, 100))
-	large, many := hostOfUsers(t, count)
+	const rounds, fewUsers = 10, 100
+	count, lists := sized(200, 100_000), sized(20, 500)
+	small, large := hostOfUsers(t, fewUsers), hostOfUsers(t, count)
+	few := signIn(t, small, 0, fewUsers)
 
-	// Each round has users who have not been seen before, and alternates with the small store.
-	const rounds = 10
+	// Each round has users who have not been seen before. Some list their sessions, in turn with the small store's.
 	var smallCost, largeCost time.Duration
 	var heaps []int
 	for round := range rounds {
-		smallCost += listCost(t, small, count/rounds, func(i int) *client.Client { return few[i%len(few)] }) / rounds
-		largeCost += listCost(t, large, count/rounds, func(i int) *client.Client { return many[i*rounds+round] }) / rounds
+		many := signIn(t, large, round*count/rounds, count/rounds)
+		smallCost += listCost(t, small, lists, func(i int) *client.Client { return few[i%fewUsers] })
+		largeCost += listCost(t, large, lists, func(i int) *client.Client { return many[i*len(many)/lists] })
+		eachOf(t, len(many), func(i int) error {
+			_, err := many[i].Limits(t.Context())
+			return err
+		})
 		heaps = append(heaps, liveHeap(t, large)>>10)
+		t.Logf("after %d users, the live heap is %d KiB, and a list has taken %v of CPU against the small store's %v",
+			(round+1)*len(many), heaps[round], largeCost/time.Duration(round+1), smallCost/time.Duration(round+1))
 	}
-	t.Logf("a list takes %v of CPU among %d sessions, and %v among %d", smallCost, len(few)*sessionsPerUser, largeCost, count*sessionsPerUser)
-	t.Logf("KiB of live heap after each tenth of the %d users: %v", count, heaps)
 	if *big {
 		require.LessOrEqual(t, largeCost, 2*smallCost)
 		const bytesPerUser = 50
-		require.Eventually(t, func() bool { return liveHeap(t, large) < heaps[1]<<10+count*bytesPerUser }, time.Minute, time.Second)
+		require.Eventually(t, func() bool { return liveHeap(t, large) < heaps[1]<<10+count*bytesPerUser }, 20*time.Second, time.Second)
+		t.Logf("once they are idle, it is %d KiB", liveHeap(t, large)>>10)
 	}
 }
 
@@ -124,7 +132,7 @@ func TestThousandsOfUsersStreamAtOnce(t *testing.T) {
 		case <-call.Closed():
 		}
 	}}, "[agents.support]\n[limits]\nmax_model_calls = 6000")
-	users, began := signIn(t, h, count), time.Now()
+	users, began := signIn(t, h, 0, count), time.Now()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*harness.Patience)
 	defer cancel()
 	chats, ctx := errgroup.WithContext(ctx)

@@ -227,6 +227,10 @@ func TestWhatElseAUsersTokenCouldReach(t *testing.T) {
 	user := s.user("ann")
 	ann := user.Token
 
+	// The routes of another protocol are not in the OpenAPI file.
+	s.expect(403, ann, "GET /openai/v1/agents", "")
+	s.expect(403, ann, "GET /openai/v1/agents/sessions", "")
+
 	// Settings.
 	worked := s.sessionOf("work")
 	path := client.Path(worked.ID)

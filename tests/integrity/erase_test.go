@@ -26,14 +26,20 @@ func awaitGone(t *testing.T, dir string, texts ...string) {
 	}
 }
 
+// findable returns a text to store, and the part of it to search for. Compression stores
+// new text as it is, but may join its ends to what is around it.
+func findable(place string, n int) (text, middle string) {
+	sum := sha256.Sum256(fmt.Append(nil, place, n))
+	text = base32.StdEncoding.EncodeToString(sum[:20])
+	return text, text[8:24]
+}
+
 // confide makes a tree that holds marked text in every place that a caller can put
 // any, and returns all that must later be gone.
 func confide(t *testing.T, h *harness.Host, n int) (s *harness.Session, secrets []string) {
 	secret := func(place string) string {
-		sum := sha256.Sum256(fmt.Append(nil, place, n))
-		text := base32.StdEncoding.EncodeToString(sum[:20])
-		// Compression stores new text as it is, but may join its ends to what is around it.
-		secrets = append(secrets, text[8:24])
+		text, middle := findable(place, n)
+		secrets = append(secrets, middle)
 		return text
 	}
 	s = h.NewSession(messages.CreateRequest{

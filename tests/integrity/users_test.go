@@ -19,16 +19,17 @@ import (
 )
 
 // liveAs has a user leave their name and text in every place that they can reach, and returns those.
-func liveAs(t *testing.T, h *harness.Host, name string, n, sessions int) (user *client.Client, traces []string) {
-	ctx := t.Context()
+func liveAs(t *testing.T, h *harness.Host, n, sessions int) (name string, user *client.Client, traces []string) {
+	ctx, traces := t.Context(), []string{string(mock.PNG(n))}
+	trace := func(place string) string {
+		text, middle := findable(place, n)
+		traces = append(traces, middle)
+		return text
+	}
+	name = trace("name")
 	token, err := h.NewUserToken(ctx, messages.TokenRequest{User: name, Agents: []string{"support"}})
 	require.NoError(t, err)
 	user = &client.Client{URL: h.URL, Token: token.Token, HTTP: h.HTTP}
-	traces = []string{name, string(mock.PNG(n))}
-	trace := func(place string) string {
-		traces = append(traces, fmt.Sprintf("trace-%s-%d", place, n))
-		return traces[len(traces)-1]
-	}
 	own, err := user.Create(ctx, messages.CreateRequest{RPCID: "create for " + name, Agent: "support", Title: trace("title")})
 	require.NoError(t, err)
 	_, err = user.PromptAndWait(ctx, own.ID, messages.PromptRequest{RPCID: trace("rpc"), Content: []messages.Part{harness.Text(trace("prompt")), harness.Image(mock.PNG(n))}})
@@ -51,7 +52,7 @@ func liveAs(t *testing.T, h *harness.Host, name string, n, sessions int) (user *
 	for _, text := range traces {
 		require.NotEmpty(t, harm.Holders(t, h.Dir, text), text)
 	}
-	return user, traces
+	return name, user, traces
 }
 
 func TestADeletedUserLeavesNoByteEvenThroughAKill(t *testing.T) {
@@ -59,11 +60,11 @@ func TestADeletedUserLeavesNoByteEvenThroughAKill(t *testing.T) {
 		t.Skip("it only drives the binary")
 	}
 	t.Parallel()
-	const name, within = "ann@doomed.example", 4 * time.Second
+	const within = 4 * time.Second
 	h, _ := prepare(t, fmt.Sprintf("[sessions]\nerase_within = %q\n[agents.support]", within))
 	h.Start()
-	ann, traces := liveAs(t, h, name, 1, 1000)
-	_, others := liveAs(t, h, "bob@kept.example", 2, 1)
+	name, ann, traces := liveAs(t, h, 1, 1000)
+	_, _, others := liveAs(t, h, 2, 1)
 	h.Crash()
 
 	// The host is killed as soon as the first session has gone.

@@ -201,6 +201,8 @@ func (c *Call) record() {
 	}
 	if c.Tenant != nil {
 		event.Str("tenant", c.Tenant.Name())
+	} else if c.User != nil {
+		event.Str("tenant", c.account.Tenant)
 	}
 	if id := c.Request.PathValue("id"); messages.IsSessionID(id) {
 		event.Str("session", id)
