@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tmaxmax/go-sse"
 	"golang.org/x/sync/errgroup"
@@ -108,7 +109,7 @@ func TestAUsersListAndTheHostsMemoryDoNotGrowWithUsers(t *testing.T) {
 			(round+1)*len(many), heaps[round], largeCost/time.Duration(round+1), smallCost/time.Duration(round+1))
 	}
 	if *big {
-		require.LessOrEqual(t, largeCost, 2*smallCost)
+		assert.LessOrEqual(t, largeCost, 2*smallCost)
 		const bytesPerUser = 50
 		require.Eventually(t, func() bool { return liveHeap(t, large) < heaps[1]<<10+count*bytesPerUser }, 20*time.Second, time.Second)
 		t.Logf("once they are idle, it is %d KiB", liveHeap(t, large)>>10)

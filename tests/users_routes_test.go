@@ -30,7 +30,7 @@ var (
 		"list-models", "list-tools", "list-commands", "put-agent", "list-agents", "get-agent", "delete-agent",
 		"fork-session", "export-session", "events", "watch", "run-command", "claim-question", "set-timer", "remove-timer",
 		"start-subagent", "list-subagents", "prompt-subagent",
-		"page-account", "page-markdown", "page-watch", "page-events",
+		"page-account", "page-markdown", "page-watch", "page-events", "timeline", "span-events",
 	}
 
 	// openToUsers is in the order in which the owner calls them, on a session that starts out
