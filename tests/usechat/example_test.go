@@ -109,8 +109,9 @@ func run[T any](p page, action chromedp.Action[T]) T {
 func (p page) await(condition string, values ...any) {
 	p.t.Helper()
 	run(p, chromedp.Evaluate[bool](`new Promise((done, fail) => {
-		const check = () => (`+script(condition, values...)+`) && done(true);
-		new MutationObserver(check).observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
+		const check = () => (`+script(condition, values...)+`) && (observer.disconnect(), done(true));
+		const observer = new MutationObserver(check);
+		observer.observe(document, { subtree: true, childList: true, characterData: true, attributes: true });
 		setTimeout(() => fail(new Error('the page shows: ' + document.body.innerText)), 30000);
 		check();
 	})`, chromedp.EvalAwaitPromise))
@@ -129,9 +130,7 @@ func (p page) has(text string) {
 
 func (p page) press(label string) {
 	p.t.Helper()
-	const button = `[...document.querySelectorAll('button')].findLast((button) => button.textContent === %v)`
-	p.await(button, label)
-	run(p, chromedp.Evaluate[bool](script(button+`.click(), true`, label)))
+	p.await(`((button) => button && !button.disabled && (button.click(), true))([...document.querySelectorAll('button')].findLast((button) => button.textContent === %v))`, label)
 }
 
 func (p page) write(text string) {
@@ -192,7 +191,6 @@ func TestTheExampleInChromium(t *testing.T) {
 	call.Finish()
 	ann.has("Refund order 1041?")
 	run(ann, chromedp.Reload())
-	ann.has("Answer again")
 	ann.press("Refund it")
 	call = e.model.Next()
 	require.Contains(t, call.LastText(), "refunded")

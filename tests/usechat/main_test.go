@@ -60,7 +60,14 @@ func shop(t testing.TB) string {
 	return fmt.Sprintf("[mcp.shop]\nurl = %q\napprove = { refund = \"ask-user\", \"*\" = \"allow\" }", web.URL)
 }
 
+func skipUnderRace(t testing.TB) {
+	if testenv.Race {
+		t.Skip("this test only drives other programs")
+	}
+}
+
 func serve(t testing.TB, options mock.Options) (*harness.Host, *mock.Server) {
+	skipUnderRace(t)
 	model := mock.New(t, options)
 	return harness.Start(t, model.TOML("main", mock.OpenAI), agents, shop(t)), model
 }
@@ -73,9 +80,7 @@ func tokenFor(t testing.TB, h *harness.Host, user string) string {
 
 // node prepares a run of Node in the example's folder.
 func node(t *testing.T, args ...string) *exec.Cmd {
-	if testenv.Race {
-		t.Skip("the race detector sees nothing of Node")
-	}
+	skipUnderRace(t)
 	command := exec.CommandContext(t.Context(), testenv.Node22(t), args...)
 	command.Dir, command.Stderr = filepath.Join(testenv.Root(), "examples", "support"), os.Stderr
 	if _, err := os.Stat(filepath.Join(command.Dir, "node_modules")); err != nil {

@@ -173,6 +173,16 @@ func steering(s scene) {
 	call.Break()
 	s.model.Next().Reply("2.")
 	s.settles("> write", "| One. | (shorter) 2.")
+
+	s.send("refund")
+	call = s.model.Next()
+	call.Tool("shop__refund", `{}`)
+	call.Finish()
+	s.settles(`| <shop__refund {} approval-requested>`)
+	require.Equal(s.t, "transcript", s.do(`return (await (await chat.post('steer', { id: 's2', parts: [{ type: 'text', text: 'no' }] })).json()).placement`))
+	s.model.Next().Reply("Fine.")
+	s.reload()
+	s.settles("> no", "| Fine.")
 }
 
 func stopping(s scene) {

@@ -2,7 +2,7 @@ import type { FileUIPart } from 'ai';
 import { useEffect, useState } from 'react';
 import { chat, troupeFetch, type Message, type Order } from './troupe';
 
-export function Part({ part }: { part: Message['parts'][number] }) {
+export function Part({ part, ready }: { part: Message['parts'][number]; ready?: boolean }) {
   switch (part.type) {
     case 'text':
       return <p className="text">{part.text}</p>;
@@ -20,8 +20,8 @@ export function Part({ part }: { part: Message['parts'][number] }) {
       return (
         <div className="card">
           <span>Refund order {part.input.order}?</span>
-          <button className="primary" onClick={() => chat.addToolApprovalResponse({ id: part.approval.id, approved: true })}>Refund it</button>
-          <button onClick={() => chat.addToolApprovalResponse({ id: part.approval.id, approved: false })}>Keep it</button>
+          <button className="primary" disabled={!ready} onClick={() => chat.addToolApprovalResponse({ id: part.approval.id, approved: true })}>Refund it</button>
+          <button disabled={!ready} onClick={() => chat.addToolApprovalResponse({ id: part.approval.id, approved: false })}>Keep it</button>
         </div>
       );
     default:

@@ -1,6 +1,6 @@
 import { useChat } from '@ai-sdk/react';
 import { convertFileListToFileUIParts } from 'ai';
-import { useRef, useState, type FormEvent } from 'react';
+import { useEffect, useRef, useState, type FormEvent } from 'react';
 import { createRoot } from 'react-dom/client';
 import { Part } from './Part';
 import { catchUp, chat, steer, stop, type Message } from './troupe';
@@ -9,12 +9,16 @@ import { catchUp, chat, steer, stop, type Message } from './troupe';
 const describe = ({ message }: Error): string => (message.startsWith('{') ? JSON.parse(message).detail : message);
 
 function Support() {
-  const { messages, status, error, sendMessage, regenerate } = useChat({ chat, resume: true });
+  const { messages, status, error, sendMessage, regenerate } = useChat({ chat });
+  // Resuming replaces the last reply, and with it any approval that was given meanwhile, so the page waits for it.
+  const [resumed, setResumed] = useState(false);
+  useEffect(() => void chat.resumeStream().then(() => setResumed(true)), []);
   const [text, setText] = useState('');
   const [editing, setEditing] = useState<Message>();
   const [refusal, setRefusal] = useState<Error>();
   const files = useRef<HTMLInputElement>(null);
   const busy = status === 'submitted' || status === 'streaming';
+  const ready = resumed && status === 'ready';
   const failed = messages.at(-1)?.metadata?.reason !== undefined;
   const unsent = messages.at(-1)?.role === 'user';
 
@@ -50,9 +54,9 @@ function Support() {
           {messages.length === 0 && <p className="note">Ask about your orders, or for a refund.</p>}
           {messages.map((message) => (
             <article key={message.id} className={message.role}>
-              {message.parts.map((part, i) => <Part key={i} part={part} />)}
+              {message.parts.map((part, i) => <Part key={i} part={part} ready={ready} />)}
               {!busy && message.role === 'user' && <button className="quiet" onClick={() => edit(message)}>Edit</button>}
-              {status === 'ready' && message === messages.at(-1) && <button className="quiet" onClick={() => regenerate()}>Answer again</button>}
+              {ready && message === messages.at(-1) && <button className="quiet" onClick={() => regenerate()}>Answer again</button>}
             </article>
           ))}
           {error && (failed || unsent) && (
@@ -68,7 +72,7 @@ function Support() {
         <input aria-label="Message" placeholder={busy ? 'Add to your message…' : 'Write a message…'} value={text} onChange={(event) => setText(event.target.value)} autoFocus />
         {busy && <button type="button" onClick={stop}>Stop</button>}
         {editing && <button type="button" onClick={() => edit(undefined)}>Cancel</button>}
-        <button className="primary">{editing ? 'Replace' : 'Send'}</button>
+        <button className="primary" disabled={!resumed && !busy}>{editing ? 'Replace' : 'Send'}</button>
         <input aria-label="Attach files" type="file" multiple ref={files} />
       </form>
     </>

@@ -82,6 +82,8 @@ func (c chat) prompt(request messages.PromptRequest) (messages.Accepted, error) 
 	if err == nil && waits && len(view.Questions) > 0 {
 		fromChild := slices.ContainsFunc(view.Questions, func(question messages.Question) bool { return question.SessionID != c.sessionID })
 		_, err = c.Caller.Cancel(c.Context(), c.sessionID, messages.CancelRequest{Descendants: fromChild})
+		// The message has now begun a turn, which the sender of a steer needs to know.
+		accepted.Placement = messages.PlacedTranscript
 	}
 	return accepted, err
 }
