@@ -45,7 +45,9 @@ const app = new Hono()
     return answer?.ok ? c.json({ ...((await answer.json()) as object), troupe: env.TROUPE_URL }) : c.text('Troupe gave no token.', 503);
   })
   .post('/hooks', async (c) => {
-    const { data } = new Webhook(env.HOOK_SECRET).verify(await c.req.text(), c.req.header()) as { data: Record<string, string> };
+    const verified = c.req.text().then((body) => new Webhook(env.HOOK_SECRET).verify(body, c.req.header()) as { data: Record<string, string> });
+    const { data } = await verified.catch(() => ({ data: null }));
+    if (!data) return c.text('The signature is wrong.', 401);
     console.log(`webhook: the run of ${data.sessionId} for ${data.user} ended as ${data.reason}`);
     return c.body(null, 204);
   })

@@ -85,7 +85,7 @@ func startChromium(t *testing.T) context.Context {
 	return browser
 }
 
-func visit(t *testing.T, browser context.Context, url string) page {
+func visit(browser context.Context, t *testing.T, url string) page {
 	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewBrowserContext())
 	t.Cleanup(closeTab)
 	require.NoError(t, chromedp.Do(ctx))
@@ -178,7 +178,7 @@ func TestTheExampleInChromium(t *testing.T) {
 	t.Parallel()
 	e := startExample(t)
 	browser := startChromium(t)
-	ann := visit(t, browser, e.url)
+	ann := visit(browser, t, e.url)
 
 	ann.say("Refund my jacket")
 	call := e.model.Next()
@@ -222,7 +222,7 @@ func TestTheExampleInChromium(t *testing.T) {
 	e.awaitLog("webhook: the run of " + session.ID)
 
 	// Another customer has the address of that chat, and gets a chat and orders of their own.
-	bob := visit(t, browser, run(ann, chromedp.Evaluate[string](`location.href`)))
+	bob := visit(browser, t, run(ann, chromedp.Evaluate[string](`location.href`)))
 	bob.has("Ask about your orders")
 	bob.say("Hello")
 	call = e.model.Next()
