@@ -22,6 +22,7 @@ import (
 	"troupe/internal/backend"
 	"troupe/internal/fair"
 	"troupe/internal/history"
+	"troupe/internal/memo"
 	"troupe/internal/refusal"
 	"troupe/internal/store"
 	"troupe/internal/store/badger"
@@ -113,6 +114,7 @@ type Host struct {
 	node         *actors.Node
 	userTurns    access.Turns
 	userMaxTurns int
+	definitions  memo.Cache[definitionKey, messages.Agent]
 	// registerer and evicted may be nil.
 	registerer prometheus.Registerer
 	evicted    <-chan error

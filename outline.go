@@ -49,14 +49,36 @@ func (t *Tenant) loadSummary(ctx context.Context, head store.Head) (messages.Ses
 
 // Definition returns all that defines an outlined session as one agent: its own system prompt,
 // tools and model are added to its agent's. If the session has no agent, the result has no name.
+// Its slices are shared, and must not be changed.
 func (t *Tenant) Definition(ctx context.Context, outline *messages.Session) (messages.Agent, error) {
 	target, err := t.resolve(ctx, outline.ID, keyOnly)
 	if err != nil {
 		return messages.Agent{}, err
 	}
+	if len(outline.SettingsSeqs) == 0 {
+		return messages.Agent{}, messages.Invalid("the session has no settingsSeqs; get it with Outline")
+	}
+	key := definitionKey{target.Key, slices.Max(outline.SettingsSeqs)}
+	agent, found := t.host.definitions.Get(key)
+	if !found {
+		agent, err = t.readDefinition(ctx, key, outline.SettingsSeqs)
+	}
+	agent.Model = outline.Model
+	return agent, t.refuse(outline.ID, err)
+}
+
+// definitionKey names a session's definition by the last event that changed it.
+type definitionKey struct {
+	session messages.Key
+	seq     uint64
+}
+
+func (t *Tenant) readDefinition(ctx context.Context, key definitionKey, seqs []uint64) (messages.Agent, error) {
 	var state session.State
-	for _, seq := range outline.SettingsSeqs {
-		err := history.Walk(ctx, t.host.store, target.Key, seq-1, seq, func(record messages.Record) error {
+	size := 0
+	for _, seq := range seqs {
+		err := history.Walk(ctx, t.host.store, key.session, seq-1, seq, func(record messages.Record) error {
+			size += len(record.JSON)
 			event, err := record.Event()
 			if err == nil {
 				state.ApplySettings(event)
@@ -64,11 +86,11 @@ func (t *Tenant) Definition(ctx context.Context, outline *messages.Session) (mes
 			return err
 		})
 		if err != nil {
-			return messages.Agent{}, t.refuse(outline.ID, err)
+			return messages.Agent{}, err
 		}
 	}
 	agent := state.Definition()
-	agent.Model = outline.Model
+	t.host.definitions.Put(key, agent, size)
 	return agent, nil
 }
 

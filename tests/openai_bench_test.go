@@ -74,11 +74,15 @@ func BenchmarkOpenAITurn(b *testing.B) {
 	}
 	compare := func(b *testing.B, prepare func(), native, translated func(caller int) error) {
 		var nativeCPU, translatedCPU, turns float64
-		for b.Loop() {
+		for round := 0; b.Loop(); round++ {
 			prepare()
-			for range 2 {
-				nativeCPU += cpu(b, turnsPerRound/2, native)
-				translatedCPU += cpu(b, turnsPerRound/2, translated)
+			// Each takes its turn at going first, since what the store does in the background falls on whichever runs.
+			sides := []func(){
+				func() { nativeCPU += cpu(b, turnsPerRound/2, native) },
+				func() { translatedCPU += cpu(b, turnsPerRound/2, translated) },
+			}
+			for _, side := range []int{0, 1, 1, 0} {
+				sides[(side+round)%2]()
 			}
 			turns += callers * turnsPerRound
 		}

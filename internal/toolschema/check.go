@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"troupe/internal/memo"
 )
 
 // Checker checks a tool's arguments. It is safe for concurrent use.
@@ -18,13 +20,13 @@ type Checker struct {
 	flaw string
 }
 
-var checkers = cache[string, Checker]{}
+var checkers = memo.Cache[string, Checker]{}
 
 // NewChecker returns the checker of a schema. What is wrong in the schema, or can't
 // be checked here, is not held against the arguments.
 func NewChecker(schema json.RawMessage) (Checker, error) {
 	checkers.RLock()
-	checker, found := checkers.entries[string(schema)]
+	checker, found := checkers.Entries[string(schema)]
 	checkers.RUnlock()
 	if found {
 		return checker, nil
@@ -44,7 +46,7 @@ func NewChecker(schema json.RawMessage) (Checker, error) {
 		return Checker{}, err
 	}
 	// A parsed schema is many times the size of its text.
-	checkers.put(string(schema), Checker{resolved, m.flaw}, len(schema)+20*len(text))
+	checkers.Put(string(schema), Checker{resolved, m.flaw}, len(schema)+20*len(text))
 	return Checker{resolved, m.flaw}, nil
 }
 

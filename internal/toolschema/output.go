@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"troupe/internal/memo"
 )
 
 // Output is an output schema as a provider's schema mode gets it. The mode only helps the
@@ -15,7 +17,7 @@ type Output struct {
 	Strict bool
 }
 
-var outputs = cache[adaptation, Output]{}
+var outputs = memo.Cache[adaptation, Output]{}
 
 // AdaptOutput returns an output schema as it goes to a provider. Every mode wants an object at the top.
 func AdaptOutput(schema json.RawMessage, rules Rules) Output {
@@ -23,11 +25,11 @@ func AdaptOutput(schema json.RawMessage, rules Rules) Output {
 		return Output{}
 	}
 	outputs.RLock()
-	output, found := outputs.entries[adaptation{rules, string(schema)}]
+	output, found := outputs.Entries[adaptation{rules, string(schema)}]
 	outputs.RUnlock()
 	if !found {
 		output = adaptOutput(schema, rules)
-		outputs.put(adaptation{rules, string(schema)}, output, len(schema)+len(output.Schema))
+		outputs.Put(adaptation{rules, string(schema)}, output, len(schema)+len(output.Schema))
 	}
 	return output
 }

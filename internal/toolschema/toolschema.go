@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"troupe/internal/memo"
 )
 
 const (
@@ -55,18 +57,18 @@ type adaptation struct {
 	schema string
 }
 
-var adaptations = cache[adaptation, *Adapted]{}
+var adaptations = memo.Cache[adaptation, *Adapted]{}
 
 // Adapt returns a schema as it goes to a provider. The work is done once for each
 // schema and set of rules, and equal schemas give equal bytes.
 func Adapt(schema json.RawMessage, rules Rules) *Adapted {
 	// A key that is made in the index expression is not allocated.
 	adaptations.RLock()
-	adapted := adaptations.entries[adaptation{rules, string(schema)}]
+	adapted := adaptations.Entries[adaptation{rules, string(schema)}]
 	adaptations.RUnlock()
 	if adapted == nil {
 		adapted = adapt(schema, rules)
-		adaptations.put(adaptation{rules, string(schema)}, adapted, len(schema)+len(adapted.Schema))
+		adaptations.Put(adaptation{rules, string(schema)}, adapted, len(schema)+len(adapted.Schema))
 	}
 	return adapted
 }
