@@ -182,8 +182,10 @@ func (c *Client) exchange(ctx context.Context, watch *watchdog, request *message
 	}
 	reply := &Reply{delta: delta}
 	report, reported := registry.UsageReporter(ctx), messages.Usage{}
-	err = reply.read(c.format, watch, func(reply *Reply) {
+	joined := &joiner{body: watch}
+	err = reply.read(c.format, joined, func(reply *Reply) {
 		watch.observe(reply)
+		joined.observe(reply)
 		if reply.Usage != reported {
 			reported = reply.Usage
 			report(reported)

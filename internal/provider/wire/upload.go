@@ -3,6 +3,7 @@ package wire
 import (
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/segmentio/asm/base64"
@@ -31,12 +32,27 @@ type Upload struct {
 // NewUpload encodes a request.
 func NewUpload(format Format, request *messages.ModelRequest) *Upload {
 	body := bodies.Get().(*Body)
+	body.text = slices.Grow(body.text, expectedBytes(request))
 	format.Encode(body, request)
 	size := len(body.text)
 	for _, image := range body.images {
 		size += base64.StdEncoding.EncodedLen(len(image.data))
 	}
 	return &Upload{size: int64(size), body: body}
+}
+
+// expectedBytes guesses the size of a request without its images. A buffer that grew
+// to it step by step would leave four times as much garbage.
+func expectedBytes(request *messages.ModelRequest) int {
+	const framing = 100
+	size := len(request.System)
+	for i := range request.Messages {
+		for j := range request.Messages[i].Content {
+			block := &request.Messages[i].Content[j]
+			size += framing + len(block.Text) + len(block.Arguments) + len(block.Replay)
+		}
+	}
+	return size + size/8
 }
 
 func (u *Upload) Read(p []byte) (n int, err error) {

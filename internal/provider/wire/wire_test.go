@@ -49,7 +49,7 @@ func TestAnUploadIsTheSameHoweverItIsRead(t *testing.T) {
 		for _, image := range images {
 			texts = append(texts, base64.StdEncoding.EncodeToString(image))
 		}
-		upload := NewUpload(imagesOnly(images), nil)
+		upload := NewUpload(imagesOnly(images), new(messages.ModelRequest))
 		var got bytes.Buffer
 		_, err := io.CopyBuffer(struct{ io.Writer }{&got}, upload, make([]byte, rapid.IntRange(1, 200).Draw(t, "buffer")))
 		require.NoError(t, err)

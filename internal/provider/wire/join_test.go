@@ -1,0 +1,61 @@
+package wire
+
+import (
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// paced has one byte ready for each pace that has passed, and gives one at a time, as TLS gives one record.
+type paced struct {
+	start       time.Time
+	pace        time.Duration
+	read, total int
+}
+
+func (p *paced) due() time.Time { return p.start.Add(time.Duration(p.read) * p.pace) }
+
+func (p *paced) Read([]byte) (int, error) {
+	if p.read == p.total {
+		return 0, io.EOF
+	}
+	p.read++
+	time.Sleep(time.Until(p.due()))
+	return 1, nil
+}
+
+func TestOnlyTheLaterPiecesOfATrickleAreHeld(t *testing.T) {
+	for name, c := range map[string]struct {
+		pace          time.Duration
+		silent, total int
+		// wakes is how often a piece came later than the one before it.
+		wakes   int
+		longest time.Duration
+	}{
+		"a trickle":             {10 * time.Millisecond, 0, 300, 84, joinWindow},
+		"a quick reply":         {2 * time.Millisecond, 0, 40, 40, 0},
+		"a slow model":          {50 * time.Millisecond, 0, 20, 20, 0},
+		"keep-alives, and text": {10 * time.Millisecond, 50, 55, 55, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				body := &paced{start: time.Now(), pace: c.pace, total: c.total}
+				j, wakes, longest, last := &joiner{body: body}, 0, time.Duration(0), time.Now()
+				for range c.total {
+					_, err := j.Read(nil)
+					require.NoError(t, err)
+					j.observe(&Reply{content: max(body.read-c.silent, 0)})
+					if time.Since(last) > 0 {
+						wakes++
+					}
+					longest, last = max(longest, time.Since(body.due())), time.Now()
+				}
+				require.Equal(t, c.wakes, wakes)
+				require.Equal(t, c.longest, longest)
+			})
+		})
+	}
+}
