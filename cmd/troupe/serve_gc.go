@@ -7,24 +7,25 @@ import (
 	"runtime/metrics"
 )
 
-// minGarbage keeps a small heap from being collected more often than Go would.
-const minGarbage = 24 << 20
+const (
+	// storeBuffers is about the most that the store's memtables and the tables being built take.
+	storeBuffers = 64 << 20
+	// minGarbage keeps a small heap from being collected too often.
+	minGarbage = 24 << 20
+)
 
-// paceCollector lets garbage grow by half of what a collection has to scan, where Go lets it
-// grow by the whole live heap. Text, images and the store's buffers hold no pointers and cost
-// a collection nothing, so they need not be paid for twice in memory. GOGC turns this off.
+// paceCollector lets garbage grow by the live heap without the store's buffers, where Go counts
+// them in. They hold no pointers and cost a collection nothing, so a small host need not pay for
+// them twice in memory. A large heap is paced almost as Go would. GOGC turns this off.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	samples := []metrics.Sample{{Name: "/gc/scan/total:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	metrics.Read(samples)
-	debug.SetGCPercent(gcPercent(samples[0].Value.Uint64(), samples[1].Value.Uint64()+samples[2].Value.Uint64()))
+	live := int64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+	garbage := max(live-storeBuffers, minGarbage)
+	debug.SetGCPercent(int(min(100*garbage/max(live, 1), 100)))
 	// Nothing refers to this object, so the next collection runs its clean-up.
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
-}
-
-// gcPercent is the GOGC that allows that much garbage, and never more than Go would.
-func gcPercent(scanned, live uint64) int {
-	return int(min(1+100*max(scanned/2, minGarbage)/max(live, 1), 100))
 }
