@@ -78,5 +78,5 @@ func TestPercentilesGoByNearestRank(t *testing.T) {
 	for ms := 200; ms > 0; ms-- {
 		times = append(times, time.Duration(ms)*time.Second)
 	}
-	require.Equal(t, Percentiles{100_000, 180_000, 198_000, 200_000}, percentiles(times))
+	require.Equal(t, Percentiles{100_000, 180_000, 198_000, 200_000}, PercentilesOf(times))
 }

@@ -51,12 +51,14 @@ type Host struct {
 	API *client.Client
 	// System is the system prompt of the sessions that Open makes.
 	System string
+	// OnEvent, unless nil, sees each event of the sessions that Open makes from now on.
+	OnEvent func(kind, data string)
 
 	streams *client.Client
 }
 
 // StartHost runs "troupe serve", with its config in dir and its data in dir/data.
-// Each setting is a line of the config's [sessions] table.
+// Each setting is a further line of the config, which ends in its [sessions] table.
 func StartHost(ctx context.Context, binary, dir, modelURL string, settings ...string) (*Host, error) {
 	config, token := filepath.Join(dir, "troupe.toml"), rand.Text()
 	text := fmt.Sprintf(hostConfig, modelURL) + strings.Join(settings, "\n")
@@ -94,7 +96,7 @@ func (h *Host) Open(ctx context.Context) (Session, error) {
 		return nil, err
 	}
 	s := &session{api: h.API, id: view.ID, events: response.Body, ended: make(chan error, 2)}
-	go s.follow()
+	go s.follow(h.OnEvent)
 	return s, nil
 }
 
@@ -111,8 +113,11 @@ const maxEventBytes = 8 << 20
 
 var turnEnded = messages.TypeOf(&messages.TurnEnded{})
 
-func (s *session) follow() {
+func (s *session) follow(observe func(kind, data string)) {
 	for event, err := range sse.Read(s.events, &sse.ReadConfig{MaxEventSize: maxEventBytes}) {
+		if err == nil && observe != nil {
+			observe(event.Type, event.Data)
+		}
 		if err == nil && event.Type != turnEnded {
 			continue
 		}

@@ -11,7 +11,7 @@ import (
 	"troupe/messages"
 )
 
-// Target is anything that hosts sessions in one process.
+// Target is anything that hosts sessions.
 type Target interface {
 	// Open makes a session and subscribes to it until ctx ends.
 	Open(ctx context.Context) (Session, error)
@@ -62,6 +62,11 @@ func (open *Sessions) Close() {
 			s.Close()
 		}
 	}
+}
+
+// First returns the first n of the sessions, for a load on those alone.
+func (open *Sessions) First(n int) *Sessions {
+	return &Sessions{target: open.target, sessions: open.sessions[:n]}
 }
 
 // Turns counts the turns that have completed. It may be called during Run.

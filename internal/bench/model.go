@@ -12,12 +12,20 @@ import (
 	"troupe/internal/retry"
 )
 
-const (
-	chunkHead = `data: {"id":"chatcmpl-bench","object":"chat.completion.chunk","created":1,"model":"bench","choices":[{"index":0,`
-	textChunk = chunkHead + `"delta":{"content":"%s"},"finish_reason":null}]}` + "\n\n"
-	lastChunk = chunkHead + `"delta":{},"finish_reason":"stop"}],` +
-		`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}` + "\n\ndata: [DONE]\n\n"
-)
+const chunkHead = `data: {"id":"chatcmpl-bench","object":"chat.completion.chunk","created":1,"model":"bench","choices":[{"index":0,`
+
+// Chunk returns the event of a stream that carries a delta, which is a JSON object.
+func Chunk(delta string) string {
+	return chunkHead + `"delta":` + delta + `,"finish_reason":null}]}` + "\n\n"
+}
+
+// LastChunk returns the events that end a stream.
+func LastChunk(reason string, tokens int) string {
+	// A count that followed the request's size would take images for text, and bring about compaction.
+	const promptTokens = 100
+	return fmt.Sprintf(chunkHead+`"delta":{},"finish_reason":%q}],"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}`+
+		"\n\ndata: [DONE]\n\n", reason, promptTokens, tokens, promptTokens+tokens)
+}
 
 // textChunks each hold a word of random letters, so that replies compress no better than real ones.
 var textChunks = sync.OnceValue(func() []string {
@@ -27,7 +35,7 @@ var textChunks = sync.OnceValue(func() []string {
 		for j := range len(word) - 1 {
 			word[j] = 'a' + rand.N[byte](26)
 		}
-		chunks[i] = fmt.Sprintf(textChunk, word)
+		chunks[i] = Chunk(`{"content":"` + string(word) + `"}`)
 	}
 	return chunks
 })
@@ -100,9 +108,7 @@ func (m *Model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	// A count that followed the request's size would take images for text, and bring about compaction.
-	const promptTokens = 100
-	fmt.Fprintf(w, lastChunk, promptTokens, m.Chunks, promptTokens+m.Chunks)
+	_, _ = io.WriteString(w, LastChunk("stop", m.Chunks))
 }
 
 // Serve serves a model on a free loopback port until stop is called.

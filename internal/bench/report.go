@@ -38,14 +38,14 @@ func newReport(times []timings, elapsed time.Duration, before, after Usage) Repo
 	turns := float64(len(ended))
 	return Report{
 		Sessions: len(times), Turns: len(ended), Seconds: elapsed.Seconds(), TurnsPerSecond: turns / elapsed.Seconds(),
-		Acknowledge: percentiles(acknowledged), Turn: percentiles(ended),
+		Acknowledge: PercentilesOf(acknowledged), Turn: PercentilesOf(ended),
 		CPUPerTurnMS: Milliseconds(after.CPU-before.CPU) / turns,
 		PrivateMiB:   MiB(after.Private), PeakMiB: MiB(after.Peak),
 	}
 }
 
-// percentiles goes by nearest rank.
-func percentiles(times []time.Duration) Percentiles {
+// PercentilesOf sorts times, and goes by nearest rank.
+func PercentilesOf(times []time.Duration) Percentiles {
 	slices.Sort(times)
 	at := func(percent int) float64 { return Milliseconds(times[(len(times)*percent+99)/100-1]) }
 	return Percentiles{P50: at(50), P90: at(90), P99: at(99), Max: at(100)}

@@ -37,7 +37,7 @@ func quickly(t *testing.T, o options) []row {
 func TestScenariosRun(t *testing.T) {
 	var names []string
 	for _, s := range scenarios {
-		if s.name != "opencode" && s.name != "uploads" {
+		if s.name != "uploads" {
 			names = append(names, s.name)
 		}
 	}
@@ -57,13 +57,14 @@ func TestBenchReportsAndLeavesNothingBehind(t *testing.T) {
 	}
 	t.Parallel()
 	dir := t.TempDir()
-	output, err := exec.Command(harness.Binary(t), "bench", "--sessions=3", "--turns=4", "--data", dir, "--json").Output()
+	output, err := exec.Command(harness.Binary(t), "bench", "--sessions=3", "--turns=4", "--system-bytes=400000", "--data", dir, "--json").Output()
 	require.NoError(t, err)
 	var report bench.Report
 	require.NoError(t, json.Unmarshal(output, &report))
 	require.Equal(t, 12, report.Turns)
 	require.Positive(t, report.CPUPerTurnMS)
 	require.Positive(t, report.PrivateMiB)
+	require.Positive(t, report.DiskPerTurnKB)
 	require.LessOrEqual(t, report.Acknowledge.P99, report.Turn.P99)
 	left, err := os.ReadDir(dir)
 	require.NoError(t, err)

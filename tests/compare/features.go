@@ -141,7 +141,7 @@ func (t *trial) cli(host *bench.Host, id string, args []string) {
 	if i := slices.Index(args, "ID"); i >= 0 {
 		args[i] = id
 	}
-	command := exec.CommandContext(t.ctx, t.troupe, args...)
+	command := exec.CommandContext(t.ctx, t.Binary, args...)
 	command.Env = append(os.Environ(), "TROUPE_SERVER="+host.URL, "TROUPE_TOKEN="+host.API.Token)
 	output, err := command.CombinedOutput()
 	expect(err == nil, "troupe %s: %v: %s", args[0], err, output)

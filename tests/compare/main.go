@@ -1,10 +1,10 @@
 // Compare runs Troupe and its peers on the same work, and prints ratios.
 //
-//	go run ./tests/compare [flags] [SCENARIO...]
+//	tests/compare/run [flags] [SCENARIO...]
 //
-// The peers are a bare relay, opencode and sharp. They take turns, round by
+// The peers are a bare relay, DBOS, Restate and sharp. They take turns, round by
 // round, so that they meet the same noise, and each figure is the median of its
-// rounds. CPU and memory are those of the measured process alone.
+// rounds. CPU is that of the measured host, and of the server that an engine needs.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"troupe/internal/testenv"
 	"troupe/messages"
 )
 
@@ -32,17 +34,16 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{"single", single}, {"busy", busy}, {"paced", paced}, {"long", long}, {"opencode", againstOpencode},
+	{"realistic", realistic}, {"single", single}, {"busy", busy}, {"paced", paced}, {"long", long},
 	{"images", images}, {"streams", streams}, {"idle", idle}, {"live", live}, {"stored", stored},
 	{"compacted", compacted}, {"fanout", fanout}, {"uploads", uploads}, {"features", features},
 }
 
 type options struct {
 	Scenarios []string `arg:"" optional:"" enum:"${scenarios}" help:"Any of: ${scenarios}. The default is all."`
-	Opencode  string   `help:"opencode's binary. Without it, that scenario is skipped." type:"existingfile" env:"OPENCODE"`
 	Images    string   `help:"The folder of sample images, for uploads." type:"existingdir"`
 	Binary    string   `help:"Troupe's binary. The default is to build it." type:"existingfile"`
-	Quick     bool     `help:"Do a token amount of work, to see that it runs."`
+	Quick     bool     `help:"Do a token amount of work, without DBOS and Restate, to see that it runs."`
 	JSON      string   `help:"Write the results to this file too." placeholder:"FILE"`
 	Plot      string   `help:"Draw the CPU per turn in this SVG file." placeholder:"FILE"`
 	Profiles  string   `help:"Write Troupe's CPU profile of each load to this folder. That slows it a little." type:"existingdir"`
@@ -68,15 +69,17 @@ func compare(ctx context.Context, o options) (rows []row, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	programs, err := build(ctx, dir, o.Binary)
-	if err != nil {
-		return nil, err
+	if o.Binary == "" {
+		o.Binary = filepath.Join(dir, "troupe")
+		if err := goBuild(ctx, testenv.Root(), o.Binary, "./cmd/troupe"); err != nil {
+			return nil, err
+		}
 	}
 	for _, s := range scenarios {
 		if ctx.Err() != nil || len(o.Scenarios) > 0 && !slices.Contains(o.Scenarios, s.name) {
 			continue
 		}
-		start, t := time.Now(), &trial{options: o, programs: programs, name: s.name, root: dir}
+		start, t := time.Now(), &trial{options: o, name: s.name, root: dir}
 		if failure := t.run(ctx, s.run); failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", s.name, failure))
 		}

@@ -4,47 +4,61 @@ import (
 	"bytes"
 	"fmt"
 	"html"
-	"math"
 	"slices"
 )
 
-// The plot's geometry, in pixels. Its axis is logarithmic, from 0.1 ms to 100.
+// The plot's geometry, in pixels. The longest bar of each load has the same length.
 const (
-	plotWidth, plotLeft, plotTop = 810, 240, 64
-	decade, decades, rowHeight   = 150, 3, 44
+	plotWidth, plotTop, barLeft      = 720, 56, 90
+	longestBar, barHeight, loadTitle = 470, 20, 30
 )
 
-var colours = map[string]string{"Troupe": "#0b62d6", relay: "#6b7280", "opencode": "#c2570c"}
+var colours = map[string]string{"Troupe": "#0b62d6", relay: "#9ca3af", dbos: "#c2570c", restate: "#7c3aed"}
 
-func plotX(ms float64) float64 { return plotLeft + decade*min(max(math.Log10(ms)+1, 0), decades) }
+// loads groups the rows of CPU per turn by their load, and keeps the loads on which the engines ran, if any did.
+func loads(rows []row) (groups [][]row) {
+	for _, r := range rows {
+		last := len(groups) - 1
+		switch {
+		case r.Unit != cpuPerTurn:
+		case last >= 0 && groups[last][0].What == r.What:
+			groups[last] = append(groups[last], r)
+		default:
+			groups = append(groups, []row{r})
+		}
+	}
+	withEngines := slices.DeleteFunc(slices.Clone(groups), func(group []row) bool { return len(group) == 1 })
+	if len(withEngines) > 0 {
+		return withEngines
+	}
+	return groups
+}
 
-// plot draws each CPU per turn that has a target beside its peer's.
+// plot draws Troupe's CPU per turn beside its peers'.
 func plot(rows []row) []byte {
-	rows = slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.Unit != cpuPerTurn || r.Target == noTarget })
-	bottom := plotTop + rowHeight*len(rows)
-	var svg bytes.Buffer
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="sans-serif" font-size="13" fill="#111827">
+	var bars bytes.Buffer
+	y := plotTop
+	for _, group := range loads(rows) {
+		y += loadTitle
+		fmt.Fprintf(&bars, `<text x="16" y="%d" font-weight="bold">%s</text>`+"\n", y-8, html.EscapeString(group[0].What))
+		ours := group[0].Troupe
+		group = slices.Insert(group, 0, row{Against: "Troupe", Other: ours})
+		most := 0.0
+		for _, r := range group {
+			most = max(most, r.Other)
+		}
+		for _, r := range group {
+			width := longestBar * r.Other / most
+			fmt.Fprintf(&bars, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/><text x="%.1f" y="%[2]d">%[10]s ms, %[11]s</text>`+"\n",
+				barLeft-8, y+13, r.Against, barLeft, y, width, barHeight-4, colours[r.Against], barLeft+width+8, number(r.Other), times(r.Other/ours))
+			y += barHeight
+		}
+	}
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="sans-serif" font-size="13" fill="#111827">
 <title>CPU per turn of Troupe and its peers</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 <text x="16" y="26" font-size="16" font-weight="bold">CPU per turn</text>
-<text x="16" y="45" fill="#4b5563">Less is better. The axis is logarithmic.</text>
-`, plotWidth, bottom+32)
-	for _, ms := range []float64{0.1, 1, 10, 100} {
-		fmt.Fprintf(&svg, `<path d="M%.0f %dV%d" stroke="#e5e7eb"/><text x="%.0[1]f" y="%[4]d" text-anchor="middle" fill="#4b5563">%g ms</text>`+"\n",
-			plotX(ms), plotTop, bottom, bottom+18, ms)
-	}
-	for i, r := range rows {
-		y := plotTop + rowHeight*i + 13
-		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", plotLeft-12, y+13, html.EscapeString(r.What))
-		dot(&svg, "Troupe", r.Troupe, y)
-		dot(&svg, r.Against, r.Other, y+17)
-	}
-	svg.WriteString("</svg>\n")
-	return svg.Bytes()
-}
-
-func dot(svg *bytes.Buffer, who string, ms float64, y int) {
-	x := plotX(ms)
-	fmt.Fprintf(svg, `<g fill="%s"><path d="M%d %dH%.1f" stroke="%[1]s" opacity=".35"/><circle cx="%.1[4]f" cy="%[3]d" r="5"/><text x="%.1[5]f" y="%d">%s %s</text></g>`+"\n",
-		colours[who], plotLeft, y, x, x+9, y+4, who, number(ms))
+<text x="16" y="45" fill="#4b5563">Less is better. Each load has a scale of its own.</text>
+%s</svg>
+`, plotWidth, y+12, bars.Bytes())
 }

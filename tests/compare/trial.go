@@ -13,30 +13,21 @@ import (
 	"time"
 
 	"troupe/internal/bench"
-	"troupe/internal/testenv"
 )
 
-type programs struct{ troupe, relay string }
-
-// build builds the relay and, unless it is given, Troupe.
-func build(ctx context.Context, dir, troupe string) (programs, error) {
-	packages := []string{"./tests/compare/relay"}
-	if troupe == "" {
-		troupe, packages = filepath.Join(dir, "troupe"), append(packages, "./cmd/troupe")
+func goBuild(ctx context.Context, module, output, pkg string) error {
+	command := exec.CommandContext(ctx, "go", "build", "-o", output, pkg)
+	command.Dir = module
+	if said, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", pkg, err, said)
 	}
-	command := exec.CommandContext(ctx, "go", append([]string{"build", "-o", dir}, packages...)...)
-	command.Dir = testenv.Root()
-	if output, err := command.CombinedOutput(); err != nil {
-		return programs{}, fmt.Errorf("building: %w\n%s", err, output)
-	}
-	return programs{troupe, filepath.Join(dir, "relay")}, nil
+	return nil
 }
 
 // trial is one run of a scenario. Like a test it ends at the first error, and
 // then stops what it started.
 type trial struct {
 	options
-	programs
 	ctx        context.Context
 	name, root string
 	cleanups   []func()
@@ -114,16 +105,9 @@ func (t *trial) serve(model http.Handler) string {
 func instant() *bench.Model { return &bench.Model{Chunks: 32} }
 
 func (t *trial) startTroupe(dir, modelURL string, settings ...string) *bench.Host {
-	host := must(bench.StartHost(t.ctx, t.troupe, dir, modelURL, settings...))
+	host := must(bench.StartHost(t.ctx, t.Binary, dir, modelURL, settings...))
 	t.cleanup(host.Stop)
 	return host
-}
-
-func (t *trial) startRelay(modelURL string, flags ...string) *bench.Host {
-	flags = append(flags, "-model", modelURL, "-log", filepath.Join(t.dir(), "log"))
-	process := must(bench.Start(t.ctx, exec.Command(t.relay, flags...)))
-	t.cleanup(process.Stop)
-	return bench.NewHost(process, "none")
 }
 
 func (t *trial) gather(target bench.Target, sessions int) *bench.Sessions {

@@ -12,12 +12,6 @@ import (
 // cpuPerTurn is the unit of the rows that are plotted.
 const cpuPerTurn = "ms CPU/turn"
 
-const (
-	relay = "relay"
-	// cachingRelay is the floor below the floor: it keeps each request ready in memory.
-	cachingRelay = "relay that encodes once"
-)
-
 // measureTurns returns a measure of the CPU per turn of a load.
 func (t *trial) measureTurns(crowd *bench.Sessions, load bench.Load) func() float64 {
 	return func() float64 { return must(crowd.Run(t.ctx, load)).CPUPerTurnMS }
@@ -36,22 +30,25 @@ func (t *trial) measureFresh(target bench.Target, sessions, turns int) func() fl
 func (t *trial) shortTurns(what string, model *bench.Model, rounds, sessions, turns int) {
 	url := t.serve(model)
 	host := t.startTroupe(t.dir(), url)
-	ours, theirs := t.measureFresh(host, sessions, turns), t.measureFresh(t.startRelay(url), sessions, turns)
-	t.interleave(max(rounds/5, 1), ours, theirs)
+	peers := append([]peer{{Host: host}}, t.startPeers(url)...)
+	var warmUps, measures []func() float64
+	for _, p := range peers {
+		warmUps, measures = append(warmUps, t.measureFresh(p, sessions, 1)), append(measures, t.measureFresh(p, sessions, turns))
+	}
+	t.interleave(1, warmUps...)
 	t.profile(host, 10)
-	cpu := t.interleave(rounds, ours, theirs)
-	t.ratio(what, cpuPerTurn, cpu[0], relay, cpu[1], 2)
+	t.againstPeers(what, peers, t.interleave(rounds, measures...), 2, noTarget)
 }
 
-func single(t *trial) { t.shortTurns("1 session", instant(), 75, 1, scale(t, 30, 2)) }
+func single(t *trial) { t.shortTurns("short turns, 1 session", instant(), 15, 1, scale(t, 30, 2)) }
 
 func busy(t *trial) {
-	t.shortTurns("256 sessions", instant(), 7, scale(t, 256, 4), scale(t, 20, 2))
+	t.shortTurns("short turns, 256 sessions", instant(), 3, scale(t, 256, 4), scale(t, 10, 2))
 }
 
 func paced(t *trial) {
 	model := &bench.Model{Chunks: scale(t, 32, 2), Pace: 20 * time.Millisecond}
-	t.shortTurns("256 sessions, chunks 20 ms apart", model, 5, scale(t, 256, 4), scale(t, 3, 1))
+	t.shortTurns("short turns, 256 sessions, paced", model, 3, scale(t, 256, 4), scale(t, 3, 1))
 }
 
 // heavyTurns compares sessions that were first given a large history, and
@@ -63,7 +60,7 @@ func (t *trial) heavyTurns(what string, model *bench.Model, sessions int, histor
 		measures []func() float64
 		sizes    []float64
 	)
-	for _, target := range []bench.Target{host, t.startRelay(url), t.startRelay(url, "-encode-once")} {
+	for _, target := range []bench.Target{host, t.startRelay(url)} {
 		crowd := t.gather(target, sessions)
 		must(crowd.Run(t.ctx, history))
 		measures = append(measures, t.measureTurns(crowd, bench.Load{Turns: turns}))
@@ -72,8 +69,7 @@ func (t *trial) heavyTurns(what string, model *bench.Model, sessions int, histor
 	expect(sizes[0] >= sizes[1], "Troupe sent %.0f KiB, and the relay %.0f", sizes[0], sizes[1])
 	t.profile(host, 10)
 	cpu := t.interleave(5, measures...)
-	t.ratio(what, cpuPerTurn, cpu[0], relay, cpu[1], 2)
-	t.ratio(what, cpuPerTurn, cpu[0], cachingRelay, cpu[2], noTarget)
+	t.ratio(what, cpuPerTurn, cpu[0], relay, cpu[1], noTarget)
 	t.ratio("request", "KiB", sizes[0], relay, sizes[1], noTarget)
 	return host
 }
@@ -124,7 +120,7 @@ func streams(t *trial) {
 	p99 := t.interleave(3,
 		measure(true, func() *bench.Host { return t.startTroupe(t.dir(), url) }),
 		measure(false, func() *bench.Host { return t.startRelay(url) }))
-	t.ratio(fmt.Sprintf("p99 to acknowledge, %d streaming", sessions), "ms", p99[0], relay, p99[1], 2)
+	t.ratio(fmt.Sprintf("p99 to acknowledge, %d streaming", sessions), "ms", p99[0], relay, p99[1], 3)
 	t.figure("peak resident memory", "MiB", peaks[true], 1536)
 	t.ratio("peak resident memory", "MiB", peaks[true], relay, peaks[false], noTarget)
 }

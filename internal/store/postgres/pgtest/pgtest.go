@@ -28,6 +28,7 @@ type Server struct {
 	port      int
 	password  string
 	account   account
+	pid       int
 	databases atomic.Int32
 	// exited is closed when the running server has ended, and is nil while none runs.
 	exited chan struct{}
@@ -89,7 +90,7 @@ func (s *Server) Start() {
 	cmd.Stderr = log
 	require.NoError(s.t, cmd.Start())
 	exited := make(chan struct{})
-	s.exited = exited
+	s.exited, s.pid = exited, cmd.Process.Pid
 	go func() {
 		defer close(exited)
 		_ = cmd.Wait() // An early exit is reported below, with the log.
@@ -105,6 +106,9 @@ func (s *Server) Start() {
 		}
 	}
 }
+
+// PID returns the id of the running server's first process, which is the parent of its others.
+func (s *Server) PID() int { return s.pid }
 
 // Stop shuts the server down as an operator would, cutting its clients off.
 func (s *Server) Stop() { s.stop("fast") }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"sync"
+
+	"troupe/tests/compare/peers/chat"
 )
 
 // journal appends to a file. The lines that arrive during a sync share the next.
@@ -44,8 +46,8 @@ func (j *journal) run(file *os.File) {
 		group, j.pending, j.synced = j.pending, group[:0], make(chan struct{})
 		j.mu.Unlock()
 		_, err := file.Write(group)
-		check(err)
-		check(file.Sync())
+		chat.Check(err)
+		chat.Check(file.Sync())
 		close(synced)
 	}
 }
