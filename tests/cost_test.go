@@ -140,15 +140,16 @@ func TestAReportOfUsageKeepsUsersNamesText(t *testing.T) {
 	}
 }
 
-// BenchmarkAccountedTurn measures the host's CPU for a turn that has a user, an agent, a price
-// and both daily limits, against that of a turn with none of them. The two take turns on one host.
+// BenchmarkAccountedTurn measures the host's CPU for a turn that has a user, an agent and a price, and
+// for one that has both daily limits too, against that of a turn with none of them. They take turns on one host.
 func BenchmarkAccountedTurn(b *testing.B) {
-	const sessions, turns = 256, 8
+	const sessions, turns = 256, 4
 	model := mock.New(b, mock.Options{Forget: true, Handler: mock.Chunks(32)})
 	h := harness.Start(b, model.TOML("plain", mock.OpenAI), model.TOML("priced", mock.OpenAI), "price = { input = 3, output = 15 }",
 		// An agent has only the tools that it lists, so neither kind of session has any.
 		"[agents.support]", `system = "Help."`, `model = "priced"`,
-		tenants(b, "plain", "acme"), `models = ["priced"]`, `agents = ["support"]`, "daily_usd = 1e6", "user_daily_usd = 1e3")
+		tenants(b, "plain", "accounted"), `agents = ["support"]`,
+		tenants(b, "limited"), `models = ["priced"]`, `agents = ["support"]`, "daily_usd = 1e6", "user_daily_usd = 1e3")
 	measure := func(tenant string, request func(n int) messages.CreateRequest) (cpu, commits float64) {
 		c := as(h, tenant)
 		var ids []string
@@ -170,19 +171,28 @@ func BenchmarkAccountedTurn(b *testing.B) {
 		require.NoError(b, callers.Wait())
 		return h.Metric("process_cpu_seconds_total") - cpu, h.Metric("troupe_commit_batch_size_sum") - commits
 	}
-	var plain, accounted, commits float64
-	for b.Loop() {
-		cpu, _ := measure("plain", func(int) messages.CreateRequest {
-			return messages.CreateRequest{System: "Help.", AllowedTools: &[]string{}}
-		})
-		plain += cpu
-		cpu, count := measure("acme", func(n int) messages.CreateRequest {
-			return messages.CreateRequest{Agent: "support", User: fmt.Sprint("user", n)}
-		})
-		accounted, commits = accounted+cpu, commits+count
+	withNothing := func(int) messages.CreateRequest {
+		return messages.CreateRequest{System: "Help.", AllowedTools: &[]string{}}
 	}
-	all := float64(b.N * sessions * turns)
-	b.ReportMetric(plain/all*1e6, "µs/plain-turn")
-	b.ReportMetric(accounted/plain, "accounted/plain")
-	b.ReportMetric(commits/all, "commits/turn")
+	withAll := func(n int) messages.CreateRequest {
+		return messages.CreateRequest{Agent: "support", User: fmt.Sprint("user", n)}
+	}
+	kinds, cpu, commits := []string{"plain", "accounted", "limited"}, map[string]float64{}, 0.0
+	for b.Loop() {
+		// Each kind comes first as often, since a store that grows costs more.
+		kinds = append(kinds[1:], kinds[0])
+		for _, kind := range kinds {
+			request := withAll
+			if kind == "plain" {
+				request = withNothing
+			}
+			used, count := measure(kind, request)
+			cpu[kind], commits = cpu[kind]+used, commits+count
+		}
+	}
+	each := float64(b.N * sessions * turns)
+	b.ReportMetric(cpu["plain"]/each*1e6, "µs/plain-turn")
+	b.ReportMetric(cpu["accounted"]/cpu["plain"], "accounted/plain")
+	b.ReportMetric(cpu["limited"]/cpu["plain"], "limited/plain")
+	b.ReportMetric(commits/each/float64(len(kinds)), "commits/turn")
 }
