@@ -186,7 +186,7 @@ func TestAUserWhoReadsSlowlyHoldsUpNoOtherUser(t *testing.T) {
 	unread := make(chan *http.Response, 6)
 	for range cap(unread) {
 		go func() {
-			response, _ := ann.open("GET "+anns, nil)
+			response, _ := ann.open("GET "+anns, nil) //nolint:bodyclose // The test closes it once it has checked the others.
 			unread <- response
 		}()
 	}
