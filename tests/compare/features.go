@@ -1,148 +1,192 @@
 package main
 
 import (
-	"context"
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"slices"
+	"time"
 
-	"troupe"
-	"troupe/client"
 	"troupe/internal/bench"
 	"troupe/messages"
 )
 
-// api is what the Go API and the HTTP client have in common.
-type api interface {
-	Create(context.Context, messages.CreateRequest) (messages.Session, error)
-	Get(context.Context, string) (messages.Session, error)
-	List(context.Context, messages.ListRequest) (messages.SessionPage, error)
-	Command(context.Context, string, messages.CommandRequest) (messages.CommandDone, error)
-	Fork(context.Context, string, messages.ForkRequest) (messages.Session, error)
-	Delete(context.Context, string) error
+// action is what is timed: call through Go or HTTP, and the command line with cli, if that can do it.
+type action struct {
+	call func()
+	cli  []string
 }
 
-// way is one way to reach a host. Each of its functions returns when the work is done.
-type way struct {
-	api
-	ask     func(id, text string)
-	readLog func(id string, limit int)
-}
-
-func (t *trial) throughGo(host *troupe.Host) way {
-	return way{
-		api: host,
-		ask: func(id, text string) { must(host.Ask(t.ctx, id, text)) },
-		readLog: func(id string, limit int) {
-			_, _, err := host.Events(t.ctx, id, messages.EventsRequest{Limit: limit})
-			check(err)
-		},
-	}
-}
-
-func (t *trial) throughHTTP(c *client.Client) way {
-	return way{
-		api: c,
-		ask: func(id, text string) {
-			must(c.PromptAndWait(t.ctx, id, messages.PromptRequest{Content: []messages.Part{{Type: messages.BlockText, Text: text}}}))
-		},
-		readLog: func(id string, limit int) {
-			must(c.Bytes(t.ctx, http.MethodGet, fmt.Sprint(client.Path(id, "events"), "?limit=", limit), nil))
-		},
-	}
-}
-
-// feature is timed on a fork of a session, which is made beforehand.
 type feature struct {
+	// name ends with the usual size.
 	name string
-	// sized features are timed on the large session too.
-	sized bool
-	run   func(w way, id string)
-	// cli, unless nil, is the arguments that do the same. ID stands for the session.
-	cli []string
+	// prepare does what must come first, which is not timed. An action with no call is for another way in.
+	prepare func(w *world) action
 }
 
-func (t *trial) features() []feature {
-	command := func(line string) feature {
-		return feature{line, true, func(w way, id string) {
-			done := must(w.Command(t.ctx, id, messages.CommandRequest{Line: line, Images: []messages.Upload{}}))
+// onFork is for a feature that works on a cold copy of the long conversation.
+func onFork(name string, do func(w *world, id string) action) feature {
+	return feature{name + ", 1,000 events", func(w *world) action { return do(w, w.fork()) }}
+}
+
+func command(line string) feature {
+	return onFork(line, func(w *world, id string) action {
+		return action{func() {
+			done := must(w.Command(w.ctx, id, messages.CommandRequest{Line: line, Images: []messages.Upload{}}))
 			expect(done.Kind != messages.CommandError, "%s failed: %s", line, done.Text)
-		}, []string{"prompt", "--session", "ID", line}}
-	}
-	list := func(limit int) feature {
-		return feature{fmt.Sprint("list ", limit), false, func(w way, _ string) {
-			must(w.List(t.ctx, messages.ListRequest{Limit: limit}))
-		}, []string{"sessions", "--limit", fmt.Sprint(limit)}}
-	}
-	large := bench.Prose(256 << 10)
-	return []feature{
-		{"create", false, func(w way, _ string) { must(w.Create(t.ctx, messages.CreateRequest{})) }, nil},
-		list(10), list(1000),
-		{"get", true, func(w way, id string) { must(w.Get(t.ctx, id)) }, nil},
-		{"turn", true, func(w way, id string) { w.ask(id, "hello") }, []string{"prompt", "--session", "ID", "hello"}},
-		{"turn with 256 KiB of text", false, func(w way, id string) { w.ask(id, large) }, nil},
-		command("/plan"), command("/compact"),
-		{"events", true, func(w way, id string) { w.readLog(id, troupe.MaxEventsLimit) }, []string{"events", "ID"}},
-		{"fork", true, func(w way, id string) { must(w.Fork(t.ctx, id, messages.ForkRequest{})) }, nil},
-		{"delete", true, func(w way, id string) { check(w.Delete(t.ctx, id)) }, nil},
-	}
+		}, []string{"prompt", "--session", id, line}}
+	})
 }
 
-// features gives the time that a caller waits, on cold sessions. The CLI's includes starting it.
-func features(t *trial) {
-	sizes := []uint64{scale[uint64](t, 100, 20), scale[uint64](t, 10_000, 40)}
-	dir, sources := t.dir(), map[uint64]string{}
-	local, closeHost := t.open(dir)
-	inParallel(scale(t, 1000, 10), 64, func(int) error {
-		_, err := local.Create(t.ctx, messages.CreateRequest{})
-		return err
-	})
-	for _, events := range sizes {
-		sources[events] = t.converse(local, events)
-	}
-	closeHost()
-	twin := t.dir()
-	check(os.CopyFS(twin, os.DirFS(dir)))
-	local, _ = t.open(twin)
-	host := t.startTroupe(dir, t.serve(instant()))
-	inGo, overHTTP := t.throughGo(local), t.throughHTTP(host.API)
+func text(s string) messages.Part { return messages.Part{Type: messages.BlockText, Text: s} }
 
-	for _, f := range t.features() {
-		for _, events := range sizes {
-			measures := []func() float64{t.timeOnFork(inGo, sources[events], f.run), t.timeOnFork(overHTTP, sources[events], f.run)}
-			if f.cli != nil {
-				measures = append(measures, t.timeOnFork(overHTTP, sources[events], func(_ way, id string) { t.cli(host, id, f.cli) }))
+var sessionFeatures = []feature{
+	onFork("get", func(w *world, id string) action { return action{call: func() { must(w.Get(w.ctx, id)) }} }),
+	onFork("a run", func(w *world, id string) action {
+		return action{func() { w.ask(id, text("hello")) }, []string{"prompt", "--session", id, "--wait", "run", "hello"}}
+	}),
+	command("/plan"), command("/compact"),
+	onFork("read the events", func(w *world, id string) action { return action{func() { w.readEvents(id) }, []string{"events", id}} }),
+	onFork("read a page of messages", func(w *world, id string) action {
+		return action{call: func() { must(w.Messages(w.ctx, id, messages.ConversationRequest{})) }}
+	}),
+	{"the inspector's first run, 1,000 events", func(w *world) action {
+		return action{call: func() { must(w.Timeline(w.ctx, w.conversation, 1)) }}
+	}},
+	onFork("rewind a turn", func(w *world, id string) action {
+		last := must(w.Ask(w.ctx, id, "hello")).MessageID
+		return action{call: func() { must(w.Rewind(w.ctx, id, messages.RewindRequest{MessageID: last})) }}
+	}),
+	onFork("fork", func(w *world, _ string) action { return action{call: func() { w.fork() }} }),
+	onFork("delete", func(w *world, id string) action { return action{call: func() { check(w.Delete(w.ctx, id)) }} }),
+	onFork("OpenAI's API: a page of items", func(w *world, id string) action {
+		return overHTTP(w, http.MethodGet, "/openai/v1/agents/sessions/"+id+"/items", nil)
+	}),
+	{"OpenAI's API: stream a new session, 10 KB", func(w *world) action {
+		return overHTTP(w, http.MethodPost, "/openai/v1/agents/sessions", map[string]any{
+			"agent_id": "agent0", "environment": map[string]string{"type": "none"}, "input": bench.Prose(w.usual(10_000)), "stream": true,
+		})
+	}},
+	{"useChat: a reply, 10 KB", func(w *world) action {
+		message := map[string]any{"id": "first", "role": "user", "parts": []messages.Part{text(bench.Prose(w.usual(10_000)))}}
+		return overHTTP(w, http.MethodPost, "/v1/agents/agent0/chat", map[string]any{"id": rand.Text(), "messages": []any{message}})
+	}},
+	{"useChat: the history, 20 turns", func(w *world) action {
+		if w.remote == nil {
+			return action{}
+		}
+		chat := rand.Text()
+		for i := range w.usual(20) {
+			message := map[string]any{"id": fmt.Sprint("m", i), "role": "user", "parts": []messages.Part{text("hello")}}
+			w.send(http.MethodPost, "/v1/agents/agent0/chat", map[string]any{"id": chat, "messages": []any{message}})
+		}
+		return overHTTP(w, http.MethodGet, "/v1/agents/agent0/chat/"+chat, nil)
+	}},
+	{"a turn with a text file, 100 KB", func(w *world) action {
+		// Each file is new, so that none is found in the store.
+		file := messages.Upload{Name: "notes.txt", Bytes: []byte(rand.Text() + bench.Prose(w.usual(100_000)))}
+		id, path := w.create(messages.CreateRequest{}), filepath.Join(w.dir(), file.Name)
+		check(os.WriteFile(path, file.Bytes, 0o600))
+		return action{func() { w.ask(id, file.FilePart()) }, []string{"prompt", "--session", id, "--file", path, "hello"}}
+	}},
+	{"set the last of 10 timers", func(w *world) action {
+		id, timer := w.create(messages.CreateRequest{}), messages.TimerRequest{At: time.Now().Add(time.Hour), Content: bench.Prompt}
+		set := func() { must(w.SetTimer(w.ctx, id, timer)) }
+		for range w.usual(10) - 1 {
+			set()
+		}
+		return action{set, []string{"timers", "add", "--session", id, "--after", "1h", "hello"}}
+	}},
+}
+
+var tenantFeatures = []feature{
+	{"list 100 sessions", func(w *world) action {
+		limit := w.usual(100)
+		return action{func() { must(w.List(w.ctx, messages.ListRequest{Limit: limit})) }, []string{"sessions", "--limit", fmt.Sprint(limit)}}
+	}},
+	{"search 200 sessions in vain", func(w *world) action {
+		return action{func() { must(w.List(w.ctx, messages.ListRequest{Search: "absent"})) }, []string{"sessions", "--search", "absent"}}
+	}},
+	{"list 10 agents", func(w *world) action { return action{func() { must(w.Agents(w.ctx)) }, []string{"agents"}} }},
+	{"put an agent, 10 KB", func(w *world) action {
+		agent := messages.Agent{Name: "changing", System: rand.Text() + bench.Prose(w.usual(10_000))}
+		return action{call: func() { must(w.PutAgent(w.ctx, agent)) }}
+	}},
+	{"a user's token and list, 20 users", func(w *world) action {
+		return action{w.listAsUser, []string{"users", "token", "user0", "--agent", "agent0"}}
+	}},
+	{"usage by user, 20 users", func(w *world) action {
+		byUser := messages.UsageRequest{GroupBy: []messages.UsageKey{messages.ByUser}}
+		return action{func() { must(w.Usage(w.ctx, byUser)) }, []string{"usage", "--group-by", "user"}}
+	}},
+	{"delete a user with 10 sessions", func(w *world) action {
+		name := rand.Text()
+		for range w.usual(10) {
+			w.create(messages.CreateRequest{User: name})
+		}
+		return action{func() { check(w.DeleteUser(w.ctx, name)) }, []string{"users", "delete", name}}
+	}},
+}
+
+var webhooks = feature{"10 runs and their webhooks", func(w *world) action {
+	id, runs := w.create(messages.CreateRequest{}), w.usual(10)
+	return action{call: func() {
+		for range runs {
+			w.ask(id, text("hello"))
+		}
+		for range runs {
+			select {
+			case <-w.delivered:
+			case <-w.ctx.Done():
+				check(w.ctx.Err())
 			}
-			what := f.name
-			if f.sized {
-				what = fmt.Sprintf("%s, %d events", f.name, events)
-			}
-			for i, ms := range t.interleave(7, measures...) {
-				t.figure(what+": "+[]string{"Go", "HTTP", "CLI"}[i], "ms", ms, noTarget)
-			}
-			if !f.sized {
-				break
-			}
+		}
+	}}
+}}
+
+// overHTTP is for a protocol, which has no Go API.
+func overHTTP(w *world, method, path string, body any) action {
+	if w.remote == nil {
+		return action{}
+	}
+	return action{call: func() { w.send(method, path, body) }}
+}
+
+// features gives the time that a caller waits at ten times the usual size, against that at the usual one.
+// The command line's includes starting it.
+func features(t *trial) {
+	small, large := scale(t, 10, 1), scale(t, 100, 2)
+	for _, set := range []struct {
+		newWorlds func(n int) (inGo, overHTTP *world)
+		features  []feature
+	}{{t.newWorlds, slices.Concat(tenantFeatures, sessionFeatures)}, {t.newHookedWorlds, []feature{webhooks}}} {
+		smallGo, smallHTTP := set.newWorlds(small)
+		largeGo, largeHTTP := set.newWorlds(large)
+		for _, f := range set.features {
+			t.timeFeature(f, "Go", smallGo, largeGo)
+			t.timeFeature(f, "HTTP", smallHTTP, largeHTTP)
+			t.timeFeature(f, "CLI", smallHTTP, largeHTTP)
 		}
 	}
 }
 
-func (t *trial) timeOnFork(w way, source string, run func(way, string)) func() float64 {
-	return func() float64 {
-		id := must(w.Fork(t.ctx, source, messages.ForkRequest{})).ID
-		return timeOf(func() { run(w, id) })
+func (t *trial) timeFeature(f feature, way string, small, large *world) {
+	measure := func(w *world) func() float64 {
+		return func() float64 {
+			switch a := f.prepare(w); {
+			case way == "CLI" && a.cli != nil:
+				return timeOf(func() { w.cli(a.cli...) })
+			case way != "CLI" && a.call != nil:
+				return timeOf(a.call)
+			}
+			return 0
+		}
 	}
-}
-
-func (t *trial) cli(host *bench.Host, id string, args []string) {
-	args = slices.Clone(args)
-	if i := slices.Index(args, "ID"); i >= 0 {
-		args[i] = id
+	// The first try warms up, and finds out whether the feature can be used this way.
+	if measure(small)() > 0 {
+		ms := t.interleave(7, measure(large), measure(small))
+		t.ratio(f.name+": "+way, "ms", ms[0], "the usual size", ms[1], 10)
 	}
-	command := exec.CommandContext(t.ctx, t.Binary, args...)
-	command.Env = append(os.Environ(), "TROUPE_SERVER="+host.URL, "TROUPE_TOKEN="+host.API.Token)
-	output, err := command.CombinedOutput()
-	expect(err == nil, "troupe %s: %v: %s", args[0], err, output)
 }

@@ -46,7 +46,7 @@ type options struct {
 	Quick     bool     `help:"Do a token amount of work, without DBOS and Restate, to see that it runs."`
 	JSON      string   `help:"Write the results to this file too." placeholder:"FILE"`
 	Plot      string   `help:"Draw the CPU per turn in this SVG file." placeholder:"FILE"`
-	Profiles  string   `help:"Write Troupe's CPU profile of each load to this folder. That slows it a little." type:"existingdir"`
+	Profiles  string   `help:"Write Troupe's CPU profile of each load to this folder, or for streams an execution trace. That slows it a little." type:"existingdir"`
 }
 
 func main() {

@@ -22,10 +22,11 @@ func (localModel) Stream(context.Context, *messages.ModelRequest, func(messages.
 }
 
 // open opens the data that startTroupe finds in dir, through the Go API.
-func (t *trial) open(dir string) (host *troupe.Host, closeHost func()) {
+func (t *trial) open(dir string, webhooks ...registry.Webhook) (host *troupe.Host, closeHost func()) {
 	host = must(troupe.Open(troupe.Options{
-		Dir:    filepath.Join(dir, "data"),
-		Models: []registry.Model{{ModelInfo: messages.ModelInfo{Name: "bench", ContextWindow: 128_000}, Provider: localModel{}}},
+		Dir:      filepath.Join(dir, "data"),
+		Webhooks: webhooks,
+		Models:   []registry.Model{{ModelInfo: messages.ModelInfo{Name: "bench", ContextWindow: 128_000}, Provider: localModel{}}},
 	}))
 	t.cleanup(func() { _ = host.Close(t.ctx) })
 	return host, func() { check(host.Close(t.ctx)) }

@@ -133,16 +133,19 @@ func (t *trial) metric(host *bench.Host, series string) float64 {
 }
 
 // profile records a host's CPU for a while, if that was asked for. The caller goes on to load it.
-func (t *trial) profile(host *bench.Host, seconds int) {
+func (t *trial) profile(host *bench.Host, seconds int) { t.record(host, "profile", seconds) }
+
+// record is profile for any kind that /debug/pprof has, such as an execution trace.
+func (t *trial) record(host *bench.Host, kind string, seconds int) {
 	if t.Profiles == "" {
 		return
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		profile, err := host.API.Bytes(context.WithoutCancel(t.ctx), http.MethodGet, fmt.Sprint("/debug/pprof/profile?seconds=", seconds), nil)
+		profile, err := host.API.Bytes(context.WithoutCancel(t.ctx), http.MethodGet, fmt.Sprintf("/debug/pprof/%s?seconds=%d", kind, seconds), nil)
 		if err == nil {
-			err = os.WriteFile(filepath.Join(t.Profiles, t.name+".pprof"), profile, 0o644)
+			err = os.WriteFile(filepath.Join(t.Profiles, t.name+"."+kind), profile, 0o644)
 		}
 		if err != nil {
 			fmt.Fprintln(os.Stderr, "profiling:", err)

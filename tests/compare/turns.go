@@ -108,7 +108,7 @@ func streams(t *trial) {
 			crowd := t.gather(host, sessions)
 			defer crowd.Close()
 			if isTroupe {
-				t.profile(host, 18)
+				t.record(host, "trace", 18)
 			}
 			report := must(crowd.Run(t.ctx, load))
 			atOnce := model.TakeCalls().AtOnce
