@@ -87,6 +87,9 @@ type Options struct {
 	// MaxLiveBytes bounds the text that the sessions in memory hold: two fifths of the memory
 	// that the process may use.
 	MaxLiveBytes int64
+	// SpareThreads lets the host raise GOMAXPROCS while it holds one tenant's flood back, which
+	// keeps the others' latency low. Set it unless your program manages GOMAXPROCS itself.
+	SpareThreads bool
 	// UserMaxTurns is how many sessions one [User] may have at work. It is never more
 	// than a quarter of their tenant's MaxTurns.
 	UserMaxTurns int
@@ -141,7 +144,7 @@ func Open(options Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	cpu := fair.NewCPU()
+	cpu := fair.NewCPU(options.SpareThreads)
 	h.store = history.Paced(db, cpu)
 	if err := h.start(&options, cpu); err != nil {
 		return nil, errors.Join(err, h.release())

@@ -63,7 +63,7 @@ func start(t *testing.T, cluster routing.Cluster, count int, activity store.Acti
 		db.heads = append(db.heads, store.Head{Key: key.Sibling(messages.NewSessionID()), Activity: activity})
 	}
 	tree, err := Start(actors.Config{
-		Store: db, CPU: fair.NewCPU(), Registry: registry.New(nil, nil), Metrics: m, Cluster: cluster, MaxLive: count, MaxLiveBytes: 1 << 30,
+		Store: db, CPU: fair.NewCPU(false), Registry: registry.New(nil, nil), Metrics: m, Cluster: cluster, MaxLive: count, MaxLiveBytes: 1 << 30,
 	}, nil, 0)
 	require.NoError(t, err)
 	return tree, db

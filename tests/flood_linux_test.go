@@ -46,7 +46,7 @@ func percentiles(times []time.Duration) string {
 	at := func(percent int) time.Duration {
 		return times[(len(times)-1)*percent/100].Round(100 * time.Microsecond)
 	}
-	return fmt.Sprintf("p50 %v and p99 %v of %d turns", at(50), at(99), len(times))
+	return fmt.Sprintf("p50 %v, p99 %v and at most %v, of %d turns", at(50), at(99), at(100), len(times))
 }
 
 // askAndNeverRead sends a request of the tenant "flood" on a connection that lasts as long as the test.

@@ -91,7 +91,7 @@ func (s *service) run(ctx context.Context, signals <-chan os.Signal) (err error)
 
 func (s *service) open() (err error) {
 	options := s.settings.Host
-	options.Dir, options.Log = s.Data, s.log
+	options.Dir, options.Log, options.SpareThreads = s.Data, s.log, true
 	options.Setup = func(offered *registry.Registry) error {
 		offered.SetGrants(s.settings.Grants)
 		offered.RequireGrants()

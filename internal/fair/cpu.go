@@ -46,6 +46,8 @@ type CPU struct {
 	// credit is the CPU time that the process had to spare at measured, when it had used so much.
 	credit, used time.Duration
 	measured     time.Time
+	// held says that work has had to wait since addThreads last looked. mayAddThreads is false while that runs.
+	held, mayAddThreads bool
 }
 
 // load is one tenant's use of the CPU.
@@ -64,8 +66,12 @@ func (l *load) at(now time.Time) float64 {
 	return l.average
 }
 
-// NewCPU returns the CPU of this process.
-func NewCPU() *CPU { return newCPU(float64(runtime.GOMAXPROCS(0)), processTime) }
+// NewCPU returns the CPU of this process. With mayAddThreads, it raises GOMAXPROCS while it holds work back.
+func NewCPU(mayAddThreads bool) *CPU {
+	c := newCPU(float64(min(runtime.NumCPU(), runtime.GOMAXPROCS(0))), processTime)
+	c.mayAddThreads = mayAddThreads
+	return c
+}
 
 func newCPU(cores float64, processTime func() time.Duration) *CPU {
 	c := &CPU{
@@ -96,6 +102,11 @@ func (c *CPU) Begin(tenant string) Work {
 	}
 	if len(c.waiting) == 0 {
 		c.timer.Reset(recheck)
+	}
+	c.held = true
+	if c.mayAddThreads {
+		c.mayAddThreads = false
+		go c.addThreads()
 	}
 	started := make(chan struct{})
 	l.waiters, c.waiting[l] = append(l.waiters, started), struct{}{}

@@ -2,6 +2,7 @@ package fair
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -110,6 +111,22 @@ func TestAFloodGoesOnWhenTheProcessHasNothingToSpare(t *testing.T) {
 	simulate(t, 2, func(t *testing.T, ctx context.Context, m *machine) {
 		m.compute("quiet")
 		require.InDelta(t, 2.0/little, coresOver(time.Second, m.flood(ctx, "flood"))[0], 0.03)
+	})
+}
+
+func TestSpareThreadsLastAsLongAsTheFlood(t *testing.T) {
+	usual := runtime.GOMAXPROCS(0)
+	simulate(t, 0, func(t *testing.T, ctx context.Context, m *machine) {
+		m.mayAddThreads = true
+		m.compute("quiet")
+		require.Equal(t, usual, runtime.GOMAXPROCS(0))
+		flooding, stop := context.WithCancel(ctx)
+		m.flood(flooding, "flood")
+		time.Sleep(time.Second)
+		require.Equal(t, usual+spareThreads, runtime.GOMAXPROCS(0))
+		stop()
+		time.Sleep(3 * keepThreads)
+		require.Equal(t, usual, runtime.GOMAXPROCS(0))
 	})
 }
 
