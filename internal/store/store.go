@@ -49,7 +49,7 @@ var (
 
 // Format is the version of all that a store keeps. A store migrates an earlier one
 // when it is opened, and from then on takes no write from a program of that version.
-const Format = 2
+const Format = 3
 
 // ReceiptLife is how long a receipt, and the id of a deleted session, is remembered.
 const ReceiptLife = 7 * 24 * time.Hour

@@ -18,7 +18,7 @@ import (
 )
 
 // Version is the version of the format that Write makes.
-const Version = 2
+const Version = store.Format
 
 var (
 	// ErrFormat is for a file that is no archive, or one that a newer version wrote.

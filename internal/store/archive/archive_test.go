@@ -23,6 +23,7 @@ import (
 	"troupe/internal/store/archive"
 	"troupe/internal/store/badger"
 	"troupe/internal/store/storetest"
+	"troupe/messages"
 	"troupe/metrics"
 )
 
@@ -63,7 +64,9 @@ func version1() *list {
 			Head:   store.Head{Key: key, ParentID: "parent", Epoch: 3, Seq: 2, Activity: store.Parked, Summary: []byte("summary"), CreatedAt: at.UTC(), Ordinal: 4},
 			RootID: "root", ExternalID: "\x00\xff", Spent: 5, Descendants: 6,
 		},
-		store.Events{Key: key, Records: storetest.Records(0, 2, 10)},
+		store.Events{Key: key, Records: []messages.Record{
+			{Seq: 1, Type: "turn/start", JSON: []byte("1,1,1,1,1,")}, {Seq: 2, Type: "turn/start", JSON: []byte("2,2,2,2,2,")},
+		}},
 		store.Snapshot{Key: key, Data: []byte("state")},
 		store.Cited{Key: key, Citation: storetest.Cite("image", 7)[0]},
 		store.Answered{Expires: at, Receipt: store.Receipt{
@@ -103,7 +106,7 @@ func TestEveryVersionStaysReadable(t *testing.T) {
 	if *update {
 		require.NoError(t, os.WriteFile(path(archive.Version), write(t, oneOfEach()), 0o644))
 	}
-	for version, want := range map[int]*list{1: version1(), 2: oneOfEach()} {
+	for version, want := range map[int]*list{1: version1(), 2: oneOfEach(), 3: oneOfEach()} {
 		file, err := os.ReadFile(path(version))
 		require.NoError(t, err)
 		restored := &list{}
@@ -140,7 +143,7 @@ func TestADroppedFrameIsRefused(t *testing.T) {
 
 func TestOtherFilesAreNamedAsSuch(t *testing.T) {
 	for text, want := range map[string]string{
-		"troupe backup 3\n":               "has format 3 and this version reads up to 2",
+		"troupe backup 4\n":               "has format 4 and this version reads up to 3",
 		"\x1f\x8b\x08":                    "unpack it first",
 		strings.Repeat("no line ", 10000): "does not begin as one",
 	} {

@@ -45,7 +45,7 @@ func TestAFolderHasOneHolder(t *testing.T) {
 }
 
 func TestAnUnknownFormatIsRefusedUntouched(t *testing.T) {
-	for text, want := range map[string]string{"3\n": "has format 3 and this version reads up to 2", "": "no version number"} {
+	for text, want := range map[string]string{"4\n": "has format 4 and this version reads up to 3", "": "no version number"} {
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, formatFile), []byte(text), 0o600))
 		for range 2 {
@@ -62,7 +62,7 @@ func TestANewFolderIsPrivateAndVersioned(t *testing.T) {
 	storetest.New(t, in(dir))
 	format, err := os.ReadFile(filepath.Join(dir, formatFile))
 	require.NoError(t, err)
-	require.Equal(t, "2\n", string(format))
+	require.Equal(t, "3\n", string(format))
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no modes")
 	}

@@ -11,7 +11,7 @@ import (
 	"troupe/messages"
 )
 
-// upgrade brings a folder of format 1 up to date. The FORMAT file changes first, so
+// upgrade brings a folder of an earlier format up to date. The FORMAT file changes first, so
 // that no earlier version opens a folder that is partly migrated, and the database
 // says last that the migration is complete. Until then each start carries it on.
 func (s *Store) upgrade(ctx context.Context) error {
@@ -19,6 +19,22 @@ func (s *Store) upgrade(ctx context.Context) error {
 	if err != nil || format == Format {
 		return err
 	}
+	// Format 1 stored no number. What format 2 stored is read as it is.
+	if format == 0 {
+		err = s.convertFormat1(ctx)
+	} else {
+		err = s.folder.markFormat(s.reserve.Full())
+	}
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, upkeep, func(tx *kv.Tx) error {
+		tx.Set(table(formatTable), number(Format))
+		return nil
+	})
+}
+
+func (s *Store) convertFormat1(ctx context.Context) error {
 	// A damaged folder is left as the earlier version wrote it.
 	if damage, err := s.db.Check(ctx); err != nil {
 		return err
@@ -31,13 +47,7 @@ func (s *Store) upgrade(ctx context.Context) error {
 	if err := s.migrate(ctx); err != nil {
 		return fmt.Errorf("migrating to format %d, which the next start carries on with: %w", Format, err)
 	}
-	if err := s.eraseEverythingDeleted(ctx); err != nil {
-		return err
-	}
-	return s.write(ctx, upkeep, func(tx *kv.Tx) error {
-		tx.Set(table(formatTable), number(Format))
-		return nil
-	})
+	return s.eraseEverythingDeleted(ctx)
 }
 
 // migrate reads all contents once, in order. Each session is migrated by one atomic

@@ -63,7 +63,7 @@ func TestFormat1IsMigratedInPlace(t *testing.T) {
 	f := storetest.New(t, in(dir))
 	format, err := os.ReadFile(filepath.Join(dir, formatFile))
 	f.NoError(err)
-	f.Equal("2\n", string(format))
+	f.Equal("3\n", string(format))
 	// A parked session no longer costs a start anything.
 	keys, err := read(t.Context(), f.Store.(*Store), func(view *kv.View) (int, error) {
 		keys, err := indexedKeys(view, [][]byte{table(activeTable)})

@@ -16,8 +16,8 @@ import (
 var update = flag.Bool("update", false, "rewrite the files in testdata, which only a new format may do")
 
 // Users' folders hold these bytes, so a change to one of them needs a migration.
-func TestTheRecordsOfFormat2StayAsTheyAre(t *testing.T) {
-	const golden = "testdata/format2.records"
+func TestTheRecordsStayAsTheyAre(t *testing.T) {
+	const golden = "testdata/format3.records"
 	f := storetest.New(t, newFolder)
 	s := f.Store.(*Store)
 	at, user := storetest.At, store.User{Tenant: storetest.Tenant, Name: "ann", ID: 8}

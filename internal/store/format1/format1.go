@@ -110,7 +110,7 @@ type Progress struct {
 
 // Begin announces the migration of total sessions.
 func Begin(log zerolog.Logger, total int) *Progress {
-	log.Info().Int("sessions", total).Msg("migrating the store to format 2; it is safe to interrupt")
+	log.Info().Int("sessions", total).Msg("migrating the store from format 1; it is safe to interrupt")
 	return &Progress{log: log, total: total, began: time.Now(), shown: time.Now()}
 }
 
@@ -119,11 +119,11 @@ func (p *Progress) Add(sessions int) {
 	p.done += sessions
 	if time.Since(p.shown) >= reportEvery {
 		p.shown = time.Now()
-		p.log.Info().Int("done", p.done).Int("sessions", p.total).Msg("migrating the store to format 2")
+		p.log.Info().Int("done", p.done).Int("sessions", p.total).Msg("migrating the store from format 1")
 	}
 }
 
 // End announces that every session is done.
 func (p *Progress) End() {
-	p.log.Info().Int("sessions", p.done).Stringer("took", time.Since(p.began).Round(time.Millisecond)).Msg("migrated the store to format 2")
+	p.log.Info().Int("sessions", p.done).Stringer("took", time.Since(p.began).Round(time.Millisecond)).Msg("migrated the store from format 1")
 }

@@ -18,7 +18,7 @@ import (
 var scripts embed.FS
 
 // schemaVersion is the version of the last migration.
-const schemaVersion = "4"
+const schemaVersion = "5"
 
 // migrations run in this order. Versions 2 and 3 had only functions.
 var migrations = []struct {
@@ -29,6 +29,7 @@ var migrations = []struct {
 }{
 	{1, "migrations/001_tables.sql", nil},
 	{4, "migrations/004_format2.sql", convertFormat1},
+	{5, "migrations/005_format3.sql", nil},
 }
 
 var (

@@ -97,7 +97,7 @@ func anEarlierVersionCanNoLongerWrite(t *testing.T, url string) {
 	writes := []string{`update troupe.sessions set seq = seq + 1`, `delete from troupe.objects`, `delete from troupe.forks`}
 	outcomes, watcher := make(chan error, len(writes)), connect(t, url)
 	// These writes are already waiting for the migration's locks when it commits.
-	log := onLog(t, "migrating the store to format 2;", func() {
+	log := onLog(t, "migrating the store from format 1;", func() {
 		for _, write := range writes {
 			conn := connect(t, url)
 			go func() {

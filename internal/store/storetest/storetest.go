@@ -3,12 +3,12 @@
 package storetest
 
 import (
-	"flag"
 	"encoding/binary"
+	"flag"
 	"fmt"
-	"math/rand/v2"
 	"iter"
 	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 

@@ -1,0 +1,2 @@
+-- Format 3 changes no table. Its logs hold events that earlier nodes can't fold,
+-- so the new version is here to shut those nodes out.
