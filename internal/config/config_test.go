@@ -69,8 +69,10 @@ func TestEveryKeyTakesEffect(t *testing.T) {
 		Host: troupe.Options{
 			Models: []registry.Model{
 				{ModelInfo: messages.ModelInfo{Name: "small", Origin: "anthropic:127.0.0.1:8081:small-1", Images: new(false), MaxImages: 100, MaxImageBytes: 20 << 20,
-					Price: &messages.Price{Input: 3, Cached: new(0.3), CacheWrite: new(3.75), Output: 15}}},
-				{ModelInfo: messages.ModelInfo{Name: "modèle", Origin: "openai:127.0.0.1:8080/v1:large-2", Images: new(true), ContextWindow: 128000, MaxImages: 8, MaxImageBytes: 5 << 20}},
+					Price: &messages.Price{Input: 3, Cached: new(0.3), CacheWrite: new(3.75), Output: 15}},
+					Service: registry.Service{Provider: "anthropic", Model: "small-1"}},
+				{ModelInfo: messages.ModelInfo{Name: "modèle", Origin: "openai:127.0.0.1:8080/v1:large-2", Images: new(true), ContextWindow: 128000, MaxImages: 8, MaxImageBytes: 5 << 20},
+					Service: registry.Service{Provider: "deepseek", Model: "large-2"}},
 			},
 			DefaultModel: "modèle",
 			Webhooks:     []registry.Webhook{{Name: "app", URL: "http://127.0.0.1:8083/hooks", Secret: getenv("HOOK_SECRET"), Tenant: "acme", Events: []string{"turn/end"}}},

@@ -89,7 +89,7 @@ type tenantTable struct {
 	MCP               []string  `toml:"mcp"`
 	Agents            []string  `toml:"agents"`
 	MaxTurns          count     `toml:"max_turns"`
-	MaxStorage        diskSize  `toml:"max_storage"`
+	MaxStorage        largeSize `toml:"max_storage"`
 	DailyUSD          *dollars  `toml:"daily_usd"`
 	UserDailyUSD      *dollars  `toml:"user_daily_usd"`
 	MaxRequests       count     `toml:"max_requests"`
@@ -136,13 +136,13 @@ type attachmentsTable struct {
 }
 
 type limitsTable struct {
-	MaxLive        count `toml:"max_live"`
-	MaxLiveBytes   size  `toml:"max_live_bytes"`
-	MaxModelCalls  count `toml:"max_model_calls"`
-	MaxSubscribers count `toml:"max_subscribers"`
-	MaxConnections count `toml:"max_connections"`
-	MaxAnswerBytes size  `toml:"max_answer_bytes"`
-	MaxUploadBytes size  `toml:"max_upload_bytes"`
+	MaxLive        count     `toml:"max_live"`
+	MaxLiveBytes   largeSize `toml:"max_live_bytes"`
+	MaxModelCalls  count     `toml:"max_model_calls"`
+	MaxSubscribers count     `toml:"max_subscribers"`
+	MaxConnections count     `toml:"max_connections"`
+	MaxAnswerBytes size      `toml:"max_answer_bytes"`
+	MaxUploadBytes size      `toml:"max_upload_bytes"`
 
 	UserMaxTurns          count `toml:"user_max_turns"`
 	UserMaxRequests       count `toml:"user_max_requests"`

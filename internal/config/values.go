@@ -15,9 +15,9 @@ import (
 type (
 	count int
 	size  int
-	// diskSize is a size that need not fit in memory.
-	diskSize int64
-	duration time.Duration
+	// largeSize is a size that may be 2 GiB or more.
+	largeSize int64
+	duration  time.Duration
 )
 
 // dollars may be 0, so a key that may be left out is a pointer to it.
@@ -30,16 +30,16 @@ type policies any
 type schema any
 
 func (s *size) UnmarshalText(text []byte) error {
-	var n diskSize
+	var n largeSize
 	err := n.UnmarshalText(text)
 	*s = size(min(n, math.MaxInt))
 	return err
 }
 
-func (s *diskSize) UnmarshalText(text []byte) error {
+func (s *largeSize) UnmarshalText(text []byte) error {
 	// The parser drops commas, which would make 15 MB of "1,5 MB".
 	n, err := humanize.ParseBytes(strings.ReplaceAll(strings.TrimSpace(string(text)), ",", "?"))
-	*s = diskSize(min(n, math.MaxInt64))
+	*s = largeSize(min(n, math.MaxInt64))
 	return err
 }
 
@@ -56,18 +56,18 @@ type shape struct {
 }
 
 var shapes = map[reflect.Type]shape{
-	reflect.TypeFor[count]():    {"a whole number above 0, without quotes", isCount},
-	reflect.TypeFor[size]():     {`a size above 0 and below 2 GiB, such as "32 MiB"`, isSize},
-	reflect.TypeFor[diskSize](): {`a size above 0, such as "10 GiB"`, func(value any) bool { return bytesOf(value) > 0 }},
-	reflect.TypeFor[duration](): {`a duration above 0, such as "500ms", "30s" or "1h"`, isDuration},
-	reflect.TypeFor[dollars]():  {"a number of dollars that is not negative, without quotes, such as 2.5", isDollars},
-	reflect.TypeFor[int]():      {"a whole number, without quotes", is[int64]},
-	reflect.TypeFor[bool]():     {"true or false, without quotes", is[bool]},
-	reflect.TypeFor[string]():   {"text in quotes", is[string]},
-	reflect.TypeFor[[]string](): {`a list of texts, such as ["a", "b"]`, isTexts},
-	reflect.TypeFor[policies](): {`"ask", "ask-user", "allow", or a table such as { read_file = "allow" }`, isPolicies},
-	reflect.TypeFor[schema]():   {"a table, or JSON in quotes", func(value any) bool { return is[string](value) || is[map[string]any](value) }},
-	reflect.TypeFor[any]():      {"anything", is[any]},
+	reflect.TypeFor[count]():     {"a whole number above 0, without quotes", isCount},
+	reflect.TypeFor[size]():      {`a size above 0 and below 2 GiB, such as "32 MiB"`, isSize},
+	reflect.TypeFor[largeSize](): {`a size above 0, such as "10 GiB"`, func(value any) bool { return bytesOf(value) > 0 }},
+	reflect.TypeFor[duration]():  {`a duration above 0, such as "500ms", "30s" or "1h"`, isDuration},
+	reflect.TypeFor[dollars]():   {"a number of dollars that is not negative, without quotes, such as 2.5", isDollars},
+	reflect.TypeFor[int]():       {"a whole number, without quotes", is[int64]},
+	reflect.TypeFor[bool]():      {"true or false, without quotes", is[bool]},
+	reflect.TypeFor[string]():    {"text in quotes", is[string]},
+	reflect.TypeFor[[]string]():  {`a list of texts, such as ["a", "b"]`, isTexts},
+	reflect.TypeFor[policies]():  {`"ask", "ask-user", "allow", or a table such as { read_file = "allow" }`, isPolicies},
+	reflect.TypeFor[schema]():    {"a table, or JSON in quotes", func(value any) bool { return is[string](value) || is[map[string]any](value) }},
+	reflect.TypeFor[any]():       {"anything", is[any]},
 }
 
 func is[T any](value any) bool {
@@ -95,7 +95,7 @@ func isSize(value any) bool {
 func bytesOf(value any) int64 {
 	n, _ := value.(int64)
 	if text, ok := value.(string); ok {
-		if s := new(diskSize); s.UnmarshalText([]byte(text)) == nil {
+		if s := new(largeSize); s.UnmarshalText([]byte(text)) == nil {
 			n = int64(*s)
 		}
 	}
