@@ -88,7 +88,7 @@ func TestMarkdownIsRenderedInBatches(t *testing.T) {
 
 func TestARequestForAnotherAccountIsRefused(t *testing.T) {
 	f := start(t, setup{})
-	require.JSONEq(t, `{"account":"operator"}`, string(f.do("GET /v1/page/account", "").is(200).body))
+	require.JSONEq(t, `{"account":"operator","tenants":["acme","other"]}`, string(f.do("GET /v1/page/account", "").is(200).body))
 	f.with("X-Troupe-Account", "operator").do("GET /v1/sessions", "").is(200)
 	f.with("X-Troupe-Account", "acme").do("POST /v1/sessions", "").refused(401, messages.RequestUnauthorized)
 	_, status := f.socket("/v1/page/events?account=acme")
