@@ -54,6 +54,8 @@ type sessionActor struct {
 	turns    sessionTurns
 	// reportedBytes is the size of the state as the table knows it.
 	reportedBytes int64
+	// deciding says that a piece of the tenant's CPU work is under way in this actor.
+	deciding bool
 	// urgent lets commits use a full disk's reserve, from a request that stops work
 	// until the mail that it leads to has settled.
 	urgent bool
@@ -123,6 +125,24 @@ func (a *sessionActor) handle(message any) {
 		a.draining, a.halted = true, true
 		a.stopDrivers()
 	}
+}
+
+// paced runs a decision as its tenant's work, unless ctx ends while that waits. A decision that
+// follows from another, as a repeat does from the answer to its first try, is part of the same work.
+func (a *sessionActor) paced(ctx context.Context, decide func()) error {
+	if !a.deciding {
+		work, err := a.node.config.CPU.Begin(ctx, a.key().Tenant)
+		if err != nil {
+			return err
+		}
+		a.deciding = true
+		defer func() {
+			a.deciding = false
+			work.End()
+		}()
+	}
+	decide()
+	return nil
 }
 
 func (a *sessionActor) state() actorState {

@@ -96,6 +96,13 @@ func (a *sessionActor) decide(c *caller) {
 			return
 		}
 	}
+	if err := a.paced(c.ctx, func() { a.admit(c) }); err != nil {
+		a.respond(c, messages.Reply{Refusal: a.node.refusal(a.key(), err)})
+	}
+}
+
+// admit checks the quotas after the wait for CPU, since others may use them up during it.
+func (a *sessionActor) admit(c *caller) {
 	if refusal := a.checkQuotas(c); refusal != nil {
 		a.respond(c, messages.Reply{Refusal: refusal})
 		return
@@ -106,7 +113,6 @@ func (a *sessionActor) decide(c *caller) {
 		}
 		a.callers.byRPC[history.ReceiptKey(a.key(), c.RPC)] = c
 	}
-	defer a.node.config.CPU.Begin(a.key().Tenant).End()
 	env := a.env()
 	env.Caller = c.Trace
 	a.record(a.machine.Request(env, c.Ticket, c.Request))

@@ -95,10 +95,12 @@ func (a *sessionActor) perform(effect session.Effect, seq uint64) {
 }
 
 func (a *sessionActor) driverDone(d *driver) {
-	if a.drivers[d.job] != d {
-		return
+	if a.drivers[d.job] == d {
+		_ = a.paced(context.Background(), func() { a.takeResult(d) })
 	}
-	defer a.node.config.CPU.Begin(a.key().Tenant).End()
+}
+
+func (a *sessionActor) takeResult(d *driver) {
 	d.draft.Close()
 	if a.machine.AwaitsCall(d.job) {
 		// The machine counts it. Any other call is charged when its driver is stopped.

@@ -1,8 +1,10 @@
 package fair
 
 import (
+	"context"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -89,16 +91,17 @@ type Work struct {
 	load *load
 }
 
-// Begin waits until a piece of the tenant's work may start. The wait always ends, because a
-// tenant whose work is held back becomes light.
-func (c *CPU) Begin(tenant string) Work {
+// Begin waits until a piece of the tenant's work may start, and fails only if ctx ends during
+// that wait. The wait always ends, because a tenant whose work is held back becomes light. So a
+// piece must not begin another: its tenant would stay heavy while it waited.
+func (c *CPU) Begin(ctx context.Context, tenant string) (Work, error) {
 	c.mu.Lock()
 	now := time.Now()
 	l := c.loadOf(tenant, now)
 	if len(l.waiters) == 0 && (l.at(now) <= c.lightLoad || !c.anyLight(now) || len(c.waiting) == 0 && c.hasSpare(now)) {
 		l.start(now)
 		c.mu.Unlock()
-		return Work{c, l}
+		return Work{c, l}, nil
 	}
 	if len(c.waiting) == 0 {
 		c.timer.Reset(recheck)
@@ -111,8 +114,29 @@ func (c *CPU) Begin(tenant string) Work {
 	started := make(chan struct{})
 	l.waiters, c.waiting[l] = append(l.waiters, started), struct{}{}
 	c.mu.Unlock()
-	<-started
-	return Work{c, l}
+	select {
+	case <-started:
+	case <-ctx.Done():
+		if c.leave(l, started) {
+			return Work{}, ctx.Err()
+		}
+	}
+	return Work{c, l}, nil
+}
+
+// leave takes a piece out of its tenant's line, and reports false if it has started meanwhile.
+func (c *CPU) leave(l *load, started chan struct{}) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.Index(l.waiters, started)
+	if i < 0 {
+		return false
+	}
+	l.waiters = slices.Delete(l.waiters, i, i+1)
+	if len(l.waiters) == 0 {
+		delete(c.waiting, l)
+	}
+	return true
 }
 
 // End must be called once, when the work is done.

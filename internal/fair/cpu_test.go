@@ -32,10 +32,15 @@ func newMachine(others float64) *machine {
 	return m
 }
 
+func (m *machine) begin(tenant string) Work {
+	work, _ := m.Begin(context.Background(), tenant)
+	return work
+}
+
 // compute does one piece of a tenant's work, and returns how long that took.
 func (m *machine) compute(tenant string) time.Duration {
 	began := time.Now()
-	defer m.Begin(tenant).End()
+	defer m.begin(tenant).End()
 	m.cores <- struct{}{}
 	time.Sleep(piece)
 	m.used.Add(int64(piece))
@@ -134,9 +139,36 @@ func TestWorkThatBlocksHoldsUpNoOther(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, _ context.Context, m *machine) {
 		m.compute("quiet")
 		for range 50 {
-			defer m.Begin("flood").End()
+			defer m.begin("flood").End()
 		}
 		time.Sleep(time.Second)
 		require.LessOrEqual(t, m.compute("flood"), piece)
 	})
+}
+
+func TestACallerWhoLeavesStopsWaiting(t *testing.T) {
+	simulate(t, 2, func(t *testing.T, ctx context.Context, m *machine) {
+		m.compute("quiet")
+		done := m.flood(ctx, "flood")
+		time.Sleep(time.Second)
+		brief, cancel := context.WithTimeout(ctx, piece)
+		defer cancel()
+		began := time.Now()
+		_, err := m.Begin(brief, "flood")
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.Equal(t, piece, time.Since(began))
+		require.InDelta(t, 2.0/little, coresOver(time.Second, done)[0], 0.03, "its place was started, and never ended")
+	})
+}
+
+func TestTwoHostsLeaveTheThreadsAsTheyWere(t *testing.T) {
+	usual := runtime.GOMAXPROCS(0)
+	synctest.Test(t, func(*testing.T) {
+		for range 2 {
+			go newMachine(0).addThreads()
+			time.Sleep(time.Second)
+		}
+		time.Sleep(keepThreads)
+	})
+	require.Equal(t, usual, runtime.GOMAXPROCS(0))
 }

@@ -2,6 +2,7 @@ package fair
 
 import (
 	"runtime"
+	"sync"
 	"time"
 )
 
@@ -18,8 +19,7 @@ const (
 // threads to spare, a light tenant's goroutine gets one at once, and the operating system runs a
 // thread that has slept ahead of those that have not. The rest of the time they would only cost CPU.
 func (c *CPU) addThreads() {
-	usual := runtime.GOMAXPROCS(0)
-	runtime.GOMAXPROCS(usual + spareThreads)
+	changeThreads(spareThreads)
 	for {
 		time.Sleep(keepThreads)
 		c.mu.Lock()
@@ -30,8 +30,17 @@ func (c *CPU) addThreads() {
 			break
 		}
 	}
-	runtime.GOMAXPROCS(usual)
+	changeThreads(-spareThreads)
 	c.mu.Lock()
 	c.mayAddThreads = true
 	c.mu.Unlock()
+}
+
+// threadsMu lets several hosts in one process each take back what they added.
+var threadsMu sync.Mutex
+
+func changeThreads(delta int) {
+	threadsMu.Lock()
+	defer threadsMu.Unlock()
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + delta)
 }

@@ -19,11 +19,19 @@ type paced struct {
 }
 
 func (p paced) Events(ctx context.Context, key messages.Key, after, through uint64, maxBytes int) ([]messages.Record, error) {
-	defer p.cpu.Begin(key.Tenant).End()
+	work, err := p.cpu.Begin(ctx, key.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	defer work.End()
 	return p.Store.Events(ctx, key, after, through, maxBytes)
 }
 
 func (p paced) Snapshot(ctx context.Context, key messages.Key) ([]byte, error) {
-	defer p.cpu.Begin(key.Tenant).End()
+	work, err := p.cpu.Begin(ctx, key.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	defer work.End()
 	return p.Store.Snapshot(ctx, key)
 }
