@@ -333,3 +333,57 @@ func TestIdleSessionsMakeRoomInBytes(t *testing.T) {
 	}
 	require.LessOrEqual(t, testutil.ToFloat64(s.Metrics().SessionsLive), 11.0)
 }
+
+func TestASessionLargerThanTheBoundInBytesGoesOn(t *testing.T) {
+	s := share(t, troupe.Options{MaxLiveBytes: 64 << 10}, nil)
+	id := s.create("acme")
+	for range 3 {
+		_, err := s.As("acme").Ask(s.Ctx, id, strings.Repeat("word ", 20_000))
+		require.NoError(t, err)
+		s.until(func() bool { return s.live() == 0 })
+	}
+}
+
+// fill gives a busy session messages until the bound in bytes is reached, and returns their ids.
+func (s *shared) fill(tenant, id string) (queued []string) {
+	s.T.Helper()
+	for {
+		accepted, err := s.prompt(tenant, id, strings.Repeat("word ", 20_000))
+		if err != nil {
+			require.ErrorContains(s.T, err, "max_live_bytes")
+			return queued
+		}
+		queued = append(queued, accepted.MessageID)
+	}
+}
+
+func TestMessagesThatAreTakenBackFreeTheirBytes(t *testing.T) {
+	s := share(t, troupe.Options{MaxLiveBytes: 1 << 20}, nil)
+	id := s.hold("acme", 1)[0]
+	for _, restarts := range []bool{false, true, false} {
+		queued := s.fill("acme", id)
+		require.GreaterOrEqual(t, len(queued), 8)
+		if restarts {
+			s.Restart()
+		}
+		for _, messageID := range queued {
+			require.NoError(t, s.As("acme").Remove(s.Ctx, id, messageID))
+		}
+	}
+}
+
+func TestAFullBoundInBytesRefusesEditsAndNotRemovals(t *testing.T) {
+	s := share(t, troupe.Options{MaxLiveBytes: 1 << 20}, nil)
+	acme, text := s.As("acme"), "longer"
+	cold := s.create("acme")
+	timer, err := acme.SetTimer(s.Ctx, cold, messages.TimerRequest{Cron: "0 0 1 1 *", Content: []messages.Part{rig.TextPart(strings.Repeat("word ", 20_000))}})
+	require.NoError(t, err)
+	id := s.hold("acme", 1)[0]
+	queued := s.fill("acme", id)
+
+	_, err = acme.Edit(s.Ctx, id, queued[0], messages.EditRequest{Text: &text})
+	require.ErrorContains(t, err, "max_live_bytes")
+	_, err = acme.Update(s.Ctx, id, messages.UpdateRequest{System: &text})
+	require.ErrorContains(t, err, "max_live_bytes")
+	require.NoError(t, acme.RemoveTimer(s.Ctx, cold, timer.TimerID))
+}

@@ -14,7 +14,7 @@ func (a *sessionActor) checkQuotas(c *caller) (refused *messages.Error) {
 		return nil
 	}
 	if bytes > 0 {
-		if refused := a.node.table.checkMemory(a.key().Tenant); refused != nil {
+		if refused := a.node.table.checkMemory(a.entry, len(a.drivers) > 0); refused != nil {
 			return refused
 		}
 	}
@@ -56,7 +56,15 @@ func textAdded(request messages.Request) (bytes int, adds bool) {
 		}
 	case *messages.Retry:
 		return 0, request.Admitted == ""
-	case *messages.Reserve, *messages.Edit, *messages.Update:
+	case *messages.Edit:
+		if request.Text != nil {
+			bytes = len(*request.Text)
+		}
+	case *messages.Update:
+		if request.System != nil {
+			bytes = len(*request.System)
+		}
+	case *messages.Reserve:
 	default:
 		return 0, false
 	}

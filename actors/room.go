@@ -15,7 +15,7 @@ const sizeStep = 16 << 10
 
 // makeRoom passivates quiet sessions until a cold one fits, and refuses its request if only busy
 // ones are left. Mail is let past the bounds: its sender stays live until it is delivered, and a
-// host full of senders would wait for ever. A request that stops work is let past that on bytes.
+// host full of senders would wait for ever. A request that takes work away is let past that on bytes.
 func (t *table) makeRoom(tenant string, request messages.Request) *messages.Error {
 	t.passivateWhileFull(&t.sessions, &t.quiet)
 	_, isMail := request.(*messages.Mail)
@@ -24,10 +24,19 @@ func (t *table) makeRoom(tenant string, request messages.Request) *messages.Erro
 		return nil
 	case !t.sessions.Admits(tenant):
 		return messages.Errorf(messages.HostUnavailable, "all %d live sessions are busy; try again shortly", len(t.live))
-	case !t.bytes.Admits(tenant) && !stopsWork(request):
+	case !t.bytes.Admits(tenant) && !takesWorkAway(request):
 		return t.memoryFull()
 	default:
 		return nil
+	}
+}
+
+func takesWorkAway(request messages.Request) bool {
+	switch request.(type) {
+	case *messages.Remove, *messages.RemoveTimer:
+		return true
+	default:
+		return stopsWork(request)
 	}
 }
 
@@ -42,11 +51,16 @@ func (t *table) memoryFull() *messages.Error {
 		humanize.IBytes(uint64(t.config.MaxLiveBytes)))
 }
 
-// checkMemory refuses a tenant whose live sessions may not grow.
-func (t *table) checkMemory(tenant string) *messages.Error {
+// checkMemory refuses a session that may not grow. One that has no work under way is judged by
+// what the others hold, since no wait would make it any smaller.
+func (t *table) checkMemory(e *entry, working bool) *messages.Error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.bytes.Admits(tenant) {
+	if !working {
+		t.bytes.Add(e.key.Tenant, -e.bytes)
+		defer t.bytes.Add(e.key.Tenant, e.bytes)
+	}
+	if !t.bytes.Admits(e.key.Tenant) {
 		return t.memoryFull()
 	}
 	return nil

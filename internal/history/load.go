@@ -57,7 +57,7 @@ func Load(ctx context.Context, db store.Store, key messages.Key) (_ *Fold, epoch
 		// A snapshot is only a short cut, so the whole log can take its place.
 		*f = Fold{}
 	}
-	f.UserID = head.UserID
+	f.UserID, f.Snapshots.inbox = head.UserID, f.State.Inbox.TextBytes()
 	return f, head.Epoch, Walk(ctx, db, key, f.State.Seq, head.Seq, f.Apply)
 }
 

@@ -33,10 +33,12 @@ func DecodeSnapshot(encoded []byte, state *session.State) error {
 }
 
 // Snapshots decides when to take one: when the log has grown by the size of the
-// last. So they add a constant share to what is written, and waking reads about
-// twice the state, however long the log is.
+// last, or the inbox has shrunk by half of that. So they add a constant share to what is
+// written, and waking reads about twice the state, however long the log is.
 type Snapshots struct {
 	size, since int
+	// inbox is how much of size is the text of waiting messages.
+	inbox int
 }
 
 var compactionEnded = messages.TypeOf(&messages.CompactionEnded{})
@@ -54,11 +56,13 @@ func (s *Snapshots) StateBytes() int64 { return int64(s.size + s.since) }
 
 // take returns nil if no snapshot is due, or if it would be too large to store.
 func (s *Snapshots) take(state *session.State) ([]byte, error) {
-	if s.since < max(s.size, minSnapshotGap) {
+	// Messages can be dropped with hardly a byte logged, and would count in size ever after.
+	inbox := state.Inbox.TextBytes()
+	if s.since+2*max(s.inbox-inbox, 0) < max(s.size, minSnapshotGap) {
 		return nil, nil
 	}
 	encoded, err := messages.Marshal(snapshot{session.SnapshotVersion, state})
-	*s = Snapshots{size: len(encoded)}
+	*s = Snapshots{size: len(encoded), inbox: inbox}
 	if len(encoded) > maxSnapshot {
 		return nil, err
 	}

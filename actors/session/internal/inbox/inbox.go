@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
 )
 
@@ -19,6 +20,16 @@ type Inbox struct {
 
 // Len counts the messages in the two lists.
 func (in *Inbox) Len() int { return len(in.Steers) + len(in.FollowUps) }
+
+// TextBytes is the size of all the messages' text, held ones included.
+func (in *Inbox) TextBytes() (size int) {
+	for _, list := range [][]messages.InboxItem{in.Steers, in.FollowUps, in.Held} {
+		for i := range list {
+			size += blocks.TextBytes(list[i].Content)
+		}
+	}
+	return size
+}
 
 // Oldest returns when the message that has waited longest was accepted, or the zero time.
 func (in *Inbox) Oldest() time.Time {
