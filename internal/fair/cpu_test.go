@@ -62,15 +62,15 @@ func (m *machine) flood(ctx context.Context, tenant string) *atomic.Int64 {
 	return done
 }
 
-// coresOver returns how many cores each flood gets, once it has had two seconds to settle.
-func coresOver(span time.Duration, floods ...*atomic.Int64) (cores []float64) {
+// coresUsed returns how many cores each flood gets, once it has had two seconds to settle.
+func coresUsed(floods ...*atomic.Int64) (cores []float64) {
 	time.Sleep(2 * time.Second)
 	for _, done := range floods {
 		done.Store(0)
 	}
-	time.Sleep(span)
+	time.Sleep(time.Second)
 	for _, done := range floods {
-		cores = append(cores, float64(done.Load())*float64(piece)/float64(span))
+		cores = append(cores, float64(done.Load())*float64(piece)/float64(time.Second))
 	}
 	return cores
 }
@@ -87,14 +87,14 @@ func simulate(t *testing.T, others float64, test func(*testing.T, context.Contex
 
 func TestATenantThatIsAloneGetsEveryCore(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, ctx context.Context, m *machine) {
-		require.InDelta(t, 2, coresOver(time.Second, m.flood(ctx, "flood"))[0], 0.05)
+		require.InDelta(t, 2, coresUsed(m.flood(ctx, "flood"))[0], 0.05)
 	})
 }
 
 func TestALightTenantDoesNotWaitBehindFloods(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, ctx context.Context, m *machine) {
 		m.compute("quiet")
-		cores := coresOver(time.Second, m.flood(ctx, "one"), m.flood(ctx, "two"))
+		cores := coresUsed(m.flood(ctx, "one"), m.flood(ctx, "two"))
 		require.InDelta(t, 2-freeCores, cores[0]+cores[1], 0.05)
 		require.InDelta(t, cores[0], cores[1], 0.1)
 		for range 100 {
@@ -108,14 +108,14 @@ func TestAFloodGetsEveryCoreOnceTheLightTenantHasLeft(t *testing.T) {
 	simulate(t, 0, func(t *testing.T, ctx context.Context, m *machine) {
 		m.compute("quiet")
 		time.Sleep(activeFor - time.Second)
-		require.InDelta(t, 2, coresOver(time.Second, m.flood(ctx, "flood"))[0], 0.05)
+		require.InDelta(t, 2, coresUsed(m.flood(ctx, "flood"))[0], 0.05)
 	})
 }
 
 func TestAFloodGoesOnWhenTheProcessHasNothingToSpare(t *testing.T) {
 	simulate(t, 2, func(t *testing.T, ctx context.Context, m *machine) {
 		m.compute("quiet")
-		require.InDelta(t, 2.0/little, coresOver(time.Second, m.flood(ctx, "flood"))[0], 0.03)
+		require.InDelta(t, 2.0/little, coresUsed(m.flood(ctx, "flood"))[0], 0.03)
 	})
 }
 
@@ -157,7 +157,7 @@ func TestACallerWhoLeavesStopsWaiting(t *testing.T) {
 		_, err := m.Begin(brief, "flood")
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		require.Equal(t, piece, time.Since(began))
-		require.InDelta(t, 2.0/little, coresOver(time.Second, done)[0], 0.03, "its place was started, and never ended")
+		require.InDelta(t, 2.0/little, coresUsed(done)[0], 0.03, "its place was started, and never ended")
 	})
 }
 
