@@ -147,6 +147,30 @@ func TestDamageUnderAnOpenDatabaseStopsCompaction(t *testing.T) {
 	require.NoError(t, set(db, "last", nil))
 }
 
+func TestAReadOfTheLastLevelIsCheckedOnlyIfItFindsNothing(t *testing.T) {
+	dir := t.TempDir()
+	db := open(t, dir)
+	fillWith(t, db, "old")
+	// The view keeps both versions of each key in the table, and some pairs straddle two blocks.
+	pinned := db.View()
+	defer pinned.Release()
+	fillWith(t, db, "new")
+	require.NoError(t, db.Drop([][]byte{[]byte("none")}))
+	require.NoError(t, db.badger.Flatten(1))
+	db.guard.forget()
+	_, err := db.Begin(0).Get([]byte(key(50)))
+	require.NoError(t, err)
+	require.Equal(t, lastLevel, db.guard.list()[0].level)
+	require.Empty(t, db.guard.indexes)
+
+	for i := 40; i < 60; i++ {
+		file, at := harm.Find(t, dir, fmt.Sprintf("<new %d>", i))
+		harm.Flip(t, file, at+100, 6)
+		requireOnlyABlockIsLost(t, db, file)
+		harm.Flip(t, file, at+100, 6)
+	}
+}
+
 func TestEveryByteOfABlocksEndIsGuarded(t *testing.T) {
 	dir := twoTables(t)
 	file, start := harm.Find(t, dir, "<new 30>")

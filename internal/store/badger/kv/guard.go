@@ -52,8 +52,8 @@ type tableInfo struct {
 type question struct {
 	span  files.Span
 	after uint64
-	// single says that the span is one key.
-	single bool
+	// single says that the span is one key, and found that the read has a version of it.
+	single, found bool
 }
 
 // under returns the span of the keys that start with prefix.
@@ -98,8 +98,12 @@ func survive(query func() error) (err error) {
 }
 
 func (g *guard) check(asked question) error {
-	for _, t := range g.list() {
-		if t.newest <= asked.after || !t.span.Overlaps(asked.span) {
+	tables := g.list()
+	for i := range tables {
+		t := &tables[i]
+		// The last level holds a key's oldest versions, in one table, and a table that meets damage
+		// answers nothing. So a version that was found is either its best, or newer than all that it has.
+		if asked.found && t.level == lastLevel || t.newest <= asked.after || !t.span.Overlaps(asked.span) {
 			continue
 		}
 		index, err := g.index(t.path)

@@ -32,7 +32,11 @@ import (
 	"troupe/internal/store/badger/kv/files"
 )
 
-const memtableBytes = files.LogBytes / 2
+const (
+	memtableBytes = files.LogBytes / 2
+	// lastLevel holds nearly all of a large database.
+	lastLevel = 6
+)
 
 // DB is an open database.
 type DB struct {
@@ -134,6 +138,7 @@ func tuned(dir string, log zerolog.Logger, compacting bool) badger.Options {
 		WithMetricsEnabled(false).
 		WithDetectConflicts(false).
 		WithMemTableSize(memtableBytes).
+		WithMaxLevels(lastLevel + 1).
 		WithNumMemtables(2).
 		WithNumLevelZeroTables(3).
 		WithNumLevelZeroTablesStall(stallAt).

@@ -90,7 +90,7 @@ func (v *View) entry(key []byte) (entry Entry, err error) {
 		if err != nil {
 			return err
 		}
-		asked.after = item.Version()
+		asked.after, asked.found = item.Version(), true
 		entry = Entry{Key: key, Expires: item.ExpiresAt(), kind: item.UserMeta(), version: item.Version()}
 		entry.Value, err = item.ValueCopy(nil)
 		return err
