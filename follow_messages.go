@@ -133,8 +133,7 @@ func (f *MessageFeed) showToUser(ctx context.Context, progress messages.Progress
 		return f.sight.Progress(progress), nil
 	}
 	isCall := func(block messages.Block) bool { return block.Type == messages.BlockToolCall }
-	namesTools := slices.ContainsFunc(progress.Draft, isCall) || slices.ContainsFunc(blocksOf(progress.Messages), isCall) ||
-		slices.ContainsFunc(progress.Questions, namesTool)
+	namesTools := slices.ContainsFunc(progress.Draft, isCall) || slices.ContainsFunc(blocksOf(progress.Messages), isCall)
 	sight, err := f.user.sightIf(ctx, f.events.id, namesTools)
 	if err != nil {
 		return messages.Progress{}, err

@@ -9,7 +9,6 @@ import (
 	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/routing"
-	"troupe/internal/tracecontext"
 	"troupe/messages"
 	"troupe/registry"
 )
@@ -38,9 +37,7 @@ func submit[T any](ctx context.Context, t *Tenant, s submission) (T, error) {
 	}
 	return exchange[T](ctx, s.by(t), func(rpc *messages.RPC) messages.Reply {
 		key, ticket := target.Key, routing.NewTicket()
-		send := func(request messages.Request) messages.Reply {
-			return t.host.node.Router.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request, Trace: tracecontext.Of(ctx)})
-		}
+		send := func(request messages.Request) messages.Reply { return t.send(ctx, key, ticket, rpc, request) }
 		if !slices.ContainsFunc(s.parts, func(part messages.Part) bool { return part.Type != messages.BlockText }) {
 			return send(s.request(textBlocks(s.parts)))
 		}

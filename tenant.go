@@ -138,8 +138,13 @@ func ask[T any](ctx context.Context, t *Tenant, c call, request messages.Request
 		return none, err
 	}
 	return exchange[T](ctx, c.by(t), func(rpc *messages.RPC) messages.Reply {
-		return t.host.node.Router.Ask(ctx, target.Key, messages.Envelope{Ticket: routing.NewTicket(), RPC: rpc, Request: request, Trace: tracecontext.Of(ctx)})
+		return t.send(ctx, target.Key, routing.NewTicket(), rpc, request)
 	})
+}
+
+// send takes a caller's request to its session.
+func (t *Tenant) send(ctx context.Context, key messages.Key, ticket messages.Ticket, rpc *messages.RPC, request messages.Request) messages.Reply {
+	return t.host.node.Router.Ask(ctx, key, messages.Envelope{Ticket: ticket, RPC: rpc, Request: request, User: int64(t.user), Trace: tracecontext.Of(ctx)})
 }
 
 // exchange makes a call's rpc, sends the call, and unwraps its reply.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"troupe/internal/access"
+	"troupe/internal/history"
 	"troupe/internal/refusal"
 	"troupe/internal/store"
 	"troupe/messages"
@@ -16,7 +17,7 @@ import (
 type UserGrant struct {
 	// Name is any text of 1 to 256 bytes.
 	Name string
-	// Agents name those of which the user may create sessions.
+	// Agents name those of which the user may create sessions, and set them to work.
 	Agents []string
 	// ID, unless it is 0, is from an earlier [User.Grant]. The grant is then void once the
 	// user has been deleted, even if the name is used again.
@@ -53,16 +54,14 @@ func (t *Tenant) AsUser(ctx context.Context, grant UserGrant) (*User, error) {
 	return &User{tenant: &Tenant{name: t.name, host: t.host, user: id}, grant: grant}, nil
 }
 
-// DeleteUser removes an end user's sessions, whatever they are doing, with their timers, and
-// voids the user's tokens. The usage stays, under no name. An unknown user is no error, and
-// after an error or a crash it is called again to finish. It goes on if ctx ends.
+// DeleteUser voids an end user's tokens, and removes their sessions, whatever they are doing, with their
+// timers. The usage stays, under no name. An unknown user is no error. It goes on if ctx ends, and
+// once the tokens are void the host finishes it by itself after an error or a crash.
 func (t *Tenant) DeleteUser(ctx context.Context, name string) error {
 	if refused := messages.CheckUser(name); refused != nil {
 		return refused
 	}
-	ctx = context.WithoutCancel(ctx)
-	remove := func(key messages.Key) error { return t.host.tree.Delete(ctx, key) }
-	return t.refuse("", t.host.node.Catalog.DeleteUser(ctx, t.name, name, remove))
+	return t.refuse("", t.host.tree.DeleteUser(context.WithoutCancel(ctx), t.name, name))
 }
 
 // Grant returns the user's grant with its ID, for a program to keep in a credential of its own.
@@ -76,6 +75,18 @@ func (u *User) Limits() messages.Limits { return u.tenant.Limits() }
 func (u *User) mayUse(agent string) error {
 	if !slices.Contains(u.grant.Agents, agent) || agent == "" {
 		return messages.Errorf(messages.RequestForbidden, "agent is %.80q; this user's agents are %q", agent, u.grant.Agents)
+	}
+	return nil
+}
+
+// mayInstruct refuses a session that is not of one of the user's agents. They can read it, but not put anything to its model.
+func (u *User) mayInstruct(head store.Head) error {
+	view, err := history.Summary(head)
+	if err != nil {
+		return u.refuse(head.Key.ID, err)
+	}
+	if view.Agent == nil || !slices.Contains(u.grant.Agents, view.Agent.Name) {
+		return messages.Errorf(messages.RequestForbidden, "this session is not of one of this user's agents, which are %q", u.grant.Agents)
 	}
 	return nil
 }
@@ -123,15 +134,12 @@ func (u *User) sightIf(ctx context.Context, id string, namesTools bool) (access.
 	return access.Sight{Tools: agent.VisibleTools}, access.Refusal(err)
 }
 
-func namesTool(question messages.Question) bool { return question.UserMayAnswer }
-
 // show filters the results of a call that returns a session.
-func (u *User) show(ctx context.Context, view messages.Session, err error) (messages.Session, error) {
+func show(view messages.Session, err error) (messages.Session, error) {
 	if err != nil {
 		return messages.Session{}, access.Refusal(err)
 	}
-	sight, err := u.sightIf(ctx, view.ID, slices.ContainsFunc(view.Questions, namesTool))
-	return sight.Session(view), err
+	return access.Session(view), nil
 }
 
 // Create makes a session of one of the user's agents. It takes a title, and no other setting.
@@ -143,8 +151,7 @@ func (u *User) Create(ctx context.Context, request messages.CreateRequest) (mess
 		return messages.Session{}, err
 	}
 	request.User = u.grant.Name
-	view, err := u.tenant.Create(ctx, request)
-	return u.show(ctx, view, err)
+	return show(u.tenant.Create(ctx, request))
 }
 
 // List is as [Tenant.List], for the user's own sessions.
@@ -155,20 +162,11 @@ func (u *User) List(ctx context.Context, request messages.ListRequest) (messages
 	if err := access.Check(request); err != nil {
 		return messages.SessionPage{}, err
 	}
-	all, err := u.tenant.List(ctx, request)
-	if err != nil {
-		return messages.SessionPage{}, access.Refusal(err)
+	page, err := u.tenant.List(ctx, request)
+	for i, view := range page.Sessions {
+		page.Sessions[i] = access.Session(view)
 	}
-	page := messages.SessionPage{Sessions: make([]messages.Session, 0, len(all.Sessions)), NextCursor: all.NextCursor}
-	for _, view := range all.Sessions {
-		switch view, err := u.show(ctx, view, nil); {
-		case err == nil:
-			page.Sessions = append(page.Sessions, view)
-		case messages.CodeOf(err) != messages.SessionNotFound:
-			return messages.SessionPage{}, err
-		}
-	}
-	return page, nil
+	return page, access.Refusal(err)
 }
 
 // Get returns a session, with the questions for the user that it and its descendants have.
@@ -176,8 +174,7 @@ func (u *User) Get(ctx context.Context, id string) (messages.Session, error) {
 	if _, err := u.own(ctx, id); err != nil {
 		return messages.Session{}, err
 	}
-	view, err := u.tenant.get(ctx, id)
-	return u.show(ctx, view, err)
+	return show(u.tenant.get(ctx, id))
 }
 
 // Update changes a session's title.
@@ -185,8 +182,7 @@ func (u *User) Update(ctx context.Context, id string, request messages.UpdateReq
 	if _, err := u.own(ctx, id, request); err != nil {
 		return messages.Session{}, err
 	}
-	view, err := u.tenant.Update(ctx, id, request)
-	return u.show(ctx, view, err)
+	return show(u.tenant.Update(ctx, id, request))
 }
 
 // Delete is as [Tenant.Delete].

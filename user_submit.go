@@ -1,6 +1,7 @@
 package troupe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,6 +16,9 @@ import (
 func setToWork[R, T any](ctx context.Context, u *User, id string, request R, call func(context.Context, string, R) (T, error)) (T, error) {
 	var none T
 	head, err := u.own(ctx, id, request)
+	if err == nil {
+		err = u.mayInstruct(head)
+	}
 	if err != nil {
 		return none, err
 	}
@@ -36,11 +40,7 @@ func (u *User) Prompt(ctx context.Context, id string, request messages.PromptReq
 
 // Retry is as [Tenant.Retry].
 func (u *User) Retry(ctx context.Context, id string, request messages.RetryRequest) (messages.Session, error) {
-	view, err := setToWork(ctx, u, id, request, u.tenant.Retry)
-	if err != nil {
-		return messages.Session{}, err
-	}
-	return u.show(ctx, view, nil)
+	return show(setToWork(ctx, u, id, request, u.tenant.Retry))
 }
 
 // Await is as [Tenant.Await], but waits through the questions that are not for the user.
@@ -62,13 +62,17 @@ func (u *User) await(ctx context.Context, id string, awaited *outcome) (messages
 		return messages.Answer{}, access.Refusal(err)
 	}
 	isCall := func(block messages.Block) bool { return block.Type == messages.BlockToolCall }
-	sight, err := u.sightIf(ctx, id, slices.ContainsFunc(answer.Content, isCall) || slices.ContainsFunc(answer.Questions, namesTool))
+	sight, err := u.sightIf(ctx, id, slices.ContainsFunc(answer.Content, isCall))
 	return sight.Answer(answer), err
 }
 
 // Edit is as [Tenant.Edit], for a message that the user sees.
 func (u *User) Edit(ctx context.Context, id, messageID string, request messages.EditRequest) (messages.InboxItem, error) {
-	if err := u.ownMessage(ctx, id, messageID, request); err != nil {
+	head, err := u.own(ctx, id, request)
+	if err == nil {
+		err = cmp.Or(u.mayInstruct(head), u.seesMessage(ctx, id, messageID))
+	}
+	if err != nil {
 		return messages.InboxItem{}, err
 	}
 	item, err := u.tenant.Edit(ctx, id, messageID, request)
@@ -77,17 +81,17 @@ func (u *User) Edit(ctx context.Context, id, messageID string, request messages.
 
 // Remove is as [Tenant.Remove], for a message that the user sees.
 func (u *User) Remove(ctx context.Context, id, messageID string) error {
-	if err := u.ownMessage(ctx, id, messageID); err != nil {
+	if _, err := u.own(ctx, id); err != nil {
+		return err
+	}
+	if err := u.seesMessage(ctx, id, messageID); err != nil {
 		return err
 	}
 	return access.Refusal(u.tenant.Remove(ctx, id, messageID))
 }
 
-// ownMessage is own for a call on a message. Ids are easy to guess, so one that the user does not see is not found.
-func (u *User) ownMessage(ctx context.Context, id, messageID string, requests ...any) error {
-	if _, err := u.own(ctx, id, requests...); err != nil {
-		return err
-	}
+// seesMessage refuses a message that the user does not see as not found, since ids are easy to guess.
+func (u *User) seesMessage(ctx context.Context, id, messageID string) error {
 	data, err := u.introduction(ctx, id, messageID, messages.MessageItem)
 	if added, _ := data.(*messages.InboxAdded); err == nil && (added == nil || added.MessageID != messageID || !access.Source(added.Source)) {
 		return messages.Errorf(messages.MessageNotFound, "this session has no message %.80q", messageID)

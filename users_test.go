@@ -97,6 +97,65 @@ func TestListFilters(t *testing.T) {
 	}
 }
 
+func TestOneUserCannotFillTheTenantsStorage(t *testing.T) {
+	const limit = 256 << 10
+	script := troupetest.Script(func([]messages.ModelMessage) []messages.Block { return []messages.Block{messages.Text("Noted.")} })
+	host, ctx := troupetest.Open(t, troupe.Options{Models: []registry.Model{script.Model()}}), t.Context()
+	host.Registry().SetGrants(map[string]registry.Grant{"acme": {MaxStorage: limit}})
+	acme := host.As("acme")
+	must(acme.PutAgent(ctx, messages.Agent{Name: "support"}))
+	chat := func(name string) error {
+		user := must(acme.AsUser(ctx, troupe.UserGrant{Name: name, Agents: []string{"support"}}))
+		session, err := user.Create(ctx, messages.CreateRequest{Agent: "support"})
+		if err != nil {
+			return err
+		}
+		accepted, err := user.Prompt(ctx, session.ID, messages.PromptRequest{Content: textParts(strings.Repeat("x", 4<<10))})
+		if err == nil {
+			_, err = user.AwaitRun(ctx, session.ID, accepted)
+		}
+		return err
+	}
+	var err error
+	for err == nil {
+		err = chat("ann")
+	}
+	require.ErrorContains(t, err, "delete some")
+	require.InDelta(t, limit/2, troupe.TreeOf(host).Node.Catalog.Store.Stored("acme"), limit/16)
+	require.NoError(t, chat("bob"))
+	for _, session := range must(acme.List(ctx, messages.ListRequest{User: "ann", Limit: 4})).Sessions {
+		require.NoError(t, acme.Delete(ctx, session.ID))
+	}
+	require.NoError(t, chat("ann"))
+}
+
+func TestADeletionThatWasCutShortIsFinished(t *testing.T) {
+	options, ctx := troupe.Options{Dir: t.TempDir()}, t.Context()
+	host := troupetest.Open(t, options)
+	// A kill just after a deletion's first write leaves this.
+	begin := func() {
+		grant := must(host.AsUser(ctx, troupe.UserGrant{Name: "ann"})).Grant()
+		for range 70 {
+			must(host.Create(ctx, messages.CreateRequest{User: "ann"}))
+		}
+		must(troupe.TreeOf(host).Node.Catalog.Store.ForgetUser(ctx, messages.Operator, "ann"))
+		_, err := host.AsUser(ctx, grant)
+		require.Equal(t, messages.RequestUnauthorized, messages.CodeOf(err))
+	}
+	begin()
+	require.NoError(t, host.DeleteUser(ctx, "ann"))
+	require.Empty(t, must(host.List(ctx, messages.ListRequest{})).Sessions)
+
+	begin()
+	later := must(host.Create(ctx, messages.CreateRequest{User: "ann"}))
+	require.NoError(t, host.Close(ctx))
+	host = troupetest.Open(t, options)
+	require.Eventually(t, func() bool {
+		return len(must(troupe.TreeOf(host).Node.Catalog.Store.ForgottenUsers(ctx))) == 0
+	}, time.Minute, time.Millisecond)
+	require.Equal(t, []messages.Session{later}, must(host.List(ctx, messages.ListRequest{})).Sessions, "a new user of the name is someone else")
+}
+
 func TestNoSessionOutlastsItsUsersDeletion(t *testing.T) {
 	host, ctx := troupetest.Open(t, troupe.Options{Agents: []messages.Agent{{Name: "support"}}}), t.Context()
 	grant := troupe.UserGrant{Name: "ann", Agents: []string{"support"}}

@@ -3,6 +3,7 @@ package actors
 import (
 	"slices"
 
+	"troupe/internal/store"
 	"troupe/messages"
 )
 
@@ -21,6 +22,9 @@ func (a *sessionActor) checkQuotas(c *caller) (refused *messages.Error) {
 	if refused := a.checkSpending(c); refused != nil {
 		return refused
 	}
+	if refused := a.checkUser(c, bytes); refused != nil {
+		return refused
+	}
 	c.releaseStorage, refused = a.node.Catalog.ReserveStorage(a.key().Tenant, int64(bytes))
 	if refused != nil {
 		return refused
@@ -32,6 +36,25 @@ func (a *sessionActor) checkQuotas(c *caller) (refused *messages.Error) {
 		return a.TakeTurn()
 	}
 	return nil
+}
+
+// userInboxBytes is the text in an inbox from which an end user may add no more. With their
+// limit on turns, it bounds the memory that their sessions can keep from the tenant's others.
+const userInboxBytes = 1 << 20
+
+// checkUser holds an end user to their part of the tenant's memory and storage.
+func (a *sessionActor) checkUser(c *caller, bytes int) *messages.Error {
+	if c.User == 0 {
+		return nil
+	}
+	_, adds := c.Request.(*messages.Prompt)
+	if edit, edits := c.Request.(*messages.Edit); edits {
+		adds = edit.Text != nil
+	}
+	if adds && a.machine.Inbox.WaitingBytes() >= userInboxBytes {
+		return messages.Errorf(messages.InboxFull, "the messages that wait already hold %d MiB of text; take one back, or try again when some have been answered", userInboxBytes>>20)
+	}
+	return a.node.Catalog.CheckUserStorage(c.ctx, a.key().Tenant, store.UserID(c.User), int64(bytes))
 }
 
 // textAdded returns the bytes of text in a request, and false for one that is never refused

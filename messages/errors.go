@@ -79,6 +79,9 @@ const (
 // DailyLimitReached tells a limit on spending, which lasts until 00:00 UTC, from the tenant's limits that soon pass.
 const DailyLimitReached Reason = "DAILY_LIMIT_REACHED"
 
+// UserStorageFull tells an end user who holds all that they may from one whose tenant does.
+const UserStorageFull Reason = "USER_STORAGE_FULL"
+
 // IsAdmission reports whether the caller can correct the attachment and try again.
 func (r Reason) IsAdmission() bool {
 	switch r {

@@ -11,6 +11,8 @@ type Envelope struct {
 	Ticket  Ticket
 	RPC     *RPC
 	Request Request
+	// User is the id of the end user who asks in person, or 0. Their own limits then apply.
+	User int64
 	// Trace is the caller's span, if it has one.
 	Trace TraceContext
 }

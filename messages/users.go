@@ -26,7 +26,7 @@ func CheckUser(name string) *Error {
 type TokenRequest struct {
 	RPCID string `json:"rpcId,omitempty" doc:"Ignored."`
 	User  string `json:"user"`
-	// Agents name those of which the user may create sessions.
+	// Agents name those of which the user may create sessions, and set them to work.
 	Agents []string `json:"agents"`
 	// TTLSeconds is how long the token works: an hour by default, and a day at most.
 	TTLSeconds int `json:"ttlSeconds,omitzero"`

@@ -106,7 +106,7 @@ func TestAUsersWaitEndsWithTheirToken(t *testing.T) {
 	again := acme.user("ann")
 	ann.do("GET /v1/sessions", "").refused(401, messages.RequestUnauthorized)
 
-	brief := f.as(as[messages.Token](acme.do("POST /v1/tokens", `{"user":"ann","agents":[],"ttlSeconds":2}`).is(201)).Token)
+	brief := f.as(as[messages.Token](acme.do("POST /v1/tokens", `{"user":"ann","agents":["support"],"ttlSeconds":2}`).is(201)).Token)
 	assert.Contains(t, (<-brief.waiting(again.supportSession())).refused(401, messages.RequestUnauthorized).Detail, "expired")
 	f.model.Next()
 
@@ -197,4 +197,39 @@ func TestAUserWhoReadsSlowlyHoldsUpNoOtherUser(t *testing.T) {
 	for range cap(unread) - 1 {
 		_ = (<-unread).Body.Close()
 	}
+}
+
+func TestAUserInstructsOnlyTheAgentsOfTheirToken(t *testing.T) {
+	f, acme := startForUsers(t, setup{})
+	acme.do("PUT /v1/agents/billing", `{}`).is(200)
+	ann := acme.user("ann")
+	for _, settings := range []string{`"agent":"billing",`, ""} {
+		session := "/v1/sessions/" + as[messages.Session](acme.do("POST /v1/sessions", `{`+settings+`"user":"ann","model":"held"}`).is(201)).ID
+		acme.prompt(session, "first")
+		f.model.Next()
+		waits := as[messages.Accepted](acme.do("POST "+session+"/prompt", textBody("second")).is(202)).MessageID
+		for line, body := range map[string]string{
+			"POST S/prompt": textBody("hello"), "POST S/retry": "", "POST S/rewind": `{"messageId":"` + waits + `"}`,
+			"POST S/questions/any": `{"text":"yes"}`, "PATCH S/inbox/" + waits: `{"text":"mine"}`,
+		} {
+			ann.do(strings.Replace(line, " S/", " "+session+"/", 1), body).refused(403, messages.RequestForbidden)
+		}
+		ann.do("GET "+session+"/messages", "").is(200)
+		ann.do("DELETE "+session, "").is(204)
+	}
+}
+
+func TestOneUserCannotFillTheTenantsMemory(t *testing.T) {
+	f, acme := startForUsers(t, setup{})
+	ann := acme.user("ann")
+	session, long := ann.supportSession(), strings.Repeat("x", 1<<20)
+	ann.prompt(session, "hello")
+	f.model.Next()
+	waits := session + "/inbox/" + as[messages.Accepted](ann.do("POST "+session+"/prompt", textBody("short")).is(202)).MessageID
+	ann.prompt(session, long)
+	assert.Contains(t, string(ann.do("POST "+session+"/prompt", textBody("more")).body), messages.InboxFull)
+	assert.Contains(t, string(ann.do("PATCH "+waits, `{"text":"`+long+`"}`).body), messages.InboxFull)
+	acme.prompt(session, "the tenant is not held to the user's limit")
+	ann.do("POST "+session+"/cancel", `{"clearInbox":true}`).is(200)
+	ann.prompt(session, "more")
 }

@@ -60,6 +60,7 @@ func Start(config actors.Config, images *attachment.Config, retention time.Durat
 	}
 	t.spawn(t.Node.WakeWhenDue)
 	t.spawn(t.Node.ResumeWhenAvailable)
+	t.spawn(t.keepFinishingDeletions)
 	if retention > 0 {
 		t.spawn(func(ctx context.Context) { t.retain(ctx, retention) })
 	}

@@ -30,7 +30,7 @@ var (
 		"list-models", "list-tools", "list-commands", "put-agent", "list-agents", "get-agent", "delete-agent",
 		"fork-session", "export-session", "events", "watch", "run-command", "claim-question", "set-timer", "remove-timer",
 		"start-subagent", "list-subagents", "prompt-subagent",
-		"page-account", "page-markdown", "page-watch", "page-events", "timeline", "span-events",
+		"page-account", "page-markdown", "page-watch", "page-events",
 	}
 
 	// openToUsers is in the order in which the owner calls them, on a session that starts out
@@ -300,16 +300,20 @@ func TestWhatElseAUsersTokenCouldReach(t *testing.T) {
 	require.Contains(t, s.expect(200, ann, "POST "+client.Path(held.ID, "prompt")+"?wait=true", promptBody("call backend hidden-backend")), "Done.")
 	require.Contains(t, s.expect(200, ann, "POST /v1/agents/support/chat", chatBody(held.ID, "call backend hidden-backend")), "Done.")
 
-	// The user approves under ask-user, and sees the call only if its tool is visible.
-	for prompt, arguments := range map[string]string{"call outside__order shoes": `{"note":"shoes"}`, "call outside__refund hidden-approval": ""} {
+	// The user approves under ask-user, and sees what they approve. The result of a tool that is not visible stays hidden.
+	for prompt, arguments := range map[string]string{"call outside__order shoes": `{"note":"shoes"}`, "call outside__refund boots": `{"note":"boots"}`} {
 		session := s.sessionOf()
 		answer, err := user.Ask(t.Context(), session.ID, prompt)
 		require.NoError(t, err)
 		require.Equal(t, arguments, answer.Questions[0].Arguments)
 		s.expect(200, ann, "GET /v1/sessions", "")
-		require.Contains(t, s.expect(200, ann, "GET /v1/agents/support/chat/"+session.ID+"/stream", ""), answer.Questions[0].QuestionID)
+		stream := s.expect(200, ann, "GET /v1/agents/support/chat/"+session.ID+"/stream", "")
+		require.Contains(t, stream, answer.Questions[0].QuestionID)
+		require.Contains(t, stream, `"toolName":"`+strings.Fields(prompt)[1]+`"`)
+		require.Contains(t, stream, arguments)
 		s.expect(200, ann, "POST "+client.Path(session.ID, "questions", answer.Questions[0].QuestionID), `{"approve":true}`)
 		require.False(t, harness.Await[*messages.ToolResult](session).IsError)
+		s.expect(200, ann, "GET "+client.Path(session.ID, "messages"), "")
 	}
 
 	// A child's question is put to the user. Its answer is not, and does not become the title.

@@ -16,7 +16,7 @@ type usersCommand struct {
 
 type userTokenCommand struct {
 	User  string        `arg:"" help:"The user's name."`
-	Agent []string      `short:"a" help:"An agent of which the user may create sessions; repeat for more." placeholder:"NAME"`
+	Agent []string      `short:"a" help:"An agent that the user may talk to; repeat for more." placeholder:"NAME"`
 	TTL   time.Duration `default:"1h" help:"How long the token works, up to 24h (default: ${default})." placeholder:"DURATION"`
 	tenantFlags
 }

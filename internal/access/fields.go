@@ -93,7 +93,7 @@ func fillRequired(value any) {
 // Refusal returns an error as a user gets it. A refusal keeps its code.
 func Refusal(err error) error {
 	refused, isRefusal := errors.AsType[*messages.Error](err)
-	if !isRefusal || slices.Contains(worded, refused.Code) {
+	if !isRefusal || slices.Contains(worded, refused.Code) || refused.Reason == messages.UserStorageFull {
 		return err
 	}
 	return messages.Errorf(refused.Code, "the service can't take this now; try again later, with the same rpcId").Because(refused.Reason)

@@ -7,7 +7,7 @@ import (
 	"troupe/registry"
 )
 
-// Sight decides which messages, blocks and questions of one session its user sees. Its methods
+// Sight decides which messages and blocks of one session its user sees. Its methods
 // change nothing that they are given, and their results have been through [Show].
 type Sight struct {
 	// Tools are the visibleTools of the session's agent.
@@ -50,16 +50,10 @@ func (s Sight) Message(message messages.Message) (messages.Message, bool) {
 	return message, len(message.Content) > 0 || message.End != nil
 }
 
-// Question returns a question as the user sees it, and whether they do. One about a tool
-// that is not visible does not say which call it is for.
-func (s Sight) Question(question messages.Question) (messages.Question, bool) {
-	if !MayAnswer(question) {
-		return messages.Question{}, false
-	}
-	if question.Kind != messages.AskInput && !s.Tool(question.Name) {
-		question.CallID, question.Name, question.Arguments = "", "", ""
-	}
-	return Show(question), true
+// questions returns those that are for the user. Each names its call even if
+// the tool is not visible, since nobody can approve or run a call without knowing what it is.
+func questions(list []messages.Question) []messages.Question {
+	return seen(list, func(question messages.Question) (messages.Question, bool) { return Show(question), MayAnswer(question) })
 }
 
 // Messages is [Sight.Message] for a list.
@@ -68,21 +62,21 @@ func (s Sight) Messages(list []messages.Message) []messages.Message { return see
 // Progress returns how a conversation has moved on, as the user sees it.
 func (s Sight) Progress(progress messages.Progress) messages.Progress {
 	shown := Show(progress)
-	shown.Messages, shown.Questions = s.Messages(progress.Messages), seen(progress.Questions, s.Question)
+	shown.Messages, shown.Questions = s.Messages(progress.Messages), questions(progress.Questions)
 	shown.Draft = slices.DeleteFunc(shown.Draft, s.hides)
 	return shown
 }
 
 // Session returns a session as its user sees it.
-func (s Sight) Session(session messages.Session) messages.Session {
-	session.Inbox, session.Questions = Inbox(session.Inbox), seen(session.Questions, s.Question)
+func Session(session messages.Session) messages.Session {
+	session.Inbox, session.Questions = Inbox(session.Inbox), questions(session.Questions)
 	session.InboxSize = len(session.Inbox)
 	return Show(session)
 }
 
 // Answer returns what became of a message, as the user sees it.
 func (s Sight) Answer(answer messages.Answer) messages.Answer {
-	answer.Questions = seen(answer.Questions, s.Question)
+	answer.Questions = questions(answer.Questions)
 	answer = Show(answer)
 	answer.Content = slices.DeleteFunc(answer.Content, s.hides)
 	return answer

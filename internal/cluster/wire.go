@@ -69,13 +69,14 @@ type ask struct {
 	Type    string                `json:"Type"`
 	Request jsontext.Value        `json:"Request"`
 	Trace   messages.TraceContext `json:"Trace,omitzero"`
+	User    int64                 `json:"User,omitzero"`
 }
 
 func newAsk(key messages.Key, envelope messages.Envelope) (*ask, error) {
 	for _, t := range requestTypes {
 		if t.matches(envelope.Request) {
 			request, err := messages.Marshal(envelope.Request)
-			return &ask{key, envelope.Ticket, envelope.RPC, t.name, request, envelope.Trace}, err
+			return &ask{key, envelope.Ticket, envelope.RPC, t.name, request, envelope.Trace, envelope.User}, err
 		}
 	}
 	return nil, fmt.Errorf("%T has no name on the wire", envelope.Request)
@@ -85,7 +86,7 @@ func (a *ask) envelope() (messages.Envelope, error) {
 	for _, t := range requestTypes {
 		if t.name == a.Type {
 			request := t.empty()
-			return messages.Envelope{Ticket: a.Ticket, RPC: a.RPC, Request: request, Trace: a.Trace}, messages.Unmarshal(a.Request, request)
+			return messages.Envelope{Ticket: a.Ticket, RPC: a.RPC, Request: request, Trace: a.Trace, User: a.User}, messages.Unmarshal(a.Request, request)
 		}
 	}
 	return messages.Envelope{}, fmt.Errorf("this node does not know the request %q", a.Type)

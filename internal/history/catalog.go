@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/singleflight"
@@ -34,8 +33,6 @@ type Catalog struct {
 	// counts lets children that start together share a count of their tree.
 	counts   singleflight.Group
 	promised promised
-	// deletions holds a channel for each user that this node is deleting. It is closed when that is over.
-	deletions sync.Map
 }
 
 // Recall returns the reply to a request on a session that was committed before, if it was.

@@ -45,6 +45,9 @@ func (c *Catalog) Create(ctx context.Context, tenant string, by store.UserID, re
 	if refused != nil {
 		return messages.Reply{Refusal: refused}
 	}
+	if refused := c.CheckUserStorage(ctx, tenant, by, 0); refused != nil {
+		return messages.Reply{Refusal: refused}
+	}
 	return c.createForCaller(ctx, blueprint{tenant: tenant, settings: settings, rpc: rpc, scope: scope, user: by})
 }
 

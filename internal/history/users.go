@@ -3,34 +3,27 @@ package history
 import (
 	"context"
 	"errors"
-
-	"golang.org/x/sync/errgroup"
+	"iter"
 
 	"troupe/internal/refusal"
 	"troupe/internal/store"
 	"troupe/messages"
 )
 
-// deletedAtOnce is how many of a user's sessions share a sync.
-const deletedAtOnce = 64
-
-type userKey struct{ tenant, name string }
-
 // createWithUser is create for a caller's session, which may have a user. The store takes a
-// session only while its user's id exists, so none can outlast [Catalog.DeleteUser].
+// session only while its user is not forgotten, so none can outlast their deletion.
 func (c *Catalog) createWithUser(ctx context.Context, plan blueprint) (messages.Session, error) {
 	name, byName := plan.settings.User, plan.user == store.NoUser
 	if name == "" {
 		return c.create(ctx, plan)
 	}
 	for {
-		// A deletion could never finish while sessions are made as fast as it removes them.
-		err := c.awaitDeletion(ctx, userKey{plan.tenant, name})
-		if err == nil && byName {
-			plan.user, err = c.Store.AddUser(ctx, plan.tenant, name)
-		}
-		if err != nil {
-			return messages.Session{}, err
+		if byName {
+			id, err := c.Store.AddUser(ctx, plan.tenant, name)
+			if err != nil {
+				return messages.Session{}, err
+			}
+			plan.user = id
 		}
 		view, err := c.create(ctx, plan)
 		switch {
@@ -43,57 +36,44 @@ func (c *Catalog) createWithUser(ctx context.Context, plan blueprint) (messages.
 	}
 }
 
-func (c *Catalog) awaitDeletion(ctx context.Context, user userKey) error {
-	over, deleting := c.deletions.Load(user)
-	if !deleting {
-		return nil
-	}
-	select {
-	case <-over.(chan struct{}):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+// SessionsOf yields the heads of a user's top-level sessions.
+func SessionsOf(ctx context.Context, db store.Store, tenant string, user store.UserID) iter.Seq2[store.Head, error] {
+	return store.Paged(func(cursor *string) (heads []store.Head, more bool, err error) {
+		heads, *cursor, err = db.List(ctx, store.Query{Tenant: tenant, UserID: user, Cursor: *cursor, Limit: chunk})
+		return heads, *cursor != "", err
+	})
 }
 
-// DeleteUser has remove delete each of a user's top-level sessions, and then forgets the user.
-// The name goes last, so a deletion that a crash cut short is finished by calling it again.
-func (c *Catalog) DeleteUser(ctx context.Context, tenant, name string, remove func(messages.Key) error) error {
-	user, over := userKey{tenant, name}, make(chan struct{})
-	defer close(over)
-	if _, already := c.deletions.LoadOrStore(user, over); !already {
-		defer c.deletions.Delete(user)
+// CheckUserStorage refuses a user who would hold as much as their tenant has room left for, so that
+// none can take more than half of what the others leave. It reads nothing until the tenant is half full.
+func (c *Catalog) CheckUserStorage(ctx context.Context, tenant string, user store.UserID, bytes int64) *messages.Error {
+	stored, free := c.Store.Stored(tenant), c.Store.Free()
+	room := min(c.Registry.Offer(tenant).MaxStorage(free)-stored, free)
+	// Where there is no room at all, the tenant's limit or the store refuses everyone.
+	if user == store.NoUser || room <= 0 || stored+bytes < room {
+		return nil
 	}
-	err := store.ErrUserHasSessions
-	for errors.Is(err, store.ErrUserHasSessions) {
-		err = c.deleteSome(ctx, user, remove)
-		if err == nil {
-			err = c.Store.ForgetUser(ctx, tenant, name)
+	held, err := c.heldBy(ctx, tenant, user)
+	if err != nil {
+		return refusal.For(err, "", &c.Log)
+	}
+	if held+bytes >= room {
+		return refusal.UserStorageFull
+	}
+	return nil
+}
+
+func (c *Catalog) heldBy(ctx context.Context, tenant string, user store.UserID) (bytes int64, _ error) {
+	for top, err := range SessionsOf(ctx, c.Store, tenant, user) {
+		if err != nil {
+			return 0, err
+		}
+		for member, err := range Tree(ctx, c.Store, top) {
+			if err != nil {
+				return 0, err
+			}
+			bytes += member.Head.Bytes
 		}
 	}
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	return err
-}
-
-func (c *Catalog) deleteSome(ctx context.Context, user userKey, remove func(messages.Key) error) error {
-	id, err := c.Store.User(ctx, user.tenant, user.name)
-	if err != nil {
-		return err
-	}
-	heads, _, err := c.Store.List(ctx, store.Query{Tenant: user.tenant, UserID: id, Limit: deletedAtOnce})
-	if err != nil {
-		return err
-	}
-	var deleting errgroup.Group
-	for _, head := range heads {
-		deleting.Go(func() error {
-			if err := remove(head.Key); !errors.Is(err, store.ErrNotFound) {
-				return err
-			}
-			return nil
-		})
-	}
-	return deleting.Wait()
+	return bytes, nil
 }

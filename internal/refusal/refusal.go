@@ -19,7 +19,10 @@ var (
 	Broken  = messages.Errorf(messages.HostInternal,
 		"the host's store has failed, and trying again will not help until its operator has acted; the host's log has the cause")
 	UserGone = messages.Errorf(messages.RequestUnauthorized, "the user has been deleted")
-	Damaged  = messages.Errorf(messages.HostDamaged,
+	// UserStorageFull names no figure, since that would tell of the tenant's.
+	UserStorageFull = messages.Errorf(messages.TenantStorageFull, "your conversations take all the room that you may have; delete some to make more").
+			Because(messages.UserStorageFull)
+	Damaged = messages.Errorf(messages.HostDamaged,
 		"data that this request needs is damaged on the host, and trying again will not help; the host's log names the file and the way out")
 )
 

@@ -94,7 +94,7 @@ type Deleted struct {
 	Expires time.Time
 }
 
-// User is an end user's name and id.
+// User is an end user's name and id. One who is forgotten, and may still have sessions, has no name.
 type User struct {
 	Tenant, Name string
 	ID           UserID

@@ -2,13 +2,9 @@ package store
 
 import (
 	"context"
-	"errors"
 	"math"
 	"math/rand/v2"
 )
-
-// ErrUserHasSessions is for a user who can't be forgotten yet.
-var ErrUserHasSessions = errors.New("the user still has sessions")
 
 // Users gives each end user of a tenant an id. Indexes and the ledger hold only the
 // id, so forgetting a user removes one record.
@@ -18,10 +14,14 @@ type Users interface {
 	AddUser(ctx context.Context, tenant, name string) (UserID, error)
 	// User returns the id of a name.
 	User(ctx context.Context, tenant, name string) (UserID, error)
-	// ForgetUser removes a name, and leaves the user's usage without one. It fails
-	// with ErrNotFound, or with ErrUserHasSessions, which is atomic with Create.
-	// It works on a full disk.
-	ForgetUser(ctx context.Context, tenant, name string) error
+	// ForgetUser removes a name, and leaves the user's usage without one. It returns the id that
+	// the name had, or ErrNotFound. Create takes no top-level session of that id from then on, and
+	// List finds all that it took before. This and DropUser work on a full disk.
+	ForgetUser(ctx context.Context, tenant, name string) (UserID, error)
+	// ForgottenUsers returns those that are forgotten and not yet dropped. They have no Name.
+	ForgottenUsers(ctx context.Context) ([]User, error)
+	// DropUser records that a forgotten user has no session left. It does nothing to any other id.
+	DropUser(ctx context.Context, tenant string, id UserID) error
 }
 
 // UserID is positive and random. A name that is forgotten and added again gets a

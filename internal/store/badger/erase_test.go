@@ -72,7 +72,7 @@ func TestAForgottenUserAndAnUnfinishedForkAreErased(t *testing.T) {
 	_, err := f.AddUser(t.Context(), storetest.Tenant, "Ada Lovelace")
 	f.NoError(err)
 	f.NoError(f.Stage(t.Context(), storetest.Key("fork"), 0, secret("source").Events, nil))
-	f.NoError(f.ForgetUser(t.Context(), storetest.Tenant, "Ada Lovelace"))
+	f.Forget("Ada Lovelace")
 	f.Reopen()
 	f.NotEmpty(harm.Holders(t, dir, "Lovelace"))
 	eraseAll(f, stopUpkeep(f))

@@ -33,7 +33,7 @@ func (s *Store) Export(ctx context.Context) iter.Seq2[store.Item, error] {
 				return err
 			}
 			return emit(item)
-		}, headTable, contentTable, deletedTable, userNameTable, agentTable, usageTable)
+		}, headTable, contentTable, deletedTable, userNameTable, forgottenTable, agentTable, usageTable)
 	})
 }
 
@@ -96,9 +96,8 @@ func (e *export) item(entry kv.Entry) (store.Item, error) {
 	case headTable:
 		h, err := decodeHead(fields(entry.Key).Key(), entry.Value)
 		return store.Session{Head: h.Head, RootID: h.rootID, ExternalID: h.externalID, Spent: h.spent, Descendants: h.descendants}, err
-	case userNameTable:
-		key := fields(entry.Key)
-		return store.User{Tenant: key.Text(), ID: store.UserID(key.Fixed()), Name: string(entry.Value)}, key.Err()
+	case userNameTable, forgottenTable:
+		return decodeUser(entry)
 	case agentTable:
 		return decodeAgent(entry)
 	case usageTable:

@@ -16,7 +16,7 @@ var dataTables = []byte{
 	activeTable, childTable, deletedTable, externalTable, forkTable, headTable,
 	listTable, counterTable, objectTable, purgeTable, contentTable, uncitedTable, eraseTable,
 	agentTable, storedTable, costTable, derivedTable, usageTable, userListTable,
-	updatedTable, userNameTable, parkedTable, waitTable, waitCountTable, userTable, wakeTable,
+	updatedTable, userNameTable, parkedTable, waitTable, waitCountTable, userTable, wakeTable, forgottenTable,
 }
 
 // Import implements [store.Backups]. A mark stands in the database from its first

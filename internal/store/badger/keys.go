@@ -44,6 +44,8 @@ const (
 	formatTable    = 'V' // → the format whose migration is complete
 	wakeTable      = 'W' // time, ordinal, tenant → id
 
+	forgottenTable = 'X' // tenant, user id → nothing, from when the name goes until the sessions have
+
 	citationPart = 'c' // attachment id → count, reference
 	eventPart    = 'e' // last seq → pack of events
 	snapshotPart = 'n' // → snapshot
@@ -93,6 +95,10 @@ func userKey(tenant, name string) []byte {
 
 func userNameKey(tenant string, id store.UserID) []byte {
 	return table(userNameTable).Text(tenant).Fixed(uint64(id))
+}
+
+func forgottenKey(tenant string, id store.UserID) []byte {
+	return table(forgottenTable).Text(tenant).Fixed(uint64(id))
 }
 
 func agentPrefix(tenant string) codec.Writer { return table(agentTable).Text(tenant) }

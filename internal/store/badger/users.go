@@ -42,25 +42,54 @@ func (s *Store) AddUser(ctx context.Context, tenant, name string) (store.UserID,
 }
 
 func putUser(tx *kv.Tx, user store.User) {
+	if user.Name == "" {
+		tx.Set(forgottenKey(user.Tenant, user.ID), nil)
+		return
+	}
 	tx.Set(userKey(user.Tenant, user.Name), number(int64(user.ID)))
 	tx.Set(userNameKey(user.Tenant, user.ID), []byte(user.Name))
 }
 
+// decodeUser reads an entry of userNameTable or forgottenTable.
+func decodeUser(entry kv.Entry) (store.User, error) {
+	key := fields(entry.Key)
+	return store.User{Tenant: key.Text(), ID: store.UserID(key.Fixed()), Name: string(entry.Value)}, key.Err()
+}
+
 // ForgetUser implements [store.Users].
-func (s *Store) ForgetUser(ctx context.Context, tenant, name string) error {
-	return s.write(ctx, upkeep, func(tx *kv.Tx) error {
-		id, err := getUser(tx, tenant, name)
+func (s *Store) ForgetUser(ctx context.Context, tenant, name string) (id store.UserID, err error) {
+	err = s.write(ctx, upkeep, func(tx *kv.Tx) (err error) {
+		id, err = getUser(tx, tenant, name)
 		if err != nil {
 			return err
 		}
-		for _, err := range tx.Scan(listPrefix(store.Query{Tenant: tenant, UserID: id}), nil) {
-			if err != nil {
-				return err
-			}
-			return store.ErrUserHasSessions
-		}
 		tx.Delete(userKey(tenant, name))
 		tx.Delete(userNameKey(tenant, id))
+		putUser(tx, store.User{Tenant: tenant, ID: id})
 		return eraseLater(tx, userKey(tenant, name), userNameKey(tenant, id))
+	})
+	return id, err
+}
+
+// ForgottenUsers implements [store.Users].
+func (s *Store) ForgottenUsers(ctx context.Context) (users []store.User, _ error) {
+	for entry, err := range s.walk(ctx, forgottenTable) {
+		if err != nil {
+			return nil, err
+		}
+		user, err := decodeUser(entry)
+		if err != nil {
+			return nil, err
+		}
+		users = append(users, user)
+	}
+	return users, nil
+}
+
+// DropUser implements [store.Users].
+func (s *Store) DropUser(ctx context.Context, tenant string, id store.UserID) error {
+	return s.write(ctx, upkeep, func(tx *kv.Tx) error {
+		tx.Delete(forgottenKey(tenant, id))
+		return nil
 	})
 }

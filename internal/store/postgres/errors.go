@@ -34,7 +34,6 @@ var refusals = map[string]error{
 	"TRREP": store.ErrRepeated,
 	"TRTRE": store.ErrTreeFull,
 	"TRFEN": store.ErrFenced,
-	"TRUSE": store.ErrUserHasSessions,
 	"TRGON": store.ErrObjectGone,
 }
 

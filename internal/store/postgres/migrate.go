@@ -18,7 +18,7 @@ import (
 var scripts embed.FS
 
 // schemaVersion is the version of the last migration.
-const schemaVersion = "5"
+const schemaVersion = "6"
 
 // migrations run in this order. Versions 2 and 3 had only functions.
 var migrations = []struct {
@@ -30,6 +30,7 @@ var migrations = []struct {
 	{1, "migrations/001_tables.sql", nil},
 	{4, "migrations/004_format2.sql", convertFormat1},
 	{5, "migrations/005_format3.sql", nil},
+	{6, "migrations/006_forgotten_users.sql", nil},
 }
 
 var (

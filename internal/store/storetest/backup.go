@@ -41,7 +41,7 @@ func (f *Fixture) Populate() {
 	f.Make(root, child, gone, other)
 	f.Commit(store.Commit{Key: Key("root"), Epoch: 3, After: 1, Events: Records(1, 3, 300_000), Summary: []byte("summary")})
 	f.Drop("gone")
-	f.NoError(f.ForgetUser(f.T.Context(), Tenant, "forgotten"))
+	f.Forget("forgotten")
 	f.Sweep()
 	f.Put("uncited")
 	f.NoError(f.stage("unpublished", 0, 2, nil))

@@ -25,6 +25,14 @@ func (f *Fixture) Enrol(name string) store.UserID {
 	return id
 }
 
+// Forget removes a user's name, and returns their id.
+func (f *Fixture) Forget(name string) store.UserID {
+	f.T.Helper()
+	id, err := f.ForgetUser(f.T.Context(), Tenant, name)
+	f.NoError(err)
+	return id
+}
+
 // Owned returns the creation of a user's top-level session.
 func Owned(id string, user store.UserID) store.Creation {
 	c := Root(id)
@@ -86,19 +94,29 @@ func aForgottenUserIsGone(f *Fixture) {
 	c := Owned("a", ann)
 	c.Usage = []store.Usage{Used(1, "m", 5)}
 	f.Make(c)
-	f.ErrorIs(f.ForgetUser(ctx, Tenant, name), store.ErrUserHasSessions)
+	f.NoError(f.DropUser(ctx, Tenant, ann))
 	f.Equal([]store.Entry{{UserID: ann, User: name, Usage: Used(1, "m", 5)}}, f.Ledger())
-	f.Drop("a")
-	f.NoError(f.ForgetUser(ctx, Tenant, name))
+	f.Equal(ann, f.Forget(name))
 	f.Reopen()
 
-	f.ErrorIs(f.ForgetUser(ctx, Tenant, name), store.ErrNotFound)
+	forgotten, err := f.ForgottenUsers(ctx)
+	f.NoError(err)
+	f.Equal([]store.User{{Tenant: Tenant, ID: ann}}, forgotten)
+	f.Equal([]string{"a"}, f.Listed(store.Query{UserID: ann}))
+	_, err = f.ForgetUser(ctx, Tenant, name)
+	f.ErrorIs(err, store.ErrNotFound)
 	_, err = f.User(ctx, Tenant, name)
 	f.ErrorIs(err, store.ErrNotFound)
 	f.ErrorIs(f.Create(ctx, Owned("b", ann)), store.ErrNotFound)
 	f.NotContains(fmt.Sprint(f.Dump()), name)
 	f.NotEqual(ann, f.Enrol(name))
 	f.Equal([]store.Entry{{UserID: ann, Usage: Used(1, "m", 5)}}, f.Ledger())
+
+	f.Drop("a")
+	f.NoError(f.DropUser(ctx, Tenant, ann))
+	forgotten, err = f.ForgottenUsers(ctx)
+	f.NoError(err)
+	f.Empty(forgotten)
 }
 
 func forgettingRacesCreation(f *Fixture) {
@@ -118,12 +136,13 @@ func forgettingRacesCreation(f *Fixture) {
 			return fmt.Errorf("one name got the ids %v: %w", users, err)
 		}
 		wg.Go(func() { errs[0] = f.Create(ctx, Owned(name, users[0])) })
-		wg.Go(func() { errs[1] = f.ForgetUser(ctx, Tenant, name) })
+		_, forgetting := f.ForgetUser(ctx, Tenant, name)
+		listed, _, err := f.List(ctx, store.Query{Tenant: Tenant, UserID: users[0], Limit: 1})
 		wg.Wait()
-		if errs[0] == nil && errors.Is(errs[1], store.ErrUserHasSessions) || errs[1] == nil && errors.Is(errs[0], store.ErrNotFound) {
-			return nil
+		if errs[0] == nil && len(listed) == 1 || errors.Is(errs[0], store.ErrNotFound) && len(listed) == 0 {
+			return errors.Join(forgetting, err)
 		}
-		return fmt.Errorf("exactly one of creating and forgetting must fail, and they gave %v", errs)
+		return fmt.Errorf("a session must be refused, or be listed once its user is forgotten; creating gave %v, and %d were listed", errs[0], len(listed))
 	})
 }
 

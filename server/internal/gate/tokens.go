@@ -75,7 +75,7 @@ func checkTokenRequest(ctx context.Context, tenant *troupe.Tenant, request messa
 	case request.TTLSeconds < 0 || request.TTLSeconds > maxTokenSeconds:
 		return messages.Invalid("ttlSeconds must be from 1 to %d; leave it out for an hour", maxTokenSeconds)
 	case request.Agents == nil:
-		return messages.Invalid("agents is required; send [] for a user who may create no session")
+		return messages.Invalid("agents is required; send [] for a user who may only read their sessions")
 	case len(request.Agents) > maxTokenAgents:
 		return messages.Invalid("there are %d agents; the limit is %d", len(request.Agents), maxTokenAgents)
 	}

@@ -169,7 +169,7 @@ func takesApproval(question messages.Question) bool {
 	return question.Kind == messages.AskApproval || question.Kind == messages.AskPlanReview
 }
 
-// callIDOf names the part that holds a question. A descendant's call, or a hidden one, has no part but the question's own.
+// callIDOf names the part that holds a question. A descendant's call has no part but the question's own.
 func callIDOf(sessionID string, question messages.Question) string {
 	if question.SessionID != sessionID || question.CallID == "" {
 		return question.QuestionID
@@ -206,7 +206,7 @@ func questionPart(id string, question messages.Question) ChatPart {
 	case messages.AskPlanReview:
 		return newCall(id, "exit_plan_mode", string(encode(map[string]string{"plan": question.Plan})))
 	default:
-		return newCall(id, cmp.Or(question.Name, "hidden"), cmp.Or(question.Arguments, "{}"))
+		return newCall(id, question.Name, cmp.Or(question.Arguments, "{}"))
 	}
 }
 

@@ -22,10 +22,15 @@ type Inbox struct {
 func (in *Inbox) Len() int { return len(in.Steers) + len(in.FollowUps) }
 
 // TextBytes is the size of all the messages' text, held ones included.
-func (in *Inbox) TextBytes() (size int) {
-	for _, list := range [][]messages.InboxItem{in.Steers, in.FollowUps, in.Held} {
+func (in *Inbox) TextBytes() int { return sum(blocks.TextBytes, in.Steers, in.FollowUps, in.Held) }
+
+// WaitingBytes is the size of the text in the two lists, that of files included.
+func (in *Inbox) WaitingBytes() int { return sum(blocks.HeldBytes, in.Steers, in.FollowUps) }
+
+func sum(measure func([]messages.Block) int, lists ...[]messages.InboxItem) (size int) {
+	for _, list := range lists {
 		for i := range list {
-			size += blocks.TextBytes(list[i].Content)
+			size += measure(list[i].Content)
 		}
 	}
 	return size

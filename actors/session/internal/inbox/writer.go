@@ -49,12 +49,7 @@ func (w *Writer) CheckRoom(content []messages.Block) *messages.Error {
 }
 
 func (w *Writer) checkGrowth(size int) *messages.Error {
-	for _, list := range [][]messages.InboxItem{w.Steers, w.FollowUps} {
-		for i := range list {
-			size += blocks.HeldBytes(list[i].Content)
-		}
-	}
-	if size > maxText {
+	if w.WaitingBytes()+size > maxText {
 		return messages.Errorf(messages.InboxFull, "the messages that wait would hold over %d MiB of text; try again when some have been answered", maxText>>20)
 	}
 	return nil

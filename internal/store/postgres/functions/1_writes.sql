@@ -226,7 +226,7 @@ begin
         update troupe.sessions set descendants = descendants + 1 where tenant = c.tenant and id = root
         returning descendants, user_id into members, owner;
     elsif owner <> 0 then
-        perform from troupe.users where tenant = c.tenant and id = owner for key share;
+        perform from troupe.users where tenant = c.tenant and id = owner and name <> '' for share;
         if not found then
             raise sqlstate 'TRNOT';
         end if;

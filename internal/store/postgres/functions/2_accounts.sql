@@ -73,20 +73,6 @@ create function troupe.add_user(of_tenant bytea, of_name bytea, new_id bigint) r
     on conflict (tenant, name) where name <> '' do update set name = u.name returning id
 $$;
 
--- The deletion waits for the creations that have locked the user, so the check sees their sessions.
-create function troupe.forget_user(of_tenant bytea, of_name bytea) returns void language plpgsql as $$
-declare
-    forgotten bigint;
-begin
-    delete from troupe.users where tenant = of_tenant and name = of_name and name <> '' returning id into forgotten;
-    if not found then
-        raise sqlstate 'TRNOT';
-    end if;
-    if exists (select from troupe.sessions where tenant = of_tenant and user_id = forgotten and user_id <> 0 and root_id = id) then
-        raise sqlstate 'TRUSE';
-    end if;
-end $$;
-
 -- last_version locks an agent's name, and returns its last version, or nulls.
 create function troupe.last_version(of_tenant bytea, of_name bytea) returns troupe.agents language sql as $$
     select troupe.lock_name('agent', of_tenant, of_name);
