@@ -1,9 +1,6 @@
 package tracing
 
 import (
-	"cmp"
-	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -25,53 +22,40 @@ type environment struct {
 	content bool
 }
 
-func setting(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }
+func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+func setting(name string) string { return strings.ToLower(variable(name)) }
 
 // exporterSetting returns one of the exporter's variables, of which the one for traces overrides the general one.
 func exporterSetting(suffix string) (name, value string) {
-	name = "OTEL_EXPORTER_OTLP_TRACES_" + suffix
+	name = tracesPrefix + suffix
 	if setting(name) == "" {
-		name = "OTEL_EXPORTER_OTLP_" + suffix
+		name = generalPrefix + suffix
 	}
 	return name, setting(name)
 }
 
 // readEnvironment returns nil if tracing is off.
 func readEnvironment() (*environment, error) {
-	name, endpoint := exporterSetting("ENDPOINT")
+	_, endpoint := exporterSetting("ENDPOINT")
 	exporter := setting("OTEL_TRACES_EXPORTER")
-	switch {
-	case setting("OTEL_SDK_DISABLED") == "true", exporter == "none", exporter == "" && endpoint == "":
+	if setting("OTEL_SDK_DISABLED") == "true" || exporter == "none" || exporter == "" && endpoint == "" {
 		return nil, nil
-	case exporter != "" && exporter != "otlp":
-		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %.40q; choose otlp or none", exporter)
-	case endpoint != "" && !isHTTP(endpoint):
-		// The clients would send to their default address instead. The value may hold a key.
-		return nil, fmt.Errorf("%s must be an http or https URL, such as http://localhost:4318", name)
+	}
+	if err := checkVariables(); err != nil {
+		return nil, err
 	}
 	env := &environment{
 		delay:   defaultDelay,
 		content: slices.Contains([]string{"true", "span_only", "span_and_event"}, setting("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")),
 	}
-	if text := setting("OTEL_BSP_SCHEDULE_DELAY"); text != "" {
-		milliseconds, err := strconv.ParseInt(text, 10, 32)
-		if err != nil || milliseconds <= 0 {
-			return nil, fmt.Errorf("OTEL_BSP_SCHEDULE_DELAY is %.40q; give a number of milliseconds above 0", text)
-		}
+	if milliseconds, err := strconv.Atoi(setting("OTEL_BSP_SCHEDULE_DELAY")); err == nil {
 		env.delay = time.Duration(milliseconds) * time.Millisecond
 	}
-	switch name, protocol := exporterSetting("PROTOCOL"); cmp.Or(protocol, "http/protobuf") {
-	case "http/protobuf":
-		env.client = otlptracehttp.NewClient()
-	case "grpc":
+	if _, protocol := exporterSetting("PROTOCOL"); protocol == "grpc" {
 		env.client = otlptracegrpc.NewClient()
-	default:
-		return nil, fmt.Errorf("%s is %.40q; choose http/protobuf or grpc, or set OTEL_TRACES_EXPORTER=none", name, protocol)
+	} else {
+		env.client = otlptracehttp.NewClient()
 	}
 	return env, nil
-}
-
-func isHTTP(address string) bool {
-	parsed, err := url.Parse(address)
-	return err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
 }

@@ -3,6 +3,8 @@ package tracing
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"net/url"
 	"time"
 
@@ -22,8 +24,6 @@ const (
 	// sendTimeout bounds one batch, with the client's own retries.
 	sendTimeout = 30 * time.Second
 	stopTimeout = 3 * time.Second
-	// keepFor is how long spans wait for a collector that is away.
-	keepFor = 10 * time.Minute
 )
 
 // sender takes the queue's batches to the collector.
@@ -42,7 +42,7 @@ func startSender(ctx context.Context, queue *queue, env *environment, config Con
 	described, err := resource.New(ctx, resource.WithHost(), resource.WithProcessPID(),
 		resource.WithAttributes(attribute.String("service.name", "troupe"), attribute.String("service.version", config.Version)), resource.WithFromEnv())
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("describing this process, as OTEL_RESOURCE_ATTRIBUTES says: %w", err)
 	}
 	if err := env.client.Start(ctx); err != nil {
 		return nil, err
@@ -71,40 +71,53 @@ func (s *sender) run(ctx context.Context, delay time.Duration) {
 	for {
 		select {
 		case <-s.stopping:
-			s.sendAll(ctx, true)
+			s.sendAll(ctx)
 			return
 		case <-ticker.C:
-			s.sendAll(ctx, true)
+			s.sendAll(ctx)
 		case <-s.queue.full:
 			if !s.away {
-				s.sendAll(ctx, false)
+				s.sendEnded(ctx)
 			}
 		}
 	}
 }
 
-// sendAll stops at the first batch that finds the collector away. With all, it also sends the file that is not yet full.
-func (s *sender) sendAll(ctx context.Context, all bool) {
+// sendAll ends the file that grows only once the others have gone, so that an outage makes few files.
+func (s *sender) sendAll(ctx context.Context) {
 	if n := s.queue.dropped.Swap(0); n > 0 {
 		s.log.Warn().Int64("spans", n).Str("folder", s.queue.dir).Msg("spans were dropped, because too many wait or their folder takes no writes")
 	}
-	batches := s.queue.batches(all)
-	for i, b := range batches {
+	if s.sendEnded(ctx) {
+		s.queue.flush()
+		s.sendEnded(ctx)
+	}
+}
+
+// sendEnded stops, and reports false, at the first batch that finds the collector away.
+func (s *sender) sendEnded(ctx context.Context) bool {
+	for _, b := range s.queue.batches() {
 		err := s.send(ctx, b)
 		switch {
 		case err != nil && ctx.Err() != nil:
-			return
+			return false
 		case isAway(err):
-			s.keep(batches[i:], err)
-			return
+			if !s.away {
+				s.log.Warn().Err(err).Msg("the collector of traces is away; spans wait for it")
+			}
+			s.away = true
+			return false
+		case errors.Is(err, fs.ErrNotExist):
+			// It has expired meanwhile.
 		case err != nil:
 			s.log.Warn().Err(err).Msg("spans were dropped, because the collector refused them or their file is damaged")
 		case s.away:
 			s.log.Info().Msg("the collector of traces is back")
+			s.away = false
 		}
-		s.away = false
 		s.queue.remove(b)
 	}
+	return true
 }
 
 func (s *sender) send(ctx context.Context, b batch) error {
@@ -124,19 +137,6 @@ func isAway(err error) bool {
 	return errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(*url.Error)) || code == codes.Unavailable || code == codes.DeadlineExceeded
 }
 
-// keep leaves batches for the next try, apart from those that have waited too long.
-func (s *sender) keep(batches []batch, why error) {
-	if !s.away {
-		s.log.Warn().Err(why).Stringer("keep", keepFor).Msg("the collector of traces is away; spans wait for it, and are then dropped")
-	}
-	s.away = true
-	for _, b := range batches {
-		if time.Since(b.modified) > keepFor {
-			s.queue.remove(b)
-		}
-	}
-}
-
 func (s *sender) stop() {
 	// A batch that is under way may finish, or the collector would get it twice.
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
@@ -146,5 +146,4 @@ func (s *sender) stop() {
 	<-s.done
 	s.cancel()
 	_ = s.client.Stop(ctx)
-	s.queue.close()
 }

@@ -11,8 +11,10 @@
 package tracing
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -20,6 +22,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"troupe"
+	"troupe/internal/store/badger"
 	"troupe/internal/tracecontext"
 	"troupe/messages"
 )
@@ -34,28 +37,43 @@ type Config struct {
 	Log zerolog.Logger
 }
 
-// Start has the host that options will open traced, if the environment names a collector,
-// and otherwise does nothing. Call stop after the host is closed. It tries for a few seconds
-// to send what waits, and leaves the rest for the next start.
+// Start has the host that options will open traced, if the environment names a collector. Call
+// stop after the host is closed. It tries for a few seconds to send what waits, and leaves the
+// rest for the next start. No span waits for longer than half of options.EraseWithin. With
+// tracing off, Start only sees to that for the spans of an earlier start.
 func Start(ctx context.Context, options *troupe.Options, config Config) (stop func(), err error) {
 	env, err := readEnvironment()
 	if err != nil {
 		return nil, err
 	}
-	if env == nil {
+	if _, err := os.Stat(config.Dir); env == nil && err != nil {
 		return func() {}, nil
 	}
 	queue, err := openQueue(config.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("tracing: %w", err)
 	}
+	keep := cmp.Or(options.EraseWithin, badger.DefaultEraseWithin) / 2
+	stopExpiry := startExpiry(queue, keep, config.Log)
+	closeQueue := sync.OnceFunc(func() {
+		stopExpiry()
+		queue.close()
+	})
+	if env == nil {
+		return closeQueue, nil
+	}
+	// A span must not expire before it has been tried.
+	env.delay = min(env.delay, sweepPeriod(keep))
 	sender, err := startSender(ctx, queue, env, config)
 	if err != nil {
-		queue.close()
+		closeQueue()
 		return nil, fmt.Errorf("tracing: %w", err)
 	}
 	options.Tracer = &tracer{queue: queue, content: env.content, sampler: sdktrace.NewTracerProvider().Tracer(scopeName)}
-	return sync.OnceFunc(sender.stop), nil
+	return sync.OnceFunc(func() {
+		sender.stop()
+		closeQueue()
+	}), nil
 }
 
 // tracer turns what a host does into spans.

@@ -216,6 +216,18 @@ func TestSpansWaitForACollectorThatIsAwayEvenInATornFile(t *testing.T) {
 	require.Empty(t, files)
 }
 
+func TestSpansAreSentFromTheFolderOfAnyProcessThatHasEnded(t *testing.T) {
+	h := start(t)
+	h.Status.Store(-1)
+	h.turnWithTool(first)
+	h.stop()
+	// A host that starts before the last has ended takes the next folder.
+	require.NoError(t, os.Rename(filepath.Join(h.dir, "0"), filepath.Join(h.dir, "1")))
+	h.Status.Store(0)
+	h.startTracing(t, new(troupe.Options))()
+	require.Len(t, h.Await(0), 4)
+}
+
 func TestSpansThatAreRefusedAreNotSentAgain(t *testing.T) {
 	h := start(t)
 	h.Status.Store(http.StatusBadRequest)
@@ -232,22 +244,32 @@ func TestTheEnvironmentTurnsTracingOffOrIsRefused(t *testing.T) {
 		{"OTEL_EXPORTER_OTLP_ENDPOINT", "", ""},
 		{"OTEL_SDK_DISABLED", "TRUE", ""},
 		{"OTEL_TRACES_EXPORTER", "none", ""},
-		{"OTEL_TRACES_EXPORTER", "zipkin", "choose otlp or none"},
+		{"OTEL_TRACES_EXPORTER", "zipkin", "otlp or none"},
 		{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", strings.TrimPrefix(endpoint, "http://"), "must be an http or https URL"},
-		{"OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", "choose http/protobuf or grpc"},
+		{"OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", "http/protobuf or grpc"},
 		{"OTEL_BSP_SCHEDULE_DELAY", "5s", "a number of milliseconds"},
+		{"OTEL_EXPORTER_OTLP_TIMEOUT", "5s", "a number of milliseconds"},
+		{"OTEL_EXPORTER_OTLP_HEADERS", "Authorization: Bearer secret", "name=value"},
+		{"OTEL_EXPORTER_OTLP_TRACES_HEADERS", "a=b,key=100%secret", "percent-encoded"},
+		{"OTEL_EXPORTER_OTLP_COMPRESSION", "zstd", "gzip or none"},
+		{"OTEL_EXPORTER_OTLP_CERTIFICATE", "tracing_test.go", "a PEM file"},
+		{"OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE", "tracing_test.go", "CLIENT_KEY"},
+		{"OTEL_TRACES_SAMPLER", "ratio", "traceidratio"},
+		{"OTEL_TRACES_SAMPLER_ARG", "10%", "from 0 to 1"},
+		{"OTEL_RESOURCE_ATTRIBUTES", "team", "missing value"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)
 			t.Setenv(test.name, test.value)
 			var options troupe.Options
-			_, err := tracing.Start(t.Context(), &options, tracing.Config{Dir: t.TempDir()})
+			_, err := tracing.Start(t.Context(), &options, tracing.Config{Dir: filepath.Join(t.TempDir(), "traces")})
 			require.Nil(t, options.Tracer)
 			if test.fault == "" {
 				require.NoError(t, err)
 			} else {
 				require.ErrorContains(t, err, test.name)
 				require.ErrorContains(t, err, test.fault)
+				require.NotContains(t, err.Error(), "secret")
 			}
 		})
 	}
