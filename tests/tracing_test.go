@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -140,6 +141,46 @@ func TestEveryProtocolTakesTheCallersSpan(t *testing.T) {
 		require.NoError(t, response.Body.Close())
 		sent += 2
 		require.Regexp(t, "^invoke_agent( support)?\n  chat main\n$", collector.Tree(traces.Await(sent), caller.SpanID()), path)
+	}
+}
+
+func TestABadTraceparentAndAnEndUsersAreIgnored(t *testing.T) {
+	t.Parallel()
+	if testenv.Race {
+		t.Skip("it only drives the built binary")
+	}
+	traces := collector.New(t)
+	h := harness.New(t, mock.New(t, parrot).TOML("main", mock.OpenAI))
+	h.Env = append(h.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+traces.URL, "OTEL_BSP_SCHEDULE_DELAY=10")
+	h.Start()
+	putAgent(t, h, messages.Agent{Name: "support"})
+	ann, err := h.NewUserToken(h.Context(), messages.TokenRequest{User: "ann", Agents: []string{"support"}})
+	require.NoError(t, err)
+	valid := callerSpan.Traceparent
+	for i, test := range []struct{ token, traceparent string }{
+		{ann.Token, valid},
+		{ann.Token, strings.TrimSuffix(valid, "01") + "00"},
+		{h.Token, valid[:len(valid)-2] + "zz"},
+		{h.Token, "ff" + valid[2:]},
+		{h.Token, strings.Replace(valid, callerSpan.TraceID(), strings.Repeat("0", 32), 1)},
+		{h.Token, strings.Repeat(valid, 50)},
+		{h.Token, strings.Repeat("é", 27) + "-"},
+	} {
+		s := h.NewSession(messages.CreateRequest{Agent: "support", User: "ann"})
+		request, err := http.NewRequestWithContext(h.Context(), http.MethodPost, h.URL+"/v1/sessions/"+s.ID+"/prompt", strings.NewReader(`{"content":[{"type":"text","text":"hello"}]}`))
+		require.NoError(t, err)
+		request.Header = http.Header{
+			"Authorization": {"Bearer " + test.token}, "Content-Type": {"application/json"},
+			"Traceparent": {test.traceparent}, "Tracestate": {callerSpan.Tracestate},
+		}
+		response, err := h.HTTP.Do(request)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		require.Less(t, response.StatusCode, 300)
+		spans := traces.Await(2 * (i + 1))[2*i:]
+		require.Equal(t, "invoke_agent support\n  chat main\n", collector.Tree(spans, ""), i)
+		require.NotEqual(t, callerSpan.TraceID(), spans[0].Trace)
+		require.Empty(t, spans[0].GetTraceState())
 	}
 }
 

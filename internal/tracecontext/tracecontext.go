@@ -52,12 +52,12 @@ func With(ctx context.Context, span messages.TraceContext) context.Context {
 	return w3c.Extract(ctx, new(carrier(span)))
 }
 
-// FromHeader gives ctx the span that a request names, unless a program's middleware has given it one.
-func FromHeader(ctx context.Context, header http.Header) context.Context {
-	if header["Traceparent"] == nil || trace.SpanContextFromContext(ctx).IsValid() {
-		return ctx
+// FromHeader gives a request's context the span that its header names, unless a program's middleware has given it one.
+func FromHeader(r *http.Request) *http.Request {
+	if r.Header["Traceparent"] == nil || trace.SpanContextFromContext(r.Context()).IsValid() {
+		return r
 	}
-	return w3c.Extract(ctx, propagation.HeaderCarrier(header))
+	return r.WithContext(w3c.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
 }
 
 // SetHeader names a span in a request's header, if there is one.

@@ -15,7 +15,6 @@ import (
 	"troupe"
 	"troupe/internal/fair"
 	"troupe/internal/panics"
-	"troupe/internal/tracecontext"
 	"troupe/messages"
 )
 
@@ -72,7 +71,7 @@ func callOf(ctx context.Context) *Call { return ctx.Value(callKey{}).(*Call) }
 
 func (g *Gate) newCall(w http.ResponseWriter, r *http.Request) *Call {
 	c := &Call{ResponseWriter: w, gate: g, control: http.NewResponseController(w), start: time.Now(), operation: "none"}
-	c.Request = r.WithContext(context.WithValue(tracecontext.FromHeader(r.Context(), r.Header), callKey{}, c))
+	c.Request = r.WithContext(context.WithValue(r.Context(), callKey{}, c))
 	c.body = body{call: c, ended: r.ContentLength == 0}
 	if c.id = r.Header.Get("X-Request-Id"); c.id == "" || !requestID.MatchString(c.id) {
 		c.id = rand.Text()

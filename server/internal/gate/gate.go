@@ -12,6 +12,7 @@ import (
 
 	"troupe"
 	"troupe/internal/fair"
+	"troupe/internal/tracecontext"
 	"troupe/messages"
 )
 
@@ -95,6 +96,10 @@ func (g *Gate) serve(mux *http.ServeMux, w http.ResponseWriter, r *http.Request)
 	if err := cmp.Or(g.checkConnection(c), g.checkHost(r)); err != nil {
 		c.refuse(err)
 		return
+	}
+	// An end user must not choose whether a run is traced, join another's trace, or send a tracestate to tools.
+	if c.userToken == "" {
+		c.Request = tracecontext.FromHeader(c.Request)
 	}
 	mux.ServeHTTP(c, c.Request)
 }
