@@ -85,9 +85,11 @@ func makeFolders(t *testing.T) []string {
 	h.Session(child.ID).AwaitIdle()
 	// The erasure compacts what there is so far into the last level.
 	gone := h.NewSession()
-	gone.Ask(harness.Text("<deleted>"))
+	text, middle := findable("deleted", 0)
+	gone.Ask(harness.Text(text))
+	require.NotEmpty(t, harm.Holders(t, h.Dir, middle))
 	require.NoError(t, h.Delete(t.Context(), gone.ID))
-	awaitGone(t, h.Dir, "<deleted>")
+	awaitGone(t, h.Dir, middle)
 	talk(1)
 	h.Stop()
 	h.Start()

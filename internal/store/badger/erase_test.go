@@ -34,6 +34,13 @@ func eraseAll(f *storetest.Fixture, s *Store) {
 	f.Nil(s.erasure)
 }
 
+// requireHeld shows that compression hides none of the texts, so that a search for them can fail.
+func requireHeld(f *storetest.Fixture, dir string, texts ...string) {
+	for _, text := range texts {
+		f.NotEmpty(harm.Holders(f.T, dir, text), text)
+	}
+}
+
 func secret(id string) store.Creation {
 	c := storetest.Root(id)
 	c.Events[0].JSON, c.Summary, c.Snapshot = []byte("event of "+id), []byte("summary of "+id), []byte("snapshot of "+id)
@@ -45,7 +52,7 @@ func TestErasureWaitsForHalfOfItsDeadline(t *testing.T) {
 	f.Make(secret("a"))
 	f.Drop("a")
 	f.NoError(s.erase(t.Context(), true))
-	f.NotEmpty(harm.Holders(t, dir, "of a"))
+	requireHeld(f, dir, "event of a", "summary of a", "snapshot of a")
 	eraseAll(f, s)
 	f.Empty(harm.Holders(t, dir, "of a"))
 	f.ErrorIs(f.Create(t.Context(), secret("a")), store.ErrNotFound)
@@ -74,7 +81,7 @@ func TestAForgottenUserAndAnUnfinishedForkAreErased(t *testing.T) {
 	f.NoError(f.Stage(t.Context(), storetest.Key("fork"), 0, secret("source").Events, nil))
 	f.Forget("Ada Lovelace")
 	f.Reopen()
-	f.NotEmpty(harm.Holders(t, dir, "Lovelace"))
+	requireHeld(f, dir, "Lovelace", "of source")
 	eraseAll(f, stopUpkeep(f))
 	f.Empty(harm.Holders(t, dir, "Lovelace", "of source"))
 }
@@ -90,7 +97,7 @@ func TestADeletedAgentIsErasedAndItsSuccessorIsNot(t *testing.T) {
 	f.NoError(f.DeleteAgent(t.Context(), storetest.Tenant, "support"))
 	put("a successor")
 	f.Reopen()
-	f.NotEmpty(harm.Holders(t, dir, "first prompt"))
+	requireHeld(f, dir, "first prompt", "second prompt")
 	eraseAll(f, stopUpkeep(f))
 	f.Empty(harm.Holders(t, dir, "first prompt", "second prompt"))
 	latest, err := f.Agent(t.Context(), storetest.Tenant, "support", 0)
@@ -144,6 +151,8 @@ func TestErasureRewritesOnlyTheTablesThatItMust(t *testing.T) {
 			f.Drop(id)
 			texts = append(texts, "of "+id)
 		}
+		texts = texts[:min(len(texts), 10)]
+		requireHeld(f, dir, texts...)
 		before, began := tableSizes(f, dir), time.Now()
 		eraseAll(f, s)
 		took, after := time.Since(began), tableSizes(f, dir)
@@ -155,7 +164,7 @@ func TestErasureRewritesOnlyTheTablesThatItMust(t *testing.T) {
 			}
 		}
 		t.Logf("erasing %d sessions replaced %d of %d MiB in %v", len(doomed), rewritten>>20, total>>20, took)
-		f.Empty(harm.Holders(t, dir, texts[:min(len(texts), 10)]...))
+		f.Empty(harm.Holders(t, dir, texts...))
 		if len(doomed) == 1 {
 			f.Less(rewritten, total/2)
 		}
