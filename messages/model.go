@@ -69,8 +69,8 @@ type ModelRequest struct {
 	// of a session and of its forks. A service can route them to one cache by it.
 	CacheKey string
 	System   string
-	// SharedSystem is how many bytes at the start of System other sessions may have too. A blank line follows them.
-	SharedSystem int
+	// SharedSystem is the start of System that other sessions may have too. It is ignored if System begins otherwise.
+	SharedSystem string
 	Tools        []ToolSpec
 	Messages     []ModelMessage
 	// Images holds the bytes of every image block, by attachment id.

@@ -108,6 +108,17 @@ func TestCacheMarks(t *testing.T) {
 	}
 }
 
+// A provider of a program's own may wrap this one, and pass on a copy of the request with another system prompt.
+func TestASystemPromptThatWasReplacedIsSentWhole(t *testing.T) {
+	server := mock.New(t, mock.Options{Handler: mock.Chunks(1)})
+	model, err := provider.New("main", server.Config("claude", mock.Anthropic))
+	require.NoError(t, err)
+	request := hello()
+	request.System, request.SharedSystem = "Be brief.", "The prompt that the session has."
+	mustStream(t, model, request)
+	require.Equal(t, "Be brief.", server.Requests()[0].System)
+}
+
 func TestCacheLifetime(t *testing.T) {
 	for _, test := range []struct {
 		api, profile string

@@ -92,10 +92,7 @@ func (d *decision) model(name string) (registry.Model, *messages.Failure) {
 func (d *decision) project(model registry.Model, trial transcript.Trial) *transcript.Projection {
 	const paragraph = "\n\n"
 	system := append(settings.System(&d.Settings), toolInstructions(d)...)
-	shared := 0
-	for _, text := range system {
-		shared += len(text) + len(paragraph)
-	}
+	shared := strings.Join(system, paragraph)
 	for _, f := range d.Features.All() {
 		if text := f.SystemPrompt(&d.session); text != "" {
 			system = append(system, text)
@@ -103,7 +100,7 @@ func (d *decision) project(model registry.Model, trial transcript.Trial) *transc
 	}
 	request := &messages.ModelRequest{
 		SessionID: d.ID(), CacheKey: cmp.Or(d.FirstID, d.ID()), Tools: toolSpecs(d),
-		System: strings.Join(system, paragraph), SharedSystem: max(shared-len(paragraph), 0),
+		System: strings.Join(system, paragraph), SharedSystem: shared,
 	}
 	for _, f := range d.Features.All() {
 		f.OnRequest(&d.session, request)

@@ -1,6 +1,8 @@
 package anthropic
 
 import (
+	"strings"
+
 	"troupe/internal/provider/wire"
 	"troupe/internal/toolschema"
 	"troupe/messages"
@@ -53,8 +55,9 @@ func (f *Format) Encode(b *wire.Body, request *messages.ModelRequest) {
 
 // system writes the part that other sessions share as a block of its own, so that they find it in the cache.
 func (f *Format) system(b *wire.Body, request *messages.ModelRequest) {
-	shared, own := request.System[:request.SharedSystem], request.System[request.SharedSystem:]
-	if messages.Blank(shared) {
+	shared := request.SharedSystem
+	own, isStart := strings.CutPrefix(request.System, shared)
+	if !isStart || messages.Blank(shared) {
 		shared, own = request.System, ""
 	}
 	closeObject(b.Raw(`,"system":[{"type":"text","text":`).Quote(shared), f.cacheMark)
