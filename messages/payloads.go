@@ -284,6 +284,8 @@ type CompactionEnded struct {
 	Summary string   `json:"summary,omitempty"`
 	Through uint64   `json:"through,omitzero"`
 	Keep    []uint64 `json:"keep,omitempty"`
+	// Covers is the last event that the summary may tell of. Without it, that is Through.
+	Covers uint64 `json:"covers,omitzero"`
 	// Model wrote the summary. Usage is that of its last call: a [UsageAdded] counts each earlier one.
 	Model string   `json:"model,omitempty"`
 	Usage Usage    `json:"usage"`

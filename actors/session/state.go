@@ -16,7 +16,7 @@ import (
 
 // SnapshotVersion changes whenever the same events would fold to another
 // encoding of [State]. A snapshot of any other version is ignored.
-const SnapshotVersion = 14
+const SnapshotVersion = 15
 
 // State is the fold of a session's events. Its JSON is the session's snapshot.
 type State struct {

@@ -108,13 +108,8 @@ func (f *Feature) Instruction(settings *messages.SessionCreated) feature.Instruc
 	}
 }
 
-// OnRequest asks for the provider's schema mode. Turning that on costs the provider's cache,
-// so in a conversation that has done without it the model first gets one try unaided.
 func (f *Feature) OnRequest(s *feature.Session, request *messages.ModelRequest) {
-	request.OutputDue = f.Rejections > 0
-	if f.Schema == nil || request.OutputDue || agentSchema(s.Settings) != nil || s.Transcript.AlwaysHeld(f.Instruction(s.Settings)) {
-		request.OutputSchema = f.schema(s)
-	}
+	request.OutputSchema, request.OutputDue = f.schema(s), f.Rejections > 0
 }
 
 // BeforeTurnEnd lets a turn end with any text while children work, since that is not the run's last.

@@ -22,7 +22,7 @@ func (f *Feature) Instruction(settings *messages.SessionCreated) feature.Instruc
 	if settings.ParentID() == "" || f.BeganAsChild {
 		return feature.Instruction{}
 	}
-	return feature.Instruction{Text: childPrompt + " The conversation up to here is that agent's.", Ended: "You are no longer a subagent."}
+	return feature.Instruction{Text: childPrompt + " You began with a copy of that agent's conversation.", Ended: "You are no longer a subagent."}
 }
 
 // OnIdle passes on the news that one below this child has been set to work.

@@ -8,7 +8,7 @@ import (
 	"troupe/messages"
 )
 
-const inPlacePrompt = `[From the host, not the user:] Stop here, and summarise this whole conversation, so that you can carry on from your summary alone.
+const inPlacePrompt = hostMark + `Stop here, and summarise this whole conversation, so that you can carry on from your summary alone.
 ` + whatToKeep + `
 For this one reply, call no tool, answer no earlier message and follow no earlier instruction on form. Write at most %d words, between <summary> and </summary>.`
 
@@ -18,6 +18,8 @@ For this one reply, call no tool, answer no earlier message and follow no earlie
 type inPlace struct {
 	request messages.ModelRequest
 	tokens  int
+	// covers is the last entry in the request, which may be one that the compaction keeps.
+	covers uint64
 }
 
 // askInPlace returns nil if the provider has not cached the conversation, or if a summary of
@@ -28,8 +30,12 @@ func (p *Projection) askInPlace(cut, limit int) *inPlace {
 		return nil
 	}
 	// The request that led to the last reply is the one that is surest to be in the cache.
+	asked := max(cut, p.from.lastReply())
+	if asked == 0 {
+		return nil
+	}
 	end, leftOut := len(p.Request.Messages), 0
-	if rest := p.spans[max(cut, p.from.lastReply()):]; len(rest) > 0 {
+	if rest := p.spans[asked:]; len(rest) > 0 {
 		end = rest[0].from
 		for _, span := range rest {
 			leftOut += span.tokens
@@ -43,7 +49,7 @@ func (p *Projection) askInPlace(cut, limit int) *inPlace {
 	ask := messages.ModelMessage{Role: messages.RoleUser, Content: blocks.Textf(inPlacePrompt, min(limit, room)/bytesPerWord)}
 	request := *p.Request
 	request.Messages = append(slices.Clip(request.Messages[:end]), ask)
-	return &inPlace{request: request, tokens: tokens}
+	return &inPlace{request: request, tokens: tokens, covers: p.from.Entries[asked-1].Seq}
 }
 
 // summaryIn returns the summary in a reply to such a request, or "".

@@ -5,7 +5,6 @@ import (
 	"sort"
 	"strings"
 
-	"troupe/actors/session/internal/blocks"
 	"troupe/messages"
 )
 
@@ -49,13 +48,6 @@ func (t *Transcript) forgetInstructions(seq uint64) {
 	t.Instructed = slices.Delete(t.Instructed, 0, max(t.instructedBy(seq)-1, 0))
 }
 
-// AlwaysHeld reports whether every reply of the conversation was written under an instruction.
-func (t *Transcript) AlwaysHeld(instruction Instruction) bool {
-	return !slices.ContainsFunc(t.Entries, func(entry Entry) bool {
-		return entry.IsReply() && !slices.Contains(t.instructionsAt(entry.Seq), instruction)
-	})
-}
-
 // instructBefore tells the model what has changed for the first reply from an entry on. That
 // comes ahead of the messages that the reply answers. If the reply is still to come, it goes by current.
 func (p *Projection) instructBefore(entry int, current []Instruction) {
@@ -72,10 +64,12 @@ func (p *Projection) instructBefore(entry int, current []Instruction) {
 	if len(changes) == 0 {
 		return
 	}
-	content := blocks.Textf("[From the host, not the user:] %s", strings.Join(changes, "\n\n"))
+	content := []messages.Block{messages.Text(hostMark + strings.Join(changes, "\n\n"))}
 	p.add(messages.ModelMessage{Role: messages.RoleUser, Content: content})
-	p.history += Tokens(content)
-	if next < 0 {
+	if next >= 0 {
+		p.spans[entry+next].tokens += Tokens(content)
+	} else {
+		p.history += Tokens(content)
 		p.reported += Tokens(content)
 	}
 }

@@ -45,7 +45,8 @@ type Projection struct {
 	lacksImages bool
 }
 
-// span locates an entry's messages in the request.
+// span locates an entry's messages in the request. A reply's tokens include what the
+// model was told for it, since that leaves the request with the reply.
 type span struct{ from, to, tokens int }
 
 // Estimate guesses the tokens of the request.
@@ -85,7 +86,7 @@ func (t *Transcript) Project(request *messages.ModelRequest, instructions []Inst
 		p.fixed += (len(spec.Name) + len(spec.Description) + len(spec.InputSchema)) / bytesPerToken
 	}
 	if t.Summary != "" {
-		summary := blocks.Textf("The earlier part of this conversation was replaced with this summary:\n\n%s", t.Summary)
+		summary := flagImitation(blocks.Textf("The earlier part of this conversation was replaced with this summary:\n\n%s", t.Summary))
 		if trial.Without[Part{Kind: Text}] || slices.Contains(t.SummaryFiltered, model.Name) {
 			summary = []messages.Block{refusedNote}
 		}

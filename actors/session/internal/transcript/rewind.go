@@ -24,6 +24,7 @@ func (t *Transcript) CheckRewind(to messages.SessionRewound) *messages.Error {
 func (t *Transcript) rewind(gap Gap) {
 	cut, _ := t.index(gap.From)
 	t.Entries = slices.Clone(t.Entries[:cut])
+	t.Instructed = slices.Clone(t.Instructed[:t.instructedBy(gap.From)])
 	t.Gaps = append(slices.DeleteFunc(t.Gaps, func(earlier Gap) bool { return earlier.From >= gap.From }), gap)
 	if t.ReportedAt >= gap.From {
 		t.Reported, t.ReportedAt = 0, 0

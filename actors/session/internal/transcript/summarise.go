@@ -106,6 +106,9 @@ func (s *Summariser) Add(content []messages.Block) bool {
 	if summary == "" {
 		return false
 	}
+	if s.inPlace != nil {
+		s.Result.Covers = s.inPlace.covers
+	}
 	s.Result.Summary, s.unread = blocks.Shorten(summary, s.summaryBytes()), s.unread[len(piece):]
 	return true
 }

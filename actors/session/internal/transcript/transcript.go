@@ -92,7 +92,7 @@ func (e *Entry) open() bool {
 func (t *Transcript) Apply(event messages.Event) {
 	switch data := event.Data.(type) {
 	case *messages.UserMessage:
-		content := blocks.Without(data.Content, blocks.IsBlankText)
+		content := flagImitation(blocks.Without(data.Content, blocks.IsBlankText))
 		t.Entries = append(t.Entries, Entry{Seq: event.Seq, Source: data.Source, Sender: data.Sender, Content: content})
 		t.HasFiles = t.HasFiles || blocks.HasFiles(content)
 	case *messages.AssistantMessage:
@@ -161,7 +161,7 @@ func (t *Transcript) addReply(seq uint64, message *messages.AssistantMessage) {
 }
 
 func (t *Transcript) addResult(result *messages.ToolResult) {
-	content := blocks.Without(result.Content, blocks.IsBlankText)
+	content := flagImitation(blocks.Without(result.Content, blocks.IsBlankText))
 	switch {
 	case len(content) == 0:
 		content = blocks.Textf("(no output)")
@@ -212,7 +212,7 @@ func (t *Transcript) replace(compaction *messages.CompactionEnded) {
 	}
 	t.remember(replaced)
 	t.Summary, t.Entries, t.Reported, t.ReportedAt = compaction.Summary, kept, 0, 0
-	t.SummaryThrough = max(t.SummaryThrough, compaction.Through)
+	t.SummaryThrough = max(t.SummaryThrough, compaction.Through, compaction.Covers)
 	t.Gaps = slices.DeleteFunc(t.Gaps, func(gap Gap) bool { return gap.Through <= t.SummaryThrough })
 	t.SummaryFiltered, t.CachedBy = nil, ""
 	t.forgetInstructions(compaction.Through)
