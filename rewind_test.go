@@ -45,6 +45,7 @@ func TestARewindEditsResendsAndTakesBack(t *testing.T) {
 	}
 	require.Equal(t, []string{"one", "re: one", "two", "re: two"}, listed(r.ID), "a refused edit rewinds nothing")
 
+	rewoundReply := must(r.Messages(r.Ctx, r.ID, messages.ConversationRequest{})).Messages[3].ID
 	edit := messages.RewindRequest{RPCID: "edit", MessageID: two.MessageID, Content: []messages.Part{rig.TextPart("look"), rig.ImagePart(mock.PNG(1))}}
 	edited := rewind(edit)
 	r.Restart()
@@ -62,6 +63,7 @@ func TestARewindEditsResendsAndTakesBack(t *testing.T) {
 	fork, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{Seq: taken.Seq})
 	require.NoError(t, err)
 	require.Equal(t, []string{"one", "re: one"}, listed(fork.ID))
+	require.Len(t, must(r.Messages(r.Ctx, r.ID, messages.ConversationRequest{Before: rewoundReply})).Messages, 2, "a rewound cursor brings back nothing")
 
 	rewind(messages.RewindRequest{MessageID: one.MessageID})
 	require.Empty(t, listed(r.ID))

@@ -23,6 +23,8 @@ type SessionRewound struct {
 	MessageID string `json:"messageId"`
 	// Seq is that of the event that put the message in the conversation.
 	Seq uint64 `json:"seq"`
+	// Previous is the seq of the log's rewind before this one, so that a reader finds them all from [Session.RewindSeq].
+	Previous uint64 `json:"previous,omitzero"`
 }
 
 // Rewind is a [RewindRequest] whose message was found in the log, and is answered with [Rewound].

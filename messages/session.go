@@ -32,6 +32,8 @@ type Session struct {
 	// SettingsSeqs are the events that hold its agent, system prompt and tools: its own
 	// session/created, and then those of its session/updated events that are still in force.
 	SettingsSeqs []uint64 `json:"settingsSeqs,omitempty"`
+	// RewindSeq is that of its latest session/rewound event, if it has one.
+	RewindSeq uint64 `json:"rewindSeq,omitzero"`
 	// FollowsParent is set for a child, and says whether it takes its parent's model.
 	FollowsParent *bool       `json:"followsParent,omitzero"`
 	Status        Status      `json:"status" enum:"idle,running,waiting"`
@@ -77,6 +79,8 @@ type Run struct {
 	End     *RunEnded
 	EndSeq  uint64
 	EndedAt time.Time
+	// RewoundFrom, unless 0, is the seq from which on a rewind has taken its messages out of the conversation.
+	RewoundFrom uint64
 }
 
 // LastRun is the data of a session's latest run/end event, and that event's seq.

@@ -274,3 +274,30 @@ func TestOpenAIShowsAndAnswersASessionOfTheNativeAPI(t *testing.T) {
 		require.Equal(t, []openai.TurnStatus{"completed", "completed"}, []openai.TurnStatus{turns[0].Status, turns[1].Status})
 	}
 }
+
+func TestOpenAIItemsLeaveOutWhatWasRewound(t *testing.T) {
+	api := serveAgentsAPI(t)
+	ctx, id := api.host.Context(), api.idleSession()
+	for _, input := range []string{"weather", "two"} {
+		_, err := api.Sessions.Stream(ctx, id, openai.AgentSessionStreamParams{Input: input, ToolHandlers: weatherHandlers}).FinalResult()
+		require.NoError(t, err)
+	}
+	before := idsOf(api.items(id))
+	page, err := api.host.Messages(ctx, id, messages.ConversationRequest{})
+	require.NoError(t, err)
+	// The second turn goes, and then the first one's answer.
+	for _, message := range []messages.Message{page.Messages[3], page.Messages[2]} {
+		_, err = api.host.Rewind(ctx, id, messages.RewindRequest{MessageID: message.ID})
+		require.NoError(t, err)
+	}
+	fork, err := api.host.Fork(ctx, id, messages.ForkRequest{})
+	require.NoError(t, err)
+
+	left := api.items(id)
+	require.Equal(t, before[:len(before)-3], idsOf(left))
+	require.Len(t, api.items(fork.ID), len(left))
+	for _, item := range left {
+		require.NotContains(t, item.RawJSON(), "final_answer")
+	}
+	require.Len(t, drain(t, api.Sessions.Turns.ListAutoPaging(ctx, id, openai.BetaAgentSessionTurnListParams{})), 2)
+}

@@ -19,7 +19,9 @@ func (d *decision) rewind(request *messages.Rewind) (rewound messages.Rewound, r
 			return rewound, refusal
 		}
 	}
-	d.Emit(&request.To)
+	event := request.To
+	event.Previous = d.Marks.Rewind
+	d.Emit(&event)
 	rewound.Seq = d.Seq
 	if request.Then != nil {
 		rewound.Accepted = new(d.accept(messages.Queue, item))

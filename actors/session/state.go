@@ -186,7 +186,7 @@ func (s *State) Summary() messages.Session {
 	view := settings.View(&s.Settings)
 	view.Status, view.Seq, view.Usage, view.CreatedAt, view.UpdatedAt = s.Status(), s.Seq, s.Usage, s.CreatedAt, s.UpdatedAt
 	view.InboxSize, view.Questions = s.Inbox.Len(), append(view.Questions, s.Questions...)
-	view.Run, view.LastRun, view.SettingsSeqs = s.Marks.Run, s.LastRun, s.Marks.settingsSeqs()
+	view.Run, view.LastRun, view.SettingsSeqs, view.RewindSeq = s.Marks.Run, s.LastRun, s.Marks.settingsSeqs(), s.Marks.Rewind
 	if s.Waits() && !s.Queued() {
 		view.Retry = &s.Turn.Wait.RetryWait
 	}

@@ -20,6 +20,8 @@ type memoryLog struct {
 	store.Store
 	records []messages.Record
 	read    int
+	// rewind is the seq of the latest.
+	rewind uint64
 }
 
 func (l *memoryLog) Events(_ context.Context, _ messages.Key, after, through uint64, _ int) ([]messages.Record, error) {
@@ -28,11 +30,14 @@ func (l *memoryLog) Events(_ context.Context, _ messages.Key, after, through uin
 }
 
 func (l *memoryLog) head() store.Head {
-	return store.Head{Key: messages.Key{ID: sessionID}, Seq: uint64(len(l.records))}
+	return store.Head{Key: messages.Key{ID: sessionID}, Seq: uint64(len(l.records)), Summary: fmt.Appendf(nil, `{"rewindSeq":%d}`, l.rewind)}
 }
 
 func (l *memoryLog) add(events ...messages.Payload) {
 	for _, data := range events {
+		if rewound, ok := data.(*messages.SessionRewound); ok {
+			rewound.Previous, l.rewind = l.rewind, l.head().Seq+1
+		}
 		record, _ := messages.NewEvent(l.head().Seq+1, time.Unix(0, 0).UTC(), data).Record()
 		l.records = append(l.records, record)
 	}
@@ -104,7 +109,16 @@ func TestPagesOfAnySizeJoinToTheWholeConversation(t *testing.T) {
 	}
 }
 
-func TestPagesAndTheFoldAgreeOnWhatIsRewound(t *testing.T) {
+func idsBefore(list []messages.Message, seq uint64) (ids []string) {
+	for _, message := range list {
+		if message.Seq < seq {
+			ids = append(ids, message.ID)
+		}
+	}
+	return ids
+}
+
+func TestPagesRunsAndTheFoldAgreeOnWhatIsRewound(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		l, fold, folded := &memoryLog{}, &Fold{SessionID: sessionID}, 0
@@ -112,10 +126,12 @@ func TestPagesAndTheFoldAgreeOnWhatIsRewound(t *testing.T) {
 			require.NoError(t, apply(fold, l.records[folded:]))
 			folded = len(l.records)
 		}
+		var gone []messages.Message
 		for range 6 {
 			l.addTurns(random, 1+random.IntN(8))
 			catchUp()
 			kept := random.IntN(len(fold.Messages))
+			gone = append(gone, fold.Messages[kept+random.IntN(len(fold.Messages)-kept)])
 			l.add(&messages.SessionRewound{Seq: fold.Messages[kept].Seq})
 			catchUp()
 			require.Len(t, fold.Messages, kept)
@@ -127,6 +143,17 @@ func TestPagesAndTheFoldAgreeOnWhatIsRewound(t *testing.T) {
 				joined, before, more = append(page.Messages, joined...), page.Messages[0].ID, page.More
 			}
 			require.Equal(t, append([]messages.Message(nil), fold.Messages...), joined, "seed %d", seed)
+		}
+
+		var inRuns []messages.Message
+		for _, run := range collected(t, Runs(t.Context(), l, l.head(), 0, false)) {
+			inRuns = append(inRuns, collected(t, RunMessages(t.Context(), l, l.head(), run))...)
+		}
+		require.Equal(t, idsBefore(fold.Messages, l.head().Seq), idsBefore(inRuns, l.head().Seq), "seed %d", seed)
+		for _, cursor := range gone {
+			page, err := Page(t.Context(), l, l.head(), cursor.ID, 1000)
+			require.NoError(t, err)
+			require.Equal(t, idsBefore(fold.Messages, cursor.Seq), idsBefore(page.Messages, l.head().Seq), "seed %d", seed)
 		}
 	}
 }
@@ -142,7 +169,7 @@ func TestAPageReadsNoMoreOfALongLog(t *testing.T) {
 			require.NoError(t, err)
 		}
 		t.Logf("three pages of a log of %d events read %d", len(l.records), l.read)
-		require.LessOrEqual(t, l.read, 8*chunk)
+		require.LessOrEqual(t, l.read, 512)
 	}
 }
 

@@ -10,16 +10,12 @@ import (
 	"troupe/messages"
 )
 
-const (
-	// maxPageBytes ends a page early, at its next message.
-	maxPageBytes = 16 << 20
-	// chunk is how many events are read from the store at once.
-	chunk = 64
-)
+// maxPageBytes ends a page early, at its next message.
+const maxPageBytes = 16 << 20
 
 // Page returns the last limit messages of a log or, if before is not empty, of those that
-// precede the message with that id. It reads the log backwards from there, so its cost is
-// that of the events which the page spans, however long the log is.
+// precede the message with that id, which may itself have been rewound. It reads the log backwards
+// from there, so its cost is that of the events which the page spans, however long the log is.
 func Page(ctx context.Context, db store.Store, head store.Head, before string, limit int) (messages.MessagePage, error) {
 	l, through := log{db, head}, head.Seq
 	if before != "" {
@@ -27,7 +23,11 @@ func Page(ctx context.Context, db store.Store, head store.Head, before string, l
 		if err != nil {
 			return messages.MessagePage{}, err
 		}
-		through = event.Seq - 1
+		rewinds, err := l.rewindsAfter(ctx, event.Seq)
+		if err != nil {
+			return messages.MessagePage{}, err
+		}
+		through = keptThrough(rewinds, event.Seq-1)
 	}
 	records, more, err := l.collect(ctx, through, limit)
 	if err != nil {
@@ -154,49 +154,39 @@ func (l log) forward(ctx context.Context, after uint64) iter.Seq2[messages.Recor
 	return history.Forward(ctx, l.db, l.head.Key, after, l.head.Seq)
 }
 
-// backward yields the records from through down to the first, and leaps over what was rewound. It ends at the first error.
+// backward yields the records from through down to the first, and leaps over what was rewound. In place of a
+// rewind it gives the results that the rewind spared: those of a reply from before its message. It ends at the first error.
 func (l log) backward(ctx context.Context, through uint64) iter.Seq2[messages.Record, error] {
 	return func(yield func(messages.Record, error) bool) {
-		for through > 0 {
-			var (
-				records []messages.Record
-				err     error
-			)
-			records, through, err = l.chunkBefore(ctx, through)
+		for {
+			var leap messages.Record
+			for record, err := range history.Backward(ctx, l.db, l.head.Key, through) {
+				if kinds[record.Type] == removesMessages {
+					leap = record
+					break
+				}
+				if !yield(record, err) {
+					return
+				}
+			}
+			if leap.Seq == 0 {
+				return
+			}
+			var spared []messages.Record
+			data, err := rewoundIn(leap)
+			if err == nil {
+				through = data.Seq - 1
+				spared, err = l.lateResults(ctx, through)
+			}
 			if err != nil {
 				yield(messages.Record{}, err)
 				return
 			}
-			for _, record := range slices.Backward(records) {
+			for _, record := range slices.Backward(spared) {
 				if !yield(record, nil) {
 					return
 				}
 			}
 		}
 	}
-}
-
-// chunkBefore returns some records that end at through, and where those before them end. In place
-// of a rewind it gives the results that the rewind spared: those of a reply from before its message.
-func (l log) chunkBefore(ctx context.Context, through uint64) (records []messages.Record, rest uint64, _ error) {
-	rest = through - min(chunk, through)
-	for page, err := range history.Pages(ctx, l.db, l.head.Key, rest, through) {
-		if err != nil {
-			return nil, 0, err
-		}
-		records = append(records, page...)
-	}
-	for i, record := range slices.Backward(records) {
-		if kinds[record.Type] != removesMessages {
-			continue
-		}
-		event, err := record.Event()
-		if err != nil {
-			return nil, 0, err
-		}
-		rest = event.Data.(*messages.SessionRewound).Seq - 1
-		spared, err := l.lateResults(ctx, rest)
-		return append(spared, records[i+1:]...), rest, err
-	}
-	return records, rest, nil
 }

@@ -21,14 +21,13 @@ var bounds = []string{
 // the run that starts at that seq, and yields nothing if there is none.
 func Runs(ctx context.Context, db store.Store, head store.Head, from uint64, latestFirst bool) iter.Seq2[messages.Run, error] {
 	return func(yield func(messages.Run, error) bool) {
-		l, start, err := log{db, head}, from, error(nil)
 		if from > head.Seq {
 			return
 		}
-		if from != 0 {
-			start, err = l.startOfRun(ctx, from)
-		} else if latestFirst {
-			start, err = l.startOfRun(ctx, head.Seq)
+		l, start := log{db, head}, from
+		rewinds, err := l.rewindsAfter(ctx, 0)
+		if err == nil && (from != 0 || latestFirst) {
+			start, err = l.startOfRun(ctx, cmp.Or(from, head.Seq))
 		}
 		if err == nil && (from != 0 && start != from || latestFirst && start == 0) {
 			return
@@ -38,6 +37,9 @@ func Runs(ctx context.Context, db store.Store, head store.Head, from uint64, lat
 			run, err = l.nextRun(ctx, max(start, 1)-1)
 			if err != nil {
 				break
+			}
+			if kept := keptThrough(rewinds, run.EndSeq); kept < run.EndSeq {
+				run.RewoundFrom = kept + 1
 			}
 			if run.Seq == 0 || !yield(run, nil) {
 				return
@@ -111,13 +113,15 @@ func bound(record messages.Record, err error) (messages.Event, error) {
 	return record.Event()
 }
 
-// RunMessages yields the messages of a run in order. It holds no more of them than one step has.
+// RunMessages yields the messages of a run in order, without those that were rewound. It holds no more of them than one step has.
 func RunMessages(ctx context.Context, db store.Store, head store.Head, run messages.Run) iter.Seq2[messages.Message, error] {
 	return func(yield func(messages.Message, error) bool) {
 		head.Seq = min(head.Seq, cmp.Or(run.EndSeq, head.Seq))
 		fold := &Fold{SessionID: head.Key.ID}
 		flush := func() bool {
-			done := fold.Messages
+			done := slices.DeleteFunc(fold.Messages, func(message messages.Message) bool {
+				return run.RewoundFrom != 0 && message.Seq >= run.RewoundFrom
+			})
 			fold.Messages = nil
 			return !slices.ContainsFunc(done, func(message messages.Message) bool { return !yield(message, nil) })
 		}

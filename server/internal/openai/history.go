@@ -166,6 +166,10 @@ func (h *history) items(by *author, run messages.Run) items {
 			}
 			held = append(held, message)
 		}
+		if run.RewoundFrom != 0 {
+			// Its answer has gone, so no reply that is left is the last.
+			run.End = nil
+		}
 		flush(run.End)
 	}
 }
