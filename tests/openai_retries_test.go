@@ -104,6 +104,13 @@ func TestOpenAIRetryWithoutAKeyAfterAKillIsRefused(t *testing.T) {
 	heardOnce(t, session, 3, "one", "two", "three", "three")
 	whole(api.Sessions.New(ctx, sessionParams(t, "other"), retry))(t)
 	require.NotEqual(t, session.ID, whole(api.Sessions.New(ctx, sessionParams(t, "one")))(t).ID)
+
+	// Requests for empty sessions are all alike, so a session that is in use stands in no retry's way.
+	empty := api.idleSession()
+	_, err = api.Sessions.New(ctx, sessionParams(t, ""), retry)
+	refusedWith(t, err, http.StatusConflict, empty)
+	require.NoError(t, api.submit(empty, messageEvent("mine")))
+	require.NotEqual(t, empty, whole(api.Sessions.New(ctx, sessionParams(t, ""), retry))(t).ID)
 }
 
 func TestOpenAIRetriesMakeNoSecondAgentOrAutomation(t *testing.T) {

@@ -262,7 +262,8 @@ func TestOpenAIShowsAndAnswersASessionOfTheNativeAPI(t *testing.T) {
 	native.Ask(harness.Text(`call ask_user_question {"question":"Which city?"}`))
 	session := whole(api.Sessions.Get(ctx, native.ID))(t)
 	require.Equal(t, []any{"Be brief.", map[string]string{"n": "1"}}, []any{session.Agent.Instructions, session.Metadata})
-	require.NoError(t, api.submit(native.ID, resultEvent(session.RequiredActions[0], `"Oslo"`)))
+	refusedWith(t, api.submit(native.ID, resultEvent(session.RequiredActions[0], `[]`)), http.StatusBadRequest, "one text")
+	require.NoError(t, api.submit(native.ID, resultEvent(session.RequiredActions[0], `[{"type": "input_text", "text": "Oslo"}]`)))
 	require.Contains(t, native.AwaitIdle().LastRun.Text, "Oslo")
 
 	fork, err := api.host.Fork(ctx, native.ID, messages.ForkRequest{})

@@ -96,8 +96,7 @@ func create(c *gate.Call, attempt Attempt, request messages.CreateRequest, parts
 			if err != nil {
 				return messages.Session{}, err
 			}
-			// A session that never got its input has done nothing that could be repeated.
-			if len(twins.Sessions) > 0 && (parts == nil || twins.Sessions[0].Seq > 1) {
+			if len(twins.Sessions) > 0 && mayBeFirstTry(&twins.Sessions[0], parts != nil) {
 				return messages.Session{}, mayRepeat(twins.Sessions[0].ID)
 			}
 		}
@@ -109,6 +108,13 @@ func create(c *gate.Call, attempt Attempt, request messages.CreateRequest, parts
 		return c.Tenant.Create(c.Context(), request)
 	}
 	return session, err
+}
+
+// mayBeFirstTry reports whether a retry could repeat what an equal request did. A session that never got
+// its input has done nothing. One that began empty and has been used since belongs to a caller who had their answer.
+func mayBeFirstTry(twin *messages.Session, withInput bool) bool {
+	used := twin.Seq > 1
+	return used == withInput
 }
 
 // sendFirstInput leaves no empty session behind a refusal, unless a retry with the same key can still use it.

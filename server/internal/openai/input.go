@@ -99,7 +99,7 @@ func messageRPCID(attempt Attempt, index int, parts []messages.Part) string {
 	if attempt.Key == "" {
 		return sameMessage(parts) + attempt.id()
 	}
-	return fmt.Sprintf("openai:%s:%d", attempt.id(), index)
+	return attempt.eventID(index)
 }
 
 func sameMessage(parts []messages.Part) string { return "openai:" + fingerprint(parts) + ":" }
@@ -149,7 +149,7 @@ func (s submission) cancel(index int) error {
 	}
 	request := messages.CancelRequest{Descendants: session.Children > 0}
 	if s.Key != "" {
-		request.RPCID = fmt.Sprintf("openai:%s:%d", s.id(), index)
+		request.RPCID = s.eventID(index)
 	}
 	_, err = s.call.Tenant.Cancel(s.call.Context(), s.ID, request)
 	if messages.CodeOf(err) == messages.RequestConflict {
@@ -174,13 +174,16 @@ func (s submission) toolResult(name string, event *inputEvent) (func() error, er
 	if err == nil && owner != s.ID {
 		_, err = subagentOf(s.call, s.ID, owner)
 	}
-	return func() error {
-		ctx, request := s.call.Context(), messages.AnswerRequest{RPCID: answerRPCID + event.TurnID, Content: parts, IsError: !*event.Success}
-		var err error
-		if _, _, isInput := messages.ParseItemID(event.CallID, messages.QuestionItem); isInput && *event.Success && event.Output.Text != nil {
-			_, err = s.call.Tenant.Answer(ctx, s.ID, event.CallID, messages.AnswerRequest{RPCID: answerRPCID, Text: *event.Output.Text})
+	_, _, isInput := messages.ParseItemID(event.CallID, messages.QuestionItem)
+	if isInput && (!*event.Success || len(parts) != 1 || parts[0].Type != messages.BlockText) {
+		return nil, messages.Invalid("%s answers ask_user_question, so it needs success and one text as its output", name)
+	}
+	return func() (err error) {
+		if isInput {
+			_, err = s.call.Tenant.Answer(s.call.Context(), s.ID, event.CallID, messages.AnswerRequest{RPCID: answerRPCID, Text: parts[0].Text})
 		} else {
-			_, err = s.call.Tenant.AnswerCall(ctx, owner, event.CallID, request)
+			request := messages.AnswerRequest{RPCID: answerRPCID + event.TurnID, Content: parts, IsError: !*event.Success}
+			_, err = s.call.Tenant.AnswerCall(s.call.Context(), owner, event.CallID, request)
 		}
 		// The SDKs know this refusal by its words.
 		return notPending(err, "Unknown pending tool call: ", event.CallID)

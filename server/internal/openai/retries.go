@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"time"
 
 	"troupe/messages"
@@ -33,6 +34,9 @@ func (a Attempt) id() string {
 	}
 	return fingerprint(a.Key)
 }
+
+// eventID is the rpcId of one of a request's input events.
+func (a Attempt) eventID(index int) string { return fmt.Sprintf("openai:%s:%d", a.id(), index) }
 
 // fingerprint is the same for equal values.
 func fingerprint(values ...any) string {
