@@ -30,6 +30,8 @@ func (t *Tenant) rewind(ctx context.Context, id string, request messages.RewindR
 		return messages.Rewound{}, messages.Invalid("messageId is required: it names the first message that is to leave the conversation")
 	case request.Resend && request.Content != nil:
 		return messages.Rewound{}, messages.Invalid("give content or resend, but not both")
+	case request.ClientData != nil && request.Content == nil:
+		return messages.Rewound{}, messages.Invalid("clientData belongs to a new message, so give content too")
 	}
 	event, err := t.findMessage(ctx, id, request.MessageID)
 	if err != nil {
@@ -44,7 +46,7 @@ func (t *Tenant) rewind(ctx context.Context, id string, request messages.RewindR
 		if old == nil || old.Source != messages.FromUser {
 			return messages.Rewound{}, messages.Invalid("only a message that a caller sent as a prompt can be sent again, and %s is not one", request.MessageID)
 		}
-		rewind.Then = &messages.Prompt{RPCID: request.RPCID, Content: old.Content, OutputSchema: old.OutputSchema}
+		rewind.Then = &messages.Prompt{RPCID: request.RPCID, Content: old.Content, OutputSchema: old.OutputSchema, ClientData: old.ClientData}
 	}
 	return submit[messages.Rewound](ctx, t, submission{
 		call:    call{id, "rewind", request.RPCID, &request},
@@ -52,7 +54,7 @@ func (t *Tenant) rewind(ctx context.Context, id string, request messages.RewindR
 		reserve: messages.Reserve{For: messages.ForPrompt},
 		request: func(content []messages.Block) messages.Request {
 			if request.Content != nil {
-				rewind.Then = &messages.Prompt{RPCID: request.RPCID, Content: content}
+				rewind.Then = &messages.Prompt{RPCID: request.RPCID, Content: content, ClientData: request.ClientData}
 			}
 			return rewind
 		},

@@ -47,6 +47,7 @@ func TestARewindEditsResendsAndTakesBack(t *testing.T) {
 
 	rewoundReply := must(r.Messages(r.Ctx, r.ID, messages.ConversationRequest{})).Messages[3].ID
 	edit := messages.RewindRequest{RPCID: "edit", MessageID: two.MessageID, Content: []messages.Part{rig.TextPart("look"), rig.ImagePart(mock.PNG(1))}}
+	edit.ClientData = []byte(`{"page":"cart"}`)
 	edited := rewind(edit)
 	r.Restart()
 	require.Equal(t, edited, rewind(edit))
@@ -56,6 +57,7 @@ func TestARewindEditsResendsAndTakesBack(t *testing.T) {
 	require.Zero(t, collect(r))
 	require.Equal(t, []string{"one", "look"}, lastRequest().UserTexts())
 	require.Len(t, lastRequest().Images(), 1)
+	require.Equal(t, edit.ClientData, must(r.Messages(r.Ctx, r.ID, messages.ConversationRequest{})).Messages[2].ClientData)
 
 	taken := rewind(messages.RewindRequest{MessageID: resent.Accepted.MessageID})
 	r.Wait(r.Send(rig.TextPart("three")))

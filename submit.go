@@ -113,7 +113,7 @@ func (t *Tenant) prompt(ctx context.Context, id, route string, request messages.
 		parts:   request.Content,
 		reserve: messages.Reserve{For: messages.ForPrompt},
 		request: func(content []messages.Block) messages.Request {
-			return &messages.Prompt{RPCID: request.RPCID, Mode: request.Mode, Content: content, OutputSchema: request.OutputSchema}
+			return &messages.Prompt{RPCID: request.RPCID, Mode: request.Mode, Content: content, OutputSchema: request.OutputSchema, ClientData: request.ClientData}
 		},
 	})
 	if err == nil {

@@ -87,6 +87,8 @@ type PromptRequest struct {
 	Content []Part `json:"content"`
 	// OutputSchema is a JSON Schema that the run's last text must fit, in place of the agent's.
 	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	// ClientData is a JSON object that is kept with the message. Whoever sees the message sees it, and the model does not.
+	ClientData json.RawMessage `json:"clientData,omitzero"`
 }
 
 // Accepted says that a message is durable. Seq is that of its inbox/added event.

@@ -1,6 +1,9 @@
 package messages
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // ConversationRequest asks for the last Limit messages of a conversation or, with
 // Before, for those that precede the message with that id.
@@ -26,10 +29,11 @@ type Message struct {
 	Time    time.Time      `json:"time"`
 	Content []MessageBlock `json:"content"`
 
-	// Source, Sender and RPCID belong to the role user, and are as in [InboxItem].
-	Source Source `json:"source,omitempty"`
-	Sender string `json:"sender,omitempty"`
-	RPCID  string `json:"rpcId,omitempty"`
+	// These belong to the role user, and are as in [InboxItem].
+	Source     Source          `json:"source,omitempty"`
+	Sender     string          `json:"sender,omitempty"`
+	RPCID      string          `json:"rpcId,omitempty"`
+	ClientData json.RawMessage `json:"clientData,omitzero"`
 
 	// These belong to a reply, and are as in [AssistantMessage].
 	Step        int    `json:"step,omitzero"`
@@ -40,6 +44,15 @@ type Message struct {
 
 	// End is present on the last message of a turn that has ended.
 	End *TurnEnded `json:"end,omitempty"`
+}
+
+// Blocks returns the message's content, without the results of its calls.
+func (m *Message) Blocks() []Block {
+	blocks := make([]Block, len(m.Content))
+	for i := range blocks {
+		blocks[i] = m.Content[i].Block
+	}
+	return blocks
 }
 
 // MessageBlock is a block of a [Message]. A tool call has its Result once it has finished.

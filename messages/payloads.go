@@ -80,6 +80,7 @@ type UserMessage struct {
 	Sender       string          `json:"sender,omitempty"`
 	Content      []Block         `json:"content"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	ClientData   json.RawMessage `json:"clientData,omitzero"`
 }
 
 // AssistantMessage is the model's reply in a step. Steps count from 1 in each turn.

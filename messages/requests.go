@@ -88,6 +88,7 @@ type Prompt struct {
 	Mode         Mode            `json:"mode"`
 	Content      []Block         `json:"content"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	ClientData   json.RawMessage `json:"clientData,omitzero"`
 }
 
 // Edit changes a waiting message, and is answered with the [InboxItem].

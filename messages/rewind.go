@@ -1,5 +1,7 @@
 package messages
 
+import "encoding/json"
+
 // RewindRequest takes a message and all after it out of an idle session's conversation.
 // With Content or Resend, a new message takes its place: both happen, or neither does.
 type RewindRequest struct {
@@ -7,6 +9,8 @@ type RewindRequest struct {
 	MessageID string `json:"messageId"`
 	// Content is the new message, which edits the old one.
 	Content []Part `json:"content,omitzero"`
+	// ClientData goes with Content, and is as in [PromptRequest].
+	ClientData json.RawMessage `json:"clientData,omitzero"`
 	// Resend sends a caller's message again as it was, so that the model answers it anew.
 	Resend bool `json:"resend,omitzero"`
 }

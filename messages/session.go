@@ -147,6 +147,7 @@ type InboxItem struct {
 	Content      []Block         `json:"content"`
 	AcceptedAt   time.Time       `json:"acceptedAt"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitzero"`
+	ClientData   json.RawMessage `json:"clientData,omitzero"`
 	// Trace is the span of its sender, on a host that traces.
 	Trace TraceContext `json:"trace,omitzero"`
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 
 	"troupe/actors/session/internal/feature"
@@ -105,10 +106,12 @@ func (d *decision) prompt(request *messages.Prompt) (messages.Accepted, *message
 // admitPrompt checks a caller's message, and emits nothing.
 func (d *decision) admitPrompt(request *messages.Prompt) (messages.InboxItem, *messages.Error) {
 	schema, refusal := settings.CheckOutputSchema(request.OutputSchema)
+	data, badData := settings.CheckObject("the message's clientData", request.ClientData)
+	refusal = cmp.Or(refusal, badData)
 	if refusal == nil {
 		refusal = d.admitMessage(request.Content)
 	}
-	return messages.InboxItem{RPCID: request.RPCID, Source: messages.FromUser, Content: request.Content, OutputSchema: schema}, refusal
+	return messages.InboxItem{RPCID: request.RPCID, Source: messages.FromUser, Content: request.Content, OutputSchema: schema, ClientData: data}, refusal
 }
 
 func (d *decision) accept(mode messages.Mode, item messages.InboxItem) messages.Accepted {

@@ -24,7 +24,8 @@ func (f *Fold) Apply(event messages.Event) {
 	switch data := event.Data.(type) {
 	case *messages.UserMessage:
 		f.add(event, data.Content, messages.Message{
-			ID: data.MessageID, Role: messages.RoleUser, Turn: data.Turn, Source: data.Source, Sender: data.Sender, RPCID: data.RPCID,
+			ID: data.MessageID, Role: messages.RoleUser, Turn: data.Turn,
+			Source: data.Source, Sender: data.Sender, RPCID: data.RPCID, ClientData: data.ClientData,
 		})
 	case *messages.AssistantMessage:
 		f.add(event, data.Content, messages.Message{

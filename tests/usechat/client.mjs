@@ -10,12 +10,14 @@ let changed = () => {};
 /** Opens a chat as a page does when it loads. */
 async function open(api, token, id) {
   const headers = { authorization: `Bearer ${token}` };
-  const history = async () => (await (await fetch(`${api}/${id}`, { headers })).json()).messages;
+  const load = async () => (await fetch(`${api}/${id}`, { headers })).json();
+  const history = async () => (await load()).messages;
+  const { messages, resume } = await load();
   const chat = new Chat({
     id,
-    messages: await history(),
+    messages,
     transport: new ai.DefaultChatTransport({ api, headers }),
-    sendAutomaticallyWhen: (state) => ai.lastAssistantMessageIsCompleteWithApprovalResponses(state) || ai.lastAssistantMessageIsCompleteWithToolCalls(state),
+    sendAutomaticallyWhen: (state) => !chat.manual && (ai.lastAssistantMessageIsCompleteWithApprovalResponses(state) || ai.lastAssistantMessageIsCompleteWithToolCalls(state)),
     onToolCall: ({ toolCall }) => {
       chat.calls.push(toolCall.toolName);
       if (toolCall.toolName === 'locate') chat.addToolOutput({ toolCallId: toolCall.toolCallId, output: { city: 'Oslo' } });
@@ -26,7 +28,7 @@ async function open(api, token, id) {
   chat['~registerMessagesCallback'](() => changed());
   chat['~registerStatusCallback'](() => changed());
   const post = (path, body) => fetch(`${api}/${id}/${path}`, { method: 'POST', headers, body: JSON.stringify(body) });
-  return Object.assign(chat, { history, post, calls: [], data: [] });
+  return Object.assign(chat, { history, resume, post, calls: [], data: [] });
 }
 
 function showPart(part) {
@@ -52,7 +54,7 @@ async function until(chat, status, last) {
 /** Requires that a reload would show the same, and that the SDK finds that well formed. */
 async function matchesHistory(chat) {
   const messages = await ai.validateUIMessages({ messages: await chat.history() });
-  const outline = (list) => list.map((message) => [message.id, show(message).replace(/ ?\|$/, ''), message.metadata?.reason]);
+  const outline = (list) => list.map((message) => [message.id, show(message).replace(/ ?\|$/, ''), message.role === 'user' ? message.metadata : message.metadata?.reason]);
   assert.deepEqual(outline(chat.messages), outline(messages));
 }
 

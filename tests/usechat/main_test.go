@@ -141,7 +141,7 @@ func (p tab) do(format string, values ...any) string {
 // load opens the test's chat anew, as a reload does.
 func (p tab) load(h *harness.Host, token string) {
 	p.t.Helper()
-	p.do(`await chat?.stop(); tabs.chat = await open(%v, %v, encodeURIComponent(%v).replaceAll('%%', '')); tabs.chat.resuming = tabs.chat.resumeStream()`,
+	p.do(`await chat?.stop(); tabs.chat = await open(%v, %v, encodeURIComponent(%v).replaceAll('%%', '')); tabs.chat.resuming = tabs.chat.resume && tabs.chat.resumeStream()`,
 		h.URL+"/v1/agents/support/chat", token, p.t.Name())
 }
 

@@ -73,7 +73,7 @@ func TestRequestsWithoutTheSDK(t *testing.T) {
 		{bob, "/v1/sessions/" + own.ID + "/rewind", `{"messageId":"x"}`, 404, "session/not-found"},
 		{ann, chatPath, submission(other.ID, hello), 404, "no chat of the agent"},
 		{ann, "/v1/agents/clerk/chat", submission("c", hello), 403, "this user's agents"},
-		{ann, chatPath + "/unused", "", 200, `{"messages":[]}`},
+		{ann, chatPath + "/unused", "", 200, `{"messages":[],`},
 		{ann, chatPath + "/unused/stream", "", 204, ""},
 		{ann, chatPath, submission("", hello), 422, "the chat's id"},
 		{ann, chatPath, submission("c"), 422, "messages is empty"},
@@ -81,13 +81,16 @@ func TestRequestsWithoutTheSDK(t *testing.T) {
 		{ann, chatPath, submission("c", userMessage("m", " ")), 422, "not blank"},
 		{ann, chatPath, submission("c", `{"id":"m","role":"system","parts":[]}`), 422, "must be the user's"},
 		{ann, chatPath, submission("c", `{"id":"m","role":"user","parts":[{"type":"data-x","data":1}]}`), 422, "data-x"},
+		{ann, chatPath, submission("c", `{"id":"m","role":"user","parts":[{"type":"text","text":"x","providerMetadata":{}}]}`), 422, "providerMetadata"},
+		{ann, chatPath, submission("c", `{"id":"m","role":"user","parts":[{"type":"text","text":"x"}],"experimental_attachments":[]}`), 422, "experimental_attachments"},
+		{ann, chatPath, submission("c", `{"id":"m","role":"user","parts":[{"type":"text","text":"x"}],"metadata":7}`), 422, "must be a JSON object"},
 		{ann, chatPath, submission(own.ID, `{"id":"x","role":"assistant","parts":[]}`), 404, "no reply"},
 		{ann, chatPath, submission(own.ID, userMessage("m", "another text")), 409, "rpcId"},
 		{ann, chatPath, `{"id":"c","messages":[` + hello + `],"model":"big"}`, 422, "unknown field"},
 		{ann, chatPath, `{"id":"c","messages":[` + hello + `],"trigger":"x"}`, 422, "trigger"},
 		{ann, chatPath, `{"id":"c","messages":7}`, 422, "must be an array"},
 		{ann, chatPath, `{"id":"c","messages":[` + hello, 400, "not JSON"},
-		{ann, chatPath, submission("long", strings.Repeat(`{"id":"m","role":"user","parts":[],"metadata":1},`, 2*messages.MaxParts)+hello), 200, "[DONE]"},
+		{ann, chatPath, submission("long", strings.Repeat(`{"id":"m","role":"user","parts":[],"metadata":1,"own":2},`, 2*messages.MaxParts)+hello), 200, "[DONE]"},
 	} {
 		status, answer := fetch(t, h, c.token, c.path, c.body)
 		assert.Equal(t, c.status, status, "%s %.200s: %s", c.path, c.body, answer)

@@ -24,7 +24,7 @@ type scene struct {
 func (s scene) reload() { s.load(s.host, s.token) }
 
 func (s scene) session() *harness.Session {
-	return s.host.Session(s.do(`return chat.messages.findLast((message) => message.metadata).metadata.sessionId`))
+	return s.host.Session(s.do(`return chat.messages.findLast((message) => message.metadata?.sessionId).metadata.sessionId`))
 }
 
 // exchange has one message answered.
@@ -46,6 +46,7 @@ func TestTheSDK(t *testing.T) {
 		"a child's question": childsQuestion, "steering": steering, "stop": stopping, "a follow-up": followUp,
 		"edit and regenerate": editing, "files": files, "a failed turn": failedTurn, "a reload and a kill": reloadAndKill,
 		"a forged history": forgedHistory, "a tenant's token": tenantsToken,
+		"answers that come with a message": lateAnswers, "metadata": messageMetadata,
 	}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		passed := t.Run(name, func(t *testing.T) {
@@ -92,8 +93,8 @@ func tools(s scene) {
 	s.do(`assert.deepEqual(chat.calls, []); assert.doesNotMatch(JSON.stringify([chat.messages, await chat.history()]), /secret|audit/)`)
 }
 
-const answerApproval = `const { approval } = chat.lastMessage.parts.find((part) => part.state === 'approval-requested');
-	await chat.addToolApprovalResponse({ id: approval.id, approved: %v, reason: 'not that one' })`
+const answerApproval = `const { approval } = chat.lastMessage.parts.find((part) => part.state === 'approval-requested'), approved = %v;
+	await chat.addToolApprovalResponse({ id: approval.id, approved, reason: approved ? undefined : 'not that one' })`
 
 func approvals(s scene) {
 	s.send("refund both")
@@ -106,7 +107,7 @@ func approvals(s scene) {
 	const first = `| <shop__refund {"n":1} output-available "refunded"> <shop__refund {"n":2} `
 	s.settles(first + `approval-requested>`)
 	s.reload()
-	s.do(`await chat.resuming; `+answerApproval, false)
+	s.do(`assert.equal(chat.resume, false, 'no replay can drop the answer'); `+answerApproval, false)
 	call = s.model.Next()
 	require.Contains(s.t, call.LastText(), "not that one")
 	call.Tool("shop__refund", `{"n":3}`)
@@ -120,6 +121,49 @@ func approvals(s scene) {
 	s.shows("ready", "> never mind", "| Fine.")
 	results := harness.Logged[*messages.ToolResult](s.session())
 	require.Equal(s.t, messages.ToolAbortedBeforeDispatch, results[2].Code)
+}
+
+func lateAnswers(s scene) {
+	ask := func(text string, calls int) {
+		s.send(text)
+		call := s.model.Next()
+		for range calls {
+			call.Tool("shop__refund", `{}`)
+		}
+		call.Finish()
+		s.shows("ready", "> "+text, `| <shop__refund {} approval-requested>`)
+	}
+	answerAndWrite := func() {
+		s.do(`chat.manual = true; `+answerApproval, true)
+		s.send("thanks")
+		call := s.model.Next()
+		require.Equal(s.t, "thanks", call.LastText())
+		call.Reply("Welcome.")
+		s.shows("ready", "> thanks", "| Welcome.")
+	}
+	ask("one", 1)
+	answerAndWrite()
+	ask("two", 2)
+	answerAndWrite()
+	var codes []messages.ToolCode
+	for _, result := range harness.Logged[*messages.ToolResult](s.session()) {
+		codes = append(codes, result.Code)
+	}
+	require.Equal(s.t, []messages.ToolCode{"", "", messages.ToolAbortedBeforeDispatch}, codes, "the approved calls ran, and the other did not hold the message up")
+
+	ask("three", 1)
+	s.do(`await chat.addToolApprovalResponse({ id: chat.lastMessage.parts.at(-1).approval.id, approved: true, reason: 'only half' });
+		await chat.sendMessage(); assert.match(chat.error.message, /approval has a reason/)`)
+}
+
+func messageMetadata(s scene) {
+	for _, edits := range []bool{false, true} {
+		s.do(`const edits = %v; chat.sendMessage({ parts: [{ type: 'text', text: 'hi' }], metadata: { page: 'cart', edits }, messageId: edits ? chat.messages[0].id : undefined })`, edits)
+		call := s.model.Next()
+		require.Equal(s.t, []string{"hi"}, call.UserTexts())
+		call.Reply("Hello.")
+		s.settles("> hi", "| Hello.")
+	}
 }
 
 func clientTools(s scene) {

@@ -1,24 +1,21 @@
 import { useChat } from '@ai-sdk/react';
 import { convertFileListToFileUIParts } from 'ai';
-import { useEffect, useRef, useState, type FormEvent } from 'react';
+import { useRef, useState, type FormEvent } from 'react';
 import { createRoot } from 'react-dom/client';
 import { Part } from './Part';
-import { catchUp, chat, steer, stop, type Message } from './troupe';
+import { catchUp, chat, loaded, steer, stop, type Message } from './troupe';
 
 /** A refusal is a JSON document, whose detail is for people. */
 const describe = ({ message }: Error): string => (message.startsWith('{') ? JSON.parse(message).detail : message);
 
 function Support() {
-  const { messages, status, error, sendMessage, regenerate } = useChat({ chat });
-  // Resuming replaces the last reply, and with it any approval that was given meanwhile, so the page waits for it.
-  const [resumed, setResumed] = useState(false);
-  useEffect(() => void chat.resumeStream().then(() => setResumed(true)), []);
+  const { messages, status, error, sendMessage, regenerate } = useChat({ chat, resume: loaded.resume });
   const [text, setText] = useState('');
   const [editing, setEditing] = useState<Message>();
   const [refusal, setRefusal] = useState<Error>();
   const files = useRef<HTMLInputElement>(null);
   const busy = status === 'submitted' || status === 'streaming';
-  const ready = resumed && status === 'ready';
+  const ready = status === 'ready';
   const failed = messages.at(-1)?.metadata?.reason !== undefined;
   const unsent = messages.at(-1)?.role === 'user';
 
@@ -72,7 +69,7 @@ function Support() {
         <input aria-label="Message" placeholder={busy ? 'Add to your message…' : 'Write a message…'} value={text} onChange={(event) => setText(event.target.value)} autoFocus />
         {busy && <button type="button" onClick={stop}>Stop</button>}
         {editing && <button type="button" onClick={() => edit(undefined)}>Cancel</button>}
-        <button className="primary" disabled={!resumed && !busy}>{editing ? 'Replace' : 'Send'}</button>
+        <button className="primary">{editing ? 'Replace' : 'Send'}</button>
         <input aria-label="Attach files" type="file" multiple ref={files} />
       </form>
     </>

@@ -42,19 +42,22 @@ async function call(path: string, init?: RequestInit) {
 
 /** Takes up a reply that this page did not ask for. */
 export async function catchUp() {
-  chat.messages = (await call('')).messages;
-  await chat.resumeStream();
+  const { messages, resume } = await call('');
+  chat.messages = messages;
+  chat.clearError();
+  if (resume) await chat.resumeStream();
 }
 
+export const loaded: { messages: Message[]; resume: boolean } = await call('');
 let another = false;
 export const chat: Chat<Message> = new Chat<Message>({
   id,
-  messages: (await call('')).messages,
+  messages: loaded.messages,
   transport: new DefaultChatTransport({
     api,
     fetch: troupeFetch,
-    // Troupe has the history, so this only saves sending it.
-    prepareSendMessagesRequest: ({ messages, trigger, messageId }) => ({ body: { id, messages: messages.slice(-1), trigger, messageId } }),
+    // Troupe has the history, so this only saves sending it. The last reply may hold answers.
+    prepareSendMessagesRequest: ({ messages, trigger, messageId }) => ({ body: { id, messages: messages.slice(-2), trigger, messageId } }),
   }),
   sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
   onData: ({ type }) => (another = type === 'data-next'),

@@ -128,18 +128,10 @@ func (a *author) agentOf(sessionID string) string {
 func (a *author) received(message *messages.Message) identified {
 	switch message.Source {
 	case messages.FromParent, messages.FromReport, messages.FromNotice:
-		return mailItem{a.item("amsg", "agent_message", "", int(message.Seq)), a.agentOf(message.Sender), agentID(a.session), agentContent(plainText(blocksOf(message)))}
+		return mailItem{a.item("amsg", "agent_message", "", int(message.Seq)), a.agentOf(message.Sender), agentID(a.session), agentContent(plainText(message.Blocks()))}
 	default:
-		return messageItem{Item: a.item("msg", "message", statusCompleted, int(message.Seq)), Role: messages.RoleUser, Content: contentOf(a.session.ID, blocksOf(message))}
+		return messageItem{Item: a.item("msg", "message", statusCompleted, int(message.Seq)), Role: messages.RoleUser, Content: contentOf(a.session.ID, message.Blocks())}
 	}
-}
-
-func blocksOf(message *messages.Message) []messages.Block {
-	blocks := make([]messages.Block, len(message.Content))
-	for i := range blocks {
-		blocks[i] = message.Content[i].Block
-	}
-	return blocks
 }
 
 // joined returns a reply's text or reasoning as it was streamed.

@@ -11,6 +11,7 @@ import (
 type ChatHistory struct {
 	Messages []ChatMessage `json:"messages"`
 	Before   string        `json:"before,omitempty"`
+	Resume   bool          `json:"resume" doc:"useChat's option of that name. It says whether the last reply's stream has more than this answer."`
 }
 
 // history ends with the messages that wait for a turn. Each user's message is followed by
@@ -31,7 +32,7 @@ func (c chat) history(before string, limit int) (history ChatHistory, err error)
 	if more {
 		history.Before = page[0].ID
 	}
-	history.Messages = []ChatMessage{}
+	history.Messages, history.Resume = []ChatMessage{}, before == "" && needsReplay(&view, page)
 	replies := split(c.sessionID, page)
 	for i, r := range replies {
 		var questions []messages.Question
@@ -43,7 +44,7 @@ func (c chat) history(before string, limit int) (history ChatHistory, err error)
 	for _, item := range view.Inbox {
 		claimed := slices.ContainsFunc(page, func(message messages.Message) bool { return message.ID == item.MessageID })
 		if item.Source.Person() && item.Placement != messages.PlacedSteering && !claimed {
-			waiting := messages.Message{ID: item.MessageID, RPCID: item.RPCID}
+			waiting := messages.Message{ID: item.MessageID, RPCID: item.RPCID, ClientData: item.ClientData}
 			for _, block := range item.Content {
 				waiting.Content = append(waiting.Content, messages.MessageBlock{Block: block})
 			}
@@ -51,6 +52,19 @@ func (c chat) history(before string, limit int) (history ChatHistory, err error)
 		}
 	}
 	return history, nil
+}
+
+// needsReplay reports whether the last reply goes on, has failed, or has a call for the client's onToolCall. Any other
+// replay would add nothing, and would drop an approval that the user gave meanwhile. page was read after view.
+func needsReplay(view *messages.Session, page []messages.Message) bool {
+	switch {
+	case len(page) > 0 && page[len(page)-1].Seq > view.Seq:
+		return true
+	case len(view.Questions) > 0:
+		return slices.ContainsFunc(view.Questions, func(question messages.Question) bool { return !takesApproval(question) })
+	default:
+		return view.Run != nil || len(view.Inbox) > 0 || view.LastRun != nil && view.LastRun.Error != nil
+	}
 }
 
 // messages returns the reply as a UI message, after the user's that opens it.
@@ -65,7 +79,7 @@ func (r *reply) messages(questions []messages.Question) []ChatMessage {
 	}
 	own.ID = replyPrefix + r.opener.ID
 	id, _ := clientID(r.opener.ID, r.opener.RPCID)
-	return []ChatMessage{{ID: id, Role: messages.RoleUser, Parts: userParts(r.sessionID, *r.opener)}, own}
+	return []ChatMessage{{ID: id, Role: messages.RoleUser, Metadata: r.opener.ClientData, Parts: contentParts(r.sessionID, r.opener.Blocks())}, own}
 }
 
 // readBack returns about limit messages that precede before, or the end. The first of them opens a

@@ -14,14 +14,14 @@ import (
 
 // ChatMessage is the AI SDK's UIMessage.
 type ChatMessage struct {
-	ID       string        `json:"id"`
-	Role     messages.Role `json:"role" enum:"user,assistant"`
-	Metadata *ChatMetadata `json:"metadata,omitempty"`
-	Parts    []ChatPart    `json:"parts"`
+	ID       string          `json:"id"`
+	Role     messages.Role   `json:"role" enum:"user,assistant"`
+	Metadata json.RawMessage `json:"metadata,omitzero" doc:"What a user's message was sent with or, for a reply, {sessionId, reason?, error?, output?}."`
+	Parts    []ChatPart      `json:"parts"`
 }
 
-// ChatMetadata is that of a reply. It has a Reason once its last turn has ended.
-type ChatMetadata struct {
+// replyMetadata has a Reason once the reply's last turn has ended.
+type replyMetadata struct {
 	SessionID string                 `json:"sessionId"`
 	Reason    messages.TurnEndReason `json:"reason,omitempty"`
 	Error     *messages.Failure      `json:"error,omitempty"`
@@ -78,6 +78,7 @@ const (
 	inputStreaming    = "input-streaming"
 	inputAvailable    = "input-available"
 	approvalRequested = "approval-requested"
+	approvalResponded = "approval-responded"
 	outputAvailable   = "output-available"
 	outputError       = "output-error"
 	outputDenied      = "output-denied"
@@ -96,14 +97,6 @@ func contentParts(sessionID string, content []messages.Block) []ChatPart {
 		}
 	}
 	return parts
-}
-
-func userParts(sessionID string, message messages.Message) []ChatPart {
-	content := make([]messages.Block, len(message.Content))
-	for i := range content {
-		content[i] = message.Content[i].Block
-	}
-	return contentParts(sessionID, content)
 }
 
 // stepParts translates a reply of the model's.

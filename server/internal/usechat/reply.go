@@ -1,6 +1,7 @@
 package usechat
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -86,7 +87,7 @@ func (r *reply) add(message messages.Message) bool {
 		added.turn, added.parts = message.Turn, stepParts(r.sessionID, message)
 	case isShown(message):
 		id, _ := clientID(message.ID, message.RPCID)
-		added.steers, added.parts = true, []ChatPart{{Type: steeringPart, ID: id, Parts: userParts(r.sessionID, message)}}
+		added.steers, added.parts = true, []ChatPart{{Type: steeringPart, ID: id, Parts: contentParts(r.sessionID, message.Blocks())}}
 	}
 	r.entries = append(r.entries, added)
 	return true
@@ -135,9 +136,9 @@ func (r *reply) steps(draft []messages.Block, questions []messages.Question) (st
 	return steps
 }
 
-func metadata(sessionID string, end *messages.TurnEnded) *ChatMetadata {
+func metadata(sessionID string, end *messages.TurnEnded) json.RawMessage {
 	if end == nil {
-		return &ChatMetadata{SessionID: sessionID}
+		return encode(replyMetadata{SessionID: sessionID})
 	}
-	return &ChatMetadata{SessionID: sessionID, Reason: end.Reason, Error: end.Error, Output: end.Output}
+	return encode(replyMetadata{SessionID: sessionID, Reason: end.Reason, Error: end.Error, Output: end.Output})
 }

@@ -1,6 +1,7 @@
 package usechat
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"net/url"
@@ -27,7 +28,7 @@ const (
 // ChatRequest is the body that useChat's default transport sends.
 type ChatRequest struct {
 	ID       string `json:"id" doc:"The chat's id."`
-	Messages recent `json:"messages" doc:"Only the last one is needed."`
+	Messages recent `json:"messages" doc:"Only the last two are needed."`
 	Trigger  string `json:"trigger,omitempty" enum:"submit-message,regenerate-message"`
 	// MessageID names the message that is edited, or the reply that is answered or regenerated.
 	MessageID string `json:"messageId,omitempty"`
@@ -35,9 +36,14 @@ type ChatRequest struct {
 
 // SentMessage is a UI message as a client sends it. Its parts are decoded only if they are needed.
 type SentMessage struct {
-	ID    string            `json:"id"`
-	Role  messages.Role     `json:"role"`
-	Parts []json.RawMessage `json:"parts"`
+	ID       string            `json:"id"`
+	Role     messages.Role     `json:"role"`
+	Parts    []json.RawMessage `json:"parts"`
+	Metadata json.RawMessage   `json:"metadata,omitzero"`
+	// MessageID is the id again, which useChat leaves in a message that was edited by its parts.
+	MessageID string `json:"messageId,omitempty"`
+	// unknown is the name of a field that is none of these. It matters only if the message is new.
+	unknown string
 }
 
 // ChatSteer is a message for the reply that is under way. Its ID makes it safe to repeat.
@@ -49,16 +55,15 @@ type ChatSteer struct {
 // recent is the last messages of a list, which may be of any length.
 type recent []SentMessage
 
-// lenient lets a message have fields of the client's own, such as metadata. It also takes the
-// place of the gate's bound on every list, which a long chat would pass, with one on parts.
-var lenient = jsonv2.JoinOptions(jsonv2.RejectUnknownMembers(false), jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(
+// manyParts takes the place of the gate's bound on every list, which a long chat would pass, with one on parts.
+var manyParts = jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(
 	func(from *jsontext.Decoder, _ *json.RawMessage) error {
 		if _, parts := from.StackIndex(from.StackDepth()); parts >= maxParts {
 			return messages.Errorf(messages.RequestTooLarge, "a message has more than %d parts", maxParts)
 		}
 		return errors.ErrUnsupported
 	},
-)))
+))
 
 // UnmarshalJSONFrom drops the earlier messages as it reads.
 func (r *recent) UnmarshalJSONFrom(from *jsontext.Decoder) error {
@@ -69,14 +74,58 @@ func (r *recent) UnmarshalJSONFrom(from *jsontext.Decoder) error {
 		return err
 	}
 	for from.PeekKind() != ']' {
-		var message SentMessage
-		if err := jsonv2.UnmarshalDecode(from, &message, lenient); err != nil {
+		var message struct {
+			SentMessage
+			Others jsontext.Value `json:",embed"`
+		}
+		if err := jsonv2.UnmarshalDecode(from, &message, manyParts); err != nil {
 			return err
 		}
-		*r = append(slices.Delete(*r, 0, max(len(*r)+1-maxRecent, 0)), message)
+		message.unknown = firstName(message.Others)
+		*r = append(slices.Delete(*r, 0, max(len(*r)+1-maxRecent, 0)), message.SentMessage)
 	}
 	_, err := from.ReadToken()
 	return err
+}
+
+// firstName returns that of an object's first member, or "" if there is no object.
+func firstName(object jsontext.Value) string {
+	if object == nil {
+		return ""
+	}
+	decoder := jsontext.NewDecoder(bytes.NewReader(object))
+	_, _ = decoder.ReadToken()
+	name, _ := decoder.ReadToken()
+	return name.String()
+}
+
+// userPart has the fields of a part that a user's message may have.
+type userPart struct {
+	Type      string `json:"type"`
+	Text      string `json:"text"`
+	State     string `json:"state"`
+	MediaType string `json:"mediaType"`
+	Filename  string `json:"filename"`
+	URL       string `json:"url"`
+}
+
+// decodeUserPart refuses a field that would be lost, such as providerMetadata.
+func decodeUserPart(i int, raw json.RawMessage) (part userPart, _ error) {
+	var decoded struct {
+		*userPart
+		Others jsontext.Value `json:",embed"`
+	}
+	decoded.userPart = &part
+	switch err := messages.Unmarshal(raw, &decoded); {
+	case err != nil:
+		return part, messages.Invalid("parts[%d] is not a part of a UI message", i)
+	case part.Type != textPart && part.Type != filePart:
+		return part, messages.Invalid(`parts[%d] has the type %.40q; a user's message takes only "text" and "file"`, i, part.Type)
+	case decoded.Others != nil:
+		return part, messages.Invalid("parts[%d] has the field %.80q, which the host can't keep; put it in the message's metadata", i, firstName(decoded.Others))
+	default:
+		return part, nil
+	}
 }
 
 func decodeParts(raw []json.RawMessage) ([]ChatPart, error) {
@@ -103,33 +152,30 @@ func checkMessageID(id string) error {
 
 // content turns the parts of a user's message into those of a prompt.
 func (c chat) content(raw []json.RawMessage) ([]messages.Part, error) {
-	parts, err := decodeParts(raw)
-	if err != nil {
-		return nil, err
-	}
-	content, read := make([]messages.Part, len(parts)), 0
-	for i, part := range parts {
-		switch part.Type {
-		case textPart:
+	content, read := make([]messages.Part, len(raw)), 0
+	for i := range raw {
+		part, err := decodeUserPart(i, raw[i])
+		if err != nil {
+			return nil, err
+		}
+		if part.Type == textPart {
 			content[i] = messages.Part{Type: messages.BlockText, Text: part.Text}
-		case filePart:
-			upload, err := c.upload(i, part)
-			if err != nil {
-				return nil, err
-			}
-			content[i], read = upload.FilePart(), read+len(upload.Bytes)
-			if limits := c.Caller.Limits().Images; limits != nil && read > limits.MaxMessageBytes {
-				return nil, messages.Errorf(messages.RequestTooLarge, "the message's files have over %d bytes; send fewer", limits.MaxMessageBytes)
-			}
-		default:
-			return nil, messages.Invalid(`parts[%d] has the type %.40q; a user's message takes only "text" and "file"`, i, part.Type)
+			continue
+		}
+		upload, err := c.upload(i, part)
+		if err != nil {
+			return nil, err
+		}
+		content[i], read = upload.FilePart(), read+len(upload.Bytes)
+		if limits := c.Caller.Limits().Images; limits != nil && read > limits.MaxMessageBytes {
+			return nil, messages.Errorf(messages.RequestTooLarge, "the message's files have over %d bytes; send fewer", limits.MaxMessageBytes)
 		}
 	}
 	return content, nil
 }
 
 // upload reads a data URL, or a file that the chat has already, as an edited message keeps.
-func (c chat) upload(i int, part ChatPart) (upload messages.Upload, err error) {
+func (c chat) upload(i int, part userPart) (upload messages.Upload, err error) {
 	upload = messages.Upload{MediaType: part.MediaType, Name: part.Filename}
 	if id, stored := strings.CutPrefix(part.URL, attachmentPath(c.sessionID)); stored {
 		_, upload.Bytes, err = c.Caller.Attachment(c.Context(), c.sessionID, id)
@@ -154,33 +200,4 @@ func (c chat) upload(i int, part ChatPart) (upload messages.Upload, err error) {
 	}
 	upload.Bytes = []byte(text)
 	return upload, nil
-}
-
-// answerIn returns the answer that the client has put in a reply's parts, if it has.
-func answerIn(parts []ChatPart, callID string, question messages.Question) (messages.AnswerRequest, bool) {
-	i := slices.IndexFunc(parts, func(part ChatPart) bool { return part.ToolCallID == callID })
-	if i < 0 {
-		return messages.AnswerRequest{}, false
-	}
-	part := parts[i]
-	if takesApproval(question) {
-		approval := part.Approval
-		if approval == nil || approval.ID != question.QuestionID || approval.Approved == nil {
-			return messages.AnswerRequest{}, false
-		}
-		answer := messages.AnswerRequest{Approve: approval.Approved}
-		if !*approval.Approved {
-			answer.Text = approval.Reason
-		}
-		return answer, true
-	}
-	text := part.ErrorText
-	if part.State == outputAvailable && messages.Unmarshal(part.Output, &text) != nil {
-		text = string(part.Output)
-	}
-	answer := messages.AnswerRequest{Text: text}
-	if question.Kind == messages.AskTool {
-		answer = messages.AnswerRequest{Content: []messages.Part{{Type: messages.BlockText, Text: text}}, IsError: part.State == outputError}
-	}
-	return answer, part.State == outputAvailable || part.State == outputError
 }

@@ -3,7 +3,6 @@ package usechat
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"troupe/messages"
 	"troupe/server/internal/gate"
@@ -27,6 +26,9 @@ func serveSend(c *gate.Call, agent string, request ChatRequest) error {
 	if !answers && message.Role != messages.RoleUser {
 		return messages.Invalid("the last message has the role %.40q; it must be the user's", message.Role)
 	}
+	if !answers && message.unknown != "" {
+		return messages.Invalid("the message has the field %.80q, which the host can't keep; put it in the message's metadata", message.unknown)
+	}
 	if err := checkMessageID(message.ID); err != nil {
 		return err
 	}
@@ -37,11 +39,32 @@ func serveSend(c *gate.Call, agent string, request ChatRequest) error {
 	if answers {
 		return chat.answer(message)
 	}
-	accepted, err := chat.submit(message, regenerates || request.MessageID == message.ID)
+	replaces := regenerates || request.MessageID == message.ID
+	if unsent := unsentAnswers(request.Messages); len(unsent) > 0 && !replaces {
+		return chat.answerAndSubmit(unsent, message)
+	}
+	accepted, err := chat.submit(message, replaces)
 	if err != nil {
 		return err
 	}
-	return chat.stream(accepted.MessageID, accepted.Seq, writer{})
+	return chat.stream(accepted.Seq, follower{openerID: accepted.MessageID})
+}
+
+// answerAndSubmit sends the message first, as a steer, so that the step which reads the answers reads it too.
+func (c chat) answerAndSubmit(answers []ChatPart, message SentMessage) error {
+	content, err := c.content(message.Parts)
+	if err != nil {
+		return err
+	}
+	request := messages.PromptRequest{RPCID: rpcID(followUp, 0, message.ID), Mode: messages.Steer, Content: content, ClientData: message.Metadata}
+	accepted, err := c.Caller.Prompt(c.Context(), c.sessionID, request)
+	if err == nil {
+		err = c.giveAnswers(answers)
+	}
+	if err != nil {
+		return err
+	}
+	return c.stream(accepted.Seq, follower{openerID: accepted.MessageID, passesQuestions: true})
 }
 
 // submit sends a message, perhaps in place of the one that has its id. If the conversation has none, the
@@ -57,9 +80,9 @@ func (c chat) submit(message SentMessage, replaces bool) (messages.Accepted, err
 	case err != nil:
 		return messages.Accepted{}, err
 	case old != nil:
-		return c.replace(old, messages.RewindRequest{RPCID: rpcID(followUp, old.Seq, message.ID), MessageID: old.ID, Content: content})
+		return c.replace(old, messages.RewindRequest{RPCID: rpcID(followUp, old.Seq, message.ID), MessageID: old.ID, Content: content, ClientData: message.Metadata})
 	default:
-		return c.prompt(messages.PromptRequest{RPCID: rpcID(followUp, 0, message.ID), Content: content})
+		return c.prompt(messages.PromptRequest{RPCID: rpcID(followUp, 0, message.ID), Content: content, ClientData: message.Metadata})
 	}
 }
 
@@ -80,8 +103,7 @@ func (c chat) prompt(request messages.PromptRequest) (messages.Accepted, error) 
 	view, err := c.Caller.Get(c.Context(), c.sessionID)
 	waits := slices.ContainsFunc(view.Inbox, func(item messages.InboxItem) bool { return item.MessageID == accepted.MessageID })
 	if err == nil && waits && len(view.Questions) > 0 {
-		fromChild := slices.ContainsFunc(view.Questions, func(question messages.Question) bool { return question.SessionID != c.sessionID })
-		_, err = c.Caller.Cancel(c.Context(), c.sessionID, messages.CancelRequest{Descendants: fromChild})
+		err = c.cancelWait(view.Questions)
 		// The message has now begun a turn, which the sender of a steer needs to know.
 		accepted.Placement = messages.PlacedTranscript
 	}
@@ -118,39 +140,4 @@ func (c chat) bringToRest(seq uint64) error {
 		progress, err = feed.Next(c.Context())
 	}
 	return err
-}
-
-// answer gives each open question the answer that the reply holds for it, and streams the rest of that reply.
-// Whatever else the client has made of the reply is never read, apart from how many steps it shows.
-func (c chat) answer(reply SentMessage) error {
-	openerID, isReply := strings.CutPrefix(reply.ID, replyPrefix)
-	_, seq, ok := messages.ParseItemID(openerID, messages.MessageItem)
-	if !isReply || !ok || seq == 0 {
-		return messages.Errorf(messages.MessageNotFound, "this chat has no reply %.80q; send a message of the user's", reply.ID)
-	}
-	parts, err := decodeParts(reply.Parts)
-	if err != nil {
-		return err
-	}
-	view, err := c.Caller.Get(c.Context(), c.sessionID)
-	if err != nil {
-		return err
-	}
-	for _, question := range view.Questions {
-		answer, given := answerIn(parts, callIDOf(c.sessionID, question), question)
-		if !given {
-			continue
-		}
-		// A conflict means that the question has just been answered elsewhere, and the stream shows how.
-		if _, err := c.Caller.Answer(c.Context(), c.sessionID, question.QuestionID, answer); err != nil && messages.CodeOf(err) != messages.RequestConflict {
-			return err
-		}
-	}
-	shown := writer{stale: true}
-	for _, part := range parts {
-		if part.Type == stepStart {
-			shown.steps++
-		}
-	}
-	return c.stream(openerID, seq, shown)
 }

@@ -10,24 +10,29 @@ import (
 
 // follower streams one reply.
 type follower struct {
-	feed     *troupe.MessageFeed
 	openerID string
-	reply    reply
+	// writer begins with what the client has of the reply.
 	writer
+	// passesQuestions cancels a turn whose questions keep the opener waiting, since no stream would show them.
+	passesQuestions bool
+
+	chat     chat
+	feed     *troupe.MessageFeed
+	reply    reply
 	finished bool
 }
 
 // stream answers with the reply to a message, whose event is at seq or later, until that reply is over or
-// waits for the client. shown is what the client has of it. If the client leaves, the session goes on.
-func (c chat) stream(openerID string, seq uint64, shown writer) error {
+// waits for the client. If the client leaves, the session goes on.
+func (c chat) stream(seq uint64, f follower) error {
 	c.ReleaseBody()
 	feed, err := c.Caller.FollowMessages(c.Context(), c.sessionID, seq-1)
 	if err != nil {
 		return err
 	}
 	defer feed.Close()
-	f := &follower{feed: feed, openerID: openerID, reply: reply{sessionID: c.sessionID}, writer: shown}
-	f.emit(chunk{Type: "start", MessageID: replyPrefix + openerID, MessageMetadata: metadata(c.sessionID, nil)})
+	f.chat, f.feed, f.reply = c, feed, reply{sessionID: c.sessionID}
+	f.emit(chunk{Type: "start", MessageID: replyPrefix + f.openerID, MessageMetadata: metadata(c.sessionID, nil)})
 	c.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
 	c.Stream(f.next)
 	if !f.finished {
@@ -44,6 +49,11 @@ func (f *follower) next(ctx context.Context) ([]messages.Record, error) {
 			return nil, err
 		}
 		f.apply(progress)
+		if f.passesQuestions && f.reply.opener == nil && len(progress.Questions) > 0 {
+			if err := f.chat.cancelWait(progress.Questions); err != nil {
+				return nil, err
+			}
+		}
 		if records := f.take(); len(records) > 0 {
 			return records, nil
 		}

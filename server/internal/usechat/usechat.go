@@ -2,7 +2,7 @@
 // The source of the npm package ai, in src/ui and src/ui-message-stream, is the specification.
 //
 // It keeps no state. The client sends its whole history each time, and only what is new in that is
-// read: the last message, or the answers to open questions. All else comes from the session.
+// read: the last message, and the answers to open questions. All else comes from the session.
 //
 // A UI message of the assistant is here called a reply. It holds every step from one
 // of the user's messages to the next, so it may span several of Troupe's turns.
@@ -111,5 +111,5 @@ func serveResume(c *gate.Call, p *ChatPath) error {
 		return nil
 	}
 	opener := replies[len(replies)-1].opener
-	return chat.stream(opener.ID, opener.Seq, writer{})
+	return chat.stream(opener.Seq, follower{openerID: opener.ID})
 }

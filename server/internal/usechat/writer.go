@@ -25,7 +25,7 @@ type chunk struct {
 	Approved         *bool           `json:"approved,omitzero"`
 
 	MessageID       string          `json:"messageId,omitzero"`
-	MessageMetadata *ChatMetadata   `json:"messageMetadata,omitzero"`
+	MessageMetadata json.RawMessage `json:"messageMetadata,omitzero"`
 	FinishReason    string          `json:"finishReason,omitzero"`
 	ErrorText       string          `json:"errorText,omitzero"`
 	Data            json.RawMessage `json:"data,omitzero"`

@@ -106,7 +106,7 @@ func (w *Writer) ReleaseHeld() {
 func (w *Writer) Claim(item messages.InboxItem) {
 	w.Log.Emit(&messages.UserMessage{
 		Turn: w.Log.TurnNumber(), MessageID: item.MessageID, RPCID: item.RPCID,
-		Source: item.Source, Sender: item.Sender, Content: item.Content, OutputSchema: item.OutputSchema,
+		Source: item.Source, Sender: item.Sender, Content: item.Content, OutputSchema: item.OutputSchema, ClientData: item.ClientData,
 	})
 }
 

@@ -117,20 +117,25 @@ func checkToolNames(field string, patterns []string, before *[]string, own []mes
 	return nil
 }
 
-// CheckMetadata returns a caller's JSON object in its compact form, or nil for none.
+// CheckMetadata is [CheckObject] for the field metadata.
 func CheckMetadata(metadata json.RawMessage) (json.RawMessage, *messages.Error) {
-	if len(metadata) == 0 {
+	return CheckObject("metadata", metadata)
+}
+
+// CheckObject returns a caller's JSON object in its compact form, or nil for none. name is for a refusal.
+func CheckObject(name string, object json.RawMessage) (json.RawMessage, *messages.Error) {
+	if len(object) == 0 {
 		return nil, nil
 	}
-	if len(metadata) > maxMetadata {
-		return nil, messages.Invalid("metadata has %d bytes; the limit is %d", len(metadata), maxMetadata)
+	if len(object) > maxMetadata {
+		return nil, messages.Invalid("%s has %d bytes; the limit is %d", name, len(object), maxMetadata)
 	}
-	compact, err := messages.Marshal(metadata)
+	compact, err := messages.Marshal(object)
 	switch {
 	case err == nil && string(compact) == "null":
 		return nil, nil
 	case err != nil || compact[0] != '{' || !blocks.Embeddable(compact):
-		return nil, messages.Invalid("metadata must be a JSON object, nested at most %d deep", blocks.MaxNesting)
+		return nil, messages.Invalid("%s must be a JSON object, nested at most %d deep", name, blocks.MaxNesting)
 	}
 	return compact, nil
 }
