@@ -79,7 +79,8 @@ func TestOpenAIRetryWithAKeyAfterAKillGetsTheFirstAnswer(t *testing.T) {
 	require.Len(t, harness.Logged[*messages.ToolResult](session), 1)
 	params.Input.OfString = openai.String("something else")
 	_, err := api.Sessions.New(ctx, params, option.WithHeader("Idempotency-Key", "a"))
-	refusedWith(t, err, http.StatusConflict, "different request")
+	refusedWith(t, err, http.StatusConflict, "Idempotency-Key was already used")
+	refusedWith(t, api.submit(id, messageEvent("other"), option.WithHeader("Idempotency-Key", "c")), http.StatusConflict, "Idempotency-Key was already used")
 	require.Equal(t, []string{id}, idsOf(drain(t, api.Sessions.ListAutoPaging(ctx, openai.BetaAgentSessionListParams{}))))
 }
 

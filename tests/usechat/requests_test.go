@@ -88,6 +88,7 @@ func TestRequestsWithoutTheSDK(t *testing.T) {
 		{ann, chatPath, submission(own.ID, userMessage("m", "another text")), 409, "rpcId"},
 		{ann, chatPath, `{"id":"c","messages":[` + hello + `],"model":"big"}`, 422, "unknown field"},
 		{ann, chatPath, `{"id":"c","messages":[` + hello + `],"trigger":"x"}`, 422, "trigger"},
+		{ann, chatPath, `{"id":"c","messages":[` + hello + `],"messageId":"earlier"}`, 422, "messageId is"},
 		{ann, chatPath, `{"id":"c","messages":7}`, 422, "must be an array"},
 		{ann, chatPath, `{"id":"c","messages":[` + hello, 400, "not JSON"},
 		{ann, chatPath, submission("long", strings.Repeat(`{"id":"m","role":"user","parts":[],"metadata":1,"own":2},`, 2*messages.MaxParts)+hello), 200, "[DONE]"},

@@ -56,8 +56,10 @@ export const chat: Chat<Message> = new Chat<Message>({
   transport: new DefaultChatTransport({
     api,
     fetch: troupeFetch,
-    // Troupe has the history, so this only saves sending it. The last reply may hold answers.
-    prepareSendMessagesRequest: ({ messages, trigger, messageId }) => ({ body: { id, messages: messages.slice(-2), trigger, messageId } }),
+    // Troupe has the history, so this only saves sending it. What is left may hold the user's answers.
+    prepareSendMessagesRequest: ({ messages, trigger, messageId }) => ({
+      body: { id, trigger, messageId, messages: messages.filter((message, i) => i >= messages.length - 2 || message.id === messageId) },
+    }),
   }),
   sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
   onData: ({ type }) => (another = type === 'data-next'),

@@ -105,7 +105,7 @@ func createAgent(c *gate.Call, attempt *Attempt, body agentParams) error {
 		case other.Name == agent.Name:
 			return send(c, showAgent(c, other))
 		case strings.HasPrefix(other.Name, start):
-			return messages.Errorf(messages.RequestConflict, "the Idempotency-Key was already used for a different request; use a new one")
+			return keyReused()
 		case attempt.blind() && strings.HasSuffix(other.Name, end) && isRecent(other.CreatedAt):
 			return mayRepeat(other.Name)
 		}

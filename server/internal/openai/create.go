@@ -86,7 +86,8 @@ func createSession(c *gate.Call, attempt *Attempt, body createParams) error {
 func create(c *gate.Call, attempt Attempt, request messages.CreateRequest, parts []messages.Part) (messages.Session, error) {
 	if attempt.Key != "" {
 		request.RPCID = "openai:" + attempt.id()
-		return c.Tenant.Create(c.Context(), request)
+		session, err := c.Tenant.Create(c.Context(), request)
+		return session, nameKey(err)
 	}
 	same, now := fingerprint(request, parts), time.Now()
 	externalID := func(at time.Time) string { return fmt.Sprintf("openai:%s:%d", same, at.Truncate(retryWindow).Unix()) }
@@ -123,7 +124,7 @@ func sendFirstInput(c *gate.Call, attempt Attempt, session *messages.Session, pa
 	if isFinal(err) || err != nil && attempt.Key == "" {
 		discard(c, session)
 	}
-	return err
+	return nameKey(err)
 }
 
 // isFinal reports whether the same request would be refused again.

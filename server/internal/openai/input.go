@@ -113,7 +113,7 @@ func (s submission) message(index int, name string, event *inputEvent) (func() e
 	return func() error {
 		request := messages.PromptRequest{RPCID: messageRPCID(s.Attempt, index, parts), Mode: messages.Steer, Content: parts}
 		_, err := s.call.Tenant.Prompt(s.call.Context(), s.ID, request)
-		return err
+		return nameKey(err)
 	}, err
 }
 

@@ -51,3 +51,15 @@ func mayRepeat(twinID string) error {
 	return messages.Errorf(messages.RequestConflict,
 		"this retry was not carried out, because it may repeat the request that made %s; send an Idempotency-Key, and retries are safe", twinID)
 }
+
+func keyReused() error {
+	return messages.Errorf(messages.RequestConflict, "the Idempotency-Key was already used for a different request, or for a session that is gone; use a new one")
+}
+
+// nameKey rewords the refusal of an rpcId that was made from a key, since the caller knows only the key.
+func nameKey(err error) error {
+	if messages.CodeOf(err) == messages.RequestConflict {
+		return keyReused()
+	}
+	return err
+}

@@ -28,7 +28,7 @@ const (
 // ChatRequest is the body that useChat's default transport sends.
 type ChatRequest struct {
 	ID       string `json:"id" doc:"The chat's id."`
-	Messages recent `json:"messages" doc:"Only the last two are needed."`
+	Messages recent `json:"messages" doc:"Only the last two are needed, and the one that messageId names."`
 	Trigger  string `json:"trigger,omitempty" enum:"submit-message,regenerate-message"`
 	// MessageID names the message that is edited, or the reply that is answered or regenerated.
 	MessageID string `json:"messageId,omitempty"`

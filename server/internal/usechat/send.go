@@ -22,6 +22,9 @@ func serveSend(c *gate.Call, agent string, request ChatRequest) error {
 	if named >= 0 {
 		message = request.Messages[named]
 	}
+	if !regenerates && cmp.Or(request.MessageID, message.ID) != message.ID {
+		return messages.Invalid("messageId is %.80q; it must name the last message, or a reply among the last %d", request.MessageID, maxRecent)
+	}
 	answers := message.Role == messages.RoleAssistant && !regenerates
 	if !answers && message.Role != messages.RoleUser {
 		return messages.Invalid("the last message has the role %.40q; it must be the user's", message.Role)
