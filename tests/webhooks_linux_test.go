@@ -152,8 +152,8 @@ func TestADeadReceiversBacklogTakesNoMemoryAndFewRequests(t *testing.T) {
 	h.AwaitMetric(backlogOf("app"), float64(sessions))
 	h.AwaitMetric("troupe_sessions_live", 0)
 	h.AwaitLog("receiver is down")
-	// 16 failures show that it is down, 31 more may be under way by then, and the pauses begin at half a second.
-	assert.LessOrEqual(t, failed.Load(), 47+int64(2*time.Since(began).Seconds()))
+	// For first attempts and for retries alike, 16 failures slow them down, 31 more may be under way by then, and the pauses begin at half a second.
+	assert.LessOrEqual(t, failed.Load(), 2*(47+int64(2*time.Since(began).Seconds())))
 	assert.Less(t, h.Metric("go_goroutines"), 300.0)
 	t.Logf("%d sessions wait; %d requests in %v, %v goroutines", sessions, failed.Load(), time.Since(began), h.Metric("go_goroutines"))
 

@@ -164,6 +164,23 @@ func TestASlowReceiverHoldsUpNoSessionAndNoOtherReceiver(t *testing.T) {
 	h.AwaitMetric("troupe_sessions_live", 0)
 }
 
+func TestEventsThatAReceiverRefusesHoldUpNoOtherSession(t *testing.T) {
+	t.Parallel()
+	url := receive(t, func(request hookRequest) int {
+		if request.Data.Text == "re: poison" {
+			return http.StatusInternalServerError
+		}
+		return http.StatusOK
+	})
+	// If the refusals were taken for an outage, the last event would wait for half an hour.
+	h, _ := serve(t, mock.Options{Forget: true, Handler: parrot.Handler}, webhookTable(t, "app", url))
+	promptMany(t, h, 100, texts("poison"))
+	s := h.NewSession()
+	s.Ask(harness.Text("fine"))
+	awaitSettled(s, 1)
+	assert.NotContains(t, h.Log(), "receiver is down")
+}
+
 func TestEventsReachAWebhookWhileTheirSessionWaitsForItsModel(t *testing.T) {
 	t.Parallel()
 	var up atomic.Bool

@@ -15,6 +15,8 @@ type DeliveryWait struct {
 	Tenant, Webhook string
 	// Ready is false while they wait for the time of their next attempt.
 	Ready bool
+	// IsRetry says that the events which are ready have failed before.
+	IsRetry bool
 }
 
 // A session has one key in the store's index of waits. With events for webhooks, it begins with
@@ -58,7 +60,7 @@ func parseDeliveries(key string) (waits []DeliveryWait, turnKey string) {
 	rest, turnKey, _ = strings.Cut(rest, "|")
 	fields := strings.Split(rest, ",")
 	for _, field := range fields[1:] {
-		waits = append(waits, DeliveryWait{Tenant: fields[0], Webhook: field[1:], Ready: field[:1] != laterMark})
+		waits = append(waits, DeliveryWait{Tenant: fields[0], Webhook: field[1:], Ready: field[:1] != laterMark, IsRetry: field[:1] == retryMark})
 	}
 	return waits, turnKey
 }

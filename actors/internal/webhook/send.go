@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,8 +23,9 @@ import (
 
 const (
 	timeout = 15 * time.Second
-	// maxAnswerBytes is how much of an answer is read, to keep its connection.
+	// An answer's body is read only to keep its connection, so for at most maxAnswerBytes and answerPatience.
 	maxAnswerBytes = 64 << 10
+	answerPatience = time.Second
 )
 
 // message is the same in every attempt.
@@ -56,13 +59,26 @@ func newMessage(delivery messages.Delivery, record messages.Record) (message, er
 // failure is an attempt that a receiver did not take.
 type failure struct {
 	// text goes into the session's log, so it says nothing of the receiver's address. cause is for the operator.
-	text       string
-	cause      error
-	retryAfter time.Duration
+	text  string
+	cause error
+	// unavailable says that the receiver would have taken no other event either. Only then may it ask for a pause.
+	unavailable bool
+	retryAfter  time.Duration
 }
 
+// unavailableStatuses speak of a receiver or its proxy. Any other may be about the one event.
+var unavailableStatuses = []int{
+	http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout,
+}
+
+// newTransport bounds each stage itself, because a dial and its handshake outlive the request that began
+// them, and an HTTP/2 connection that has gone silent would be used for every later request.
 func newTransport() *http.Transport {
-	return &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: deliveriesAtOnce, IdleConnTimeout: time.Minute}
+	return &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: timeout}).DialContext, TLSHandshakeTimeout: timeout,
+		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: timeout},
+		MaxIdleConnsPerHost: 2 * deliveriesAtOnce, IdleConnTimeout: time.Minute,
+	}
 }
 
 // send makes one attempt. A transport, unlike a client, follows no redirect.
@@ -76,17 +92,22 @@ func send(ctx context.Context, transport http.RoundTripper, to registry.Webhook,
 	response, err := transport.RoundTrip(request)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return &failure{text: fmt.Sprintf("the receiver did not answer within %v", timeout)}
+		return &failure{text: fmt.Sprintf("the receiver did not answer within %v", timeout), unavailable: true}
 	case err != nil:
-		return &failure{text: "the connection to the receiver failed", cause: err}
+		return &failure{text: "the connection to the receiver failed", cause: err, unavailable: true}
 	}
 	defer response.Body.Close()
+	defer time.AfterFunc(answerPatience, cancel).Stop()
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes)
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32)
-	return &failure{text: fmt.Sprintf("the receiver answered with the status %d", response.StatusCode), retryAfter: time.Duration(seconds) * time.Second}
+	failed := &failure{text: fmt.Sprintf("the receiver answered with the status %d", response.StatusCode)}
+	if slices.Contains(unavailableStatuses, response.StatusCode) {
+		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32)
+		failed.unavailable, failed.retryAfter = true, time.Duration(seconds)*time.Second
+	}
+	return failed
 }
 
 func newRequest(ctx context.Context, to registry.Webhook, m message) (*http.Request, error) {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/semaphore"
 
 	"troupe/internal/history"
 	"troupe/internal/retry"
@@ -48,7 +47,10 @@ type Sender struct {
 }
 
 // line is the sessions under one key of the index, as they wait for one webhook.
-type line struct{ key, webhook string }
+type line struct {
+	key, webhook string
+	isRetry      bool
+}
 
 // outbox is one session's queue for one webhook.
 type outbox struct {
@@ -75,7 +77,7 @@ func (s *Sender) Serve(waits map[string]int) {
 		for _, wait := range history.ParseWait(key).Deliveries {
 			backlog[wait.Webhook] += count
 			if to, found := s.find(wait.Webhook); found && wait.Ready && history.TenantTag(to.Tenant) == wait.Tenant {
-				s.start(line{key, wait.Webhook})
+				s.start(line{key, wait.Webhook, wait.IsRetry})
 			}
 		}
 	}
@@ -119,7 +121,7 @@ func (s *Sender) walk(ctx context.Context, l line) {
 		if _, delivering := s.delivering.LoadOrStore(box, nil); delivering {
 			continue
 		}
-		p := s.receiver(l.webhook).enter(ctx)
+		p := s.receiver(l.webhook).enter(ctx, l.isRetry)
 		if p == nil {
 			return
 		}
@@ -196,15 +198,12 @@ func (s *Sender) receiver(name string) *receiver {
 		return r.(*receiver)
 	}
 	s.config.Metrics.WatchWebhook(name)
-	r, _ := s.receivers.LoadOrStore(name, &receiver{
-		places: semaphore.NewWeighted(deliveriesAtOnce), firstPause: s.config.RetryDelay,
-		onChange: func(down bool) {
-			if down {
-				s.config.Log.Warn().Str("webhook", name).Msg("a webhook's receiver is down; its events wait")
-			} else {
-				s.config.Log.Info().Str("webhook", name).Msg("a webhook's receiver is back")
-			}
-		},
-	})
+	r, _ := s.receivers.LoadOrStore(name, newReceiver(s.config.RetryDelay, func(down bool) {
+		if down {
+			s.config.Log.Warn().Str("webhook", name).Msg("a webhook's receiver is down; its events wait")
+		} else {
+			s.config.Log.Info().Str("webhook", name).Msg("a webhook's receiver is back")
+		}
+	}))
 	return r.(*receiver)
 }
