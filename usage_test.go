@@ -71,6 +71,19 @@ func TestAReplyWhoseCommitIsRefusedStillCounts(t *testing.T) {
 	require.Equal(t, messages.UsageAmounts{InputTokens: 200, OutputTokens: 20, CostUSD: 0.00026}, report.Total)
 }
 
+func TestAnAnswerIsNotRewoundForOneThatTheLimitForbids(t *testing.T) {
+	r, acme := priced(t)
+	view, err := acme.Create(r.Ctx, messages.CreateRequest{User: "ann"})
+	require.NoError(t, err)
+	answer, err := acme.Ask(r.Ctx, view.ID, "hello")
+	require.NoError(t, err)
+	r.Registry().SetGrants(map[string]registry.Grant{"acme": {UserDailyUSD: 0.0001}})
+	_, err = acme.Rewind(r.Ctx, view.ID, messages.RewindRequest{MessageID: answer.MessageID, Resend: true})
+	require.Equal(t, messages.DailyLimitReached, messages.ReasonOf(err))
+	_, err = acme.Rewind(r.Ctx, view.ID, messages.RewindRequest{MessageID: answer.MessageID})
+	require.NoError(t, err)
+}
+
 func TestADailyLimitCallsNoModelThatHasNoPrice(t *testing.T) {
 	grants := map[string]registry.Grant{"acme": {DailyUSD: 1}}
 	_, err := troupe.Open(troupe.Options{Dir: t.TempDir(), Models: []registry.Model{rig.InstantModel(0)}, Setup: func(r *registry.Registry) error {

@@ -64,11 +64,22 @@ func (a *sessionActor) charge(usage []store.Usage) {
 
 // checkSpending refuses a request that would set the model to work past a daily limit.
 func (a *sessionActor) checkSpending(c *caller) *messages.Error {
-	switch c.Request.(type) {
-	case *messages.Prompt, *messages.StartChild, *messages.Retry:
-		if err := a.node.runner.CheckSpending(c.ctx, a.payer); err != nil {
-			return a.node.refusal(a.key(), err)
-		}
+	if !callsModel(c.Request) {
+		return nil
+	}
+	if err := a.node.runner.CheckSpending(c.ctx, a.payer); err != nil {
+		return a.node.refusal(a.key(), err)
 	}
 	return nil
+}
+
+func callsModel(request messages.Request) bool {
+	switch request := request.(type) {
+	case *messages.Prompt, *messages.StartChild, *messages.Retry:
+		return true
+	case *messages.Rewind:
+		return request.Then != nil
+	default:
+		return false
+	}
 }
