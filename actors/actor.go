@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime/debug"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -236,9 +235,6 @@ func (a *sessionActor) env() session.Env {
 	}
 }
 
-// findAgent gives up on a store that is slow, and the session goes on with the definition that it has.
 func (a *sessionActor) findAgent(id messages.AgentID) (*messages.Agent, *messages.Error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	return a.node.Catalog.AgentsOf(ctx, a.key().Tenant)(id)
+	return a.node.Catalog.AgentsOf(context.Background(), a.key().Tenant)(id)
 }

@@ -140,21 +140,28 @@ func TestAReportOfUsageKeepsUsersNamesText(t *testing.T) {
 	}
 }
 
-// BenchmarkAccountedTurn measures the host's CPU for a turn that has a user, an agent and a price, and
-// for one that has both daily limits too, against that of a turn with none of them. They take turns on one host.
+// BenchmarkAccountedTurn measures the host's CPU for a turn that has a user, an agent and a price, and for one that has
+// both daily limits too, against that of a turn with none of them. The kinds take turns, each on a host of its own, so
+// that each pays for the garbage collections and the store's compactions that it causes, and for no others.
 func BenchmarkAccountedTurn(b *testing.B) {
 	const sessions, turns = 256, 4
 	model := mock.New(b, mock.Options{Forget: true, Handler: mock.Chunks(32)})
-	h := harness.Start(b, model.TOML("plain", mock.OpenAI), model.TOML("priced", mock.OpenAI), "price = { input = 3, output = 15 }",
-		// An agent has only the tools that it lists, so neither kind of session has any.
-		"[agents.support]", `system = "Help."`, `model = "priced"`,
-		tenants(b, "plain", "accounted"), `agents = ["support"]`,
-		tenants(b, "limited"), `models = ["priced"]`, `agents = ["support"]`, "daily_usd = 1e6", "user_daily_usd = 1e3")
-	measure := func(tenant string, request func(n int) messages.CreateRequest) (cpu, commits float64) {
-		c := as(h, tenant)
+	start := func(price, limits string) *harness.Host {
+		return harness.Start(b, model.TOML("main", mock.OpenAI), price, "[agents.support]", `system = "Help."`, tenants(b, "acme"), `agents = ["support"]`, limits)
+	}
+	const price = "price = { input = 3, output = 15 }"
+	hosts := map[string]*harness.Host{"plain": start("", ""), "accounted": start(price, ""), "limited": start(price, "daily_usd = 1e6\nuser_daily_usd = 1e3")}
+	measure := func(kind string) (cpu, commits float64) {
+		h := hosts[kind]
+		c := as(h, "acme")
 		var ids []string
 		for n := range sessions {
-			view, err := c.Create(b.Context(), request(n))
+			request := messages.CreateRequest{Agent: "support", User: fmt.Sprint("user", n)}
+			if kind == "plain" {
+				// An agent has only the tools that it lists, so neither kind of session has any.
+				request = messages.CreateRequest{System: "Help.", AllowedTools: &[]string{}}
+			}
+			view, err := c.Create(b.Context(), request)
 			require.NoError(b, err)
 			ids = append(ids, view.ID)
 		}
@@ -171,22 +178,11 @@ func BenchmarkAccountedTurn(b *testing.B) {
 		require.NoError(b, callers.Wait())
 		return h.Metric("process_cpu_seconds_total") - cpu, h.Metric("troupe_commit_batch_size_sum") - commits
 	}
-	withNothing := func(int) messages.CreateRequest {
-		return messages.CreateRequest{System: "Help.", AllowedTools: &[]string{}}
-	}
-	withAll := func(n int) messages.CreateRequest {
-		return messages.CreateRequest{Agent: "support", User: fmt.Sprint("user", n)}
-	}
 	kinds, cpu, commits := []string{"plain", "accounted", "limited"}, map[string]float64{}, 0.0
 	for b.Loop() {
-		// Each kind comes first as often, since a store that grows costs more.
 		kinds = append(kinds[1:], kinds[0])
 		for _, kind := range kinds {
-			request := withAll
-			if kind == "plain" {
-				request = withNothing
-			}
-			used, count := measure(kind, request)
+			used, count := measure(kind)
 			cpu[kind], commits = cpu[kind]+used, commits+count
 		}
 	}

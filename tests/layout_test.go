@@ -57,7 +57,7 @@ var layers = []struct{ prefix, job string }{
 	{"troupe/messages", "is the vocabulary"},
 	{"troupe/internal/fair", "shares things out"},
 	{"troupe/internal/retry", "paces retries"},
-	{"troupe/internal/memo", "keeps the results of pure functions"},
+	{"troupe/internal/memo", "keeps what can be worked out again"},
 	{"troupe/internal/panics", "describes panics"},
 	{"troupe/internal/testenv", "finds what tests need"},
 }

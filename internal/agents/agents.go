@@ -58,11 +58,18 @@ func (d *Directory) Get(ctx context.Context, tenant string, id messages.AgentID)
 	return found.agent, nameMissing(id, err)
 }
 
+// findTimeout gives up on a store that is slow. A session then goes on with the definition that it has.
+const findTimeout = 10 * time.Second
+
 // Find is Get for sessions, which look at every turn. Its result is shared, and may
 // be [MaxAge] behind a change that another node made.
 func (d *Directory) Find(ctx context.Context, tenant string, id messages.AgentID) (*messages.Agent, error) {
 	at := d.locate(tenant, id)
-	found, err := d.cache.get(at, func() (entry, error) { return d.read(ctx, at) })
+	found, err := d.cache.get(at, func() (entry, error) {
+		ctx, cancel := context.WithTimeout(ctx, findTimeout)
+		defer cancel()
+		return d.read(ctx, at)
+	})
 	return found.agent, nameMissing(id, err)
 }
 

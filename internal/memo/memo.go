@@ -1,4 +1,4 @@
-// Package memo keeps the results of pure functions, in bounded memory.
+// Package memo keeps what can be worked out again, in bounded memory.
 package memo
 
 import "sync"
@@ -34,4 +34,11 @@ func (c *Cache[K, V]) Put(key K, value V, bytes int) {
 	}
 	c.Entries[key] = value
 	c.bytes += bytes + entryBytes
+}
+
+// Clear forgets everything.
+func (c *Cache[K, V]) Clear() {
+	c.Lock()
+	defer c.Unlock()
+	c.Entries, c.bytes = nil, 0
 }

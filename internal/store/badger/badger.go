@@ -49,6 +49,7 @@ type Store struct {
 	touched    map[queue]int64
 	anyTouched atomic.Bool
 	stored     storedBytes
+	costs      userCosts
 
 	// files is shared by those who add image files, and exclusive to Collect.
 	files sync.RWMutex

@@ -78,6 +78,7 @@ func (s *Store) commitSome(writes []*write) int {
 		s.log.Error().Err(err).Msg("the store takes no more writes")
 	} else {
 		s.stored.publish(tx)
+		s.costs.publish(tx)
 	}
 	s.metrics.CommitSeconds.Observe(time.Since(start).Seconds())
 	s.metrics.CommitBatch.Observe(float64(len(writes)))

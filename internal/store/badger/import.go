@@ -103,7 +103,7 @@ func (s *Store) loadItem(ctx context.Context, b *batch, item store.Item) error {
 		c.Summary = item.Definition
 		step = func(tx *kv.Tx) error { return s.putAgent(tx, item) }
 	case store.Charged:
-		step = func(tx *kv.Tx) error { return charge(tx, item.Tenant, item.UserID, item.Usage) }
+		step = func(tx *kv.Tx) error { return s.charge(tx, item.Tenant, item.UserID, item.Usage) }
 	}
 	return b.add(ctx, c.Size(), step)
 }
@@ -142,5 +142,6 @@ func (s *Store) undoImport() error {
 	s.slots = slots{}
 	tx := s.db.Begin(0)
 	tx.Delete(table(importTable))
+	s.costs.days.Clear()
 	return errors.Join(s.stored.load(tx), s.db.Commit(tx))
 }

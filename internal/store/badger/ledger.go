@@ -16,30 +16,40 @@ func (s *Store) Charge(ctx context.Context, tenant string, user store.UserID, us
 	if err := store.CheckUsage(tenant, usage); err != nil {
 		return err
 	}
-	return s.write(ctx, smallRecord*len(usage), func(tx *kv.Tx) error { return charge(tx, tenant, user, usage...) })
+	return s.write(ctx, smallRecord*len(usage), func(tx *kv.Tx) error { return s.charge(tx, tenant, user, usage...) })
 }
 
-func charge(tx *kv.Tx, tenant string, user store.UserID, usage ...store.Usage) error {
+func (s *Store) charge(tx *kv.Tx, tenant string, user store.UserID, usage ...store.Usage) error {
 	for _, u := range usage {
-		key := usagePrefix(tenant, u.Day, user).Text(u.Agent).Text(u.Model)
-		sum := u.Amounts
-		switch value, err := tx.Get(key); {
-		case err == nil:
-			r := codec.Read(value)
-			if sum = sum.Plus(store.ReadAmounts(r)); r.Err() != nil {
-				return r.Err()
-			}
-		case !missing(err):
+		prefix := usagePrefix(tenant, u.Day, user)
+		key := prefix.Text(u.Agent).Text(u.Model)
+		sum, err := getAmounts(tx, key)
+		if err != nil {
 			return err
 		}
-		tx.SetHot(key, sum.Append(make(codec.Writer, 0, 24)))
-		if u.Cost != 0 {
-			if _, err := addNumber(tx, costKey(tenant, u.Day), u.Cost); err != nil {
-				return err
-			}
+		tx.SetHot(key, sum.Plus(u.Amounts).Append(make(codec.Writer, 0, 24)))
+		if u.Cost == 0 {
+			continue
+		}
+		s.costs.changed = append(s.costs.changed, changedRow{prefix, key})
+		if _, err := addNumber(tx, costKey(tenant, u.Day), u.Cost); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// getAmounts returns zeros for a row that has no value.
+func getAmounts(tx *kv.Tx, key []byte) (store.Amounts, error) {
+	value, err := tx.Get(key)
+	if missing(err) {
+		return store.Amounts{}, nil
+	}
+	if err != nil {
+		return store.Amounts{}, err
+	}
+	r := codec.Read(value)
+	return store.ReadAmounts(r), r.Err()
 }
 
 func decodeCharged(entry kv.Entry) (store.Charged, error) {
@@ -80,26 +90,6 @@ func (s *Store) Usage(ctx context.Context, tenant string, first, last store.Day)
 			return page, nil
 		})
 		return page, len(page) == pageSize, err
-	})
-}
-
-// Cost implements [store.Ledger].
-func (s *Store) Cost(ctx context.Context, tenant string, user store.UserID, day store.Day) (int64, error) {
-	return read(ctx, s, func(view *kv.View) (cost int64, err error) {
-		if user == store.NoUser {
-			return getNumber(view, costKey(tenant, day))
-		}
-		for entry, err := range view.Scan(usagePrefix(tenant, day, user), nil) {
-			if err != nil {
-				return 0, err
-			}
-			c, err := decodeCharged(entry)
-			if err != nil {
-				return 0, err
-			}
-			cost += c.Cost
-		}
-		return cost, nil
 	})
 }
 

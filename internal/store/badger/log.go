@@ -53,7 +53,7 @@ func (s *Store) advance(tx *kv.Tx, was, h *head, c *store.Commit) (spent int64, 
 	if err != nil {
 		return 0, err
 	}
-	if err := charge(tx, c.Key.Tenant, h.UserID, c.Usage...); err != nil {
+	if err := s.charge(tx, c.Key.Tenant, h.UserID, c.Usage...); err != nil {
 		return 0, err
 	}
 	if c.Refill {

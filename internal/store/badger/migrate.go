@@ -161,7 +161,7 @@ func (m *migration) endSession(ctx context.Context) error {
 		}
 		was := *h
 		h.Bytes, h.UpdatedAt = tally.Bytes, format1.UpdatedAt(&h.Head)
-		if err := charge(tx, key.Tenant, store.NoUser, tally.Usage...); err != nil {
+		if err := m.store.charge(tx, key.Tenant, store.NoUser, tally.Usage...); err != nil {
 			return err
 		}
 		return m.store.publish(tx, &was, h)

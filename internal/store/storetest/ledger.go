@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -12,6 +13,7 @@ import (
 var ledgerTests = map[string]func(*Fixture){
 	"UsageIsAtomicAndOutlivesSessions": usageIsAtomicAndOutlivesSessions,
 	"ALongLedgerAddsUp":                aLongLedgerAddsUp,
+	"AUsersCostFollowsEveryWrite":      aUsersCostFollowsEveryWrite,
 	"BytesFollowEveryWrite":            bytesFollowEveryWrite,
 	"DerivedObjectsShareTheirSource":   derivedObjectsShareTheirSource,
 }
@@ -81,6 +83,30 @@ func aLongLedgerAddsUp(f *Fixture) {
 	})
 	f.Equal(want, f.Ledger())
 	f.EqualValues(2*5*writers, f.cost(store.NoUser, days-1))
+}
+
+func aUsersCostFollowsEveryWrite(f *Fixture) {
+	const days, writers = 40, 4
+	ctx, ann := f.T.Context(), f.Enrol("ann")
+	// The first question about each day races with the other writers' commits.
+	f.concurrently(writers, func(i int) error {
+		for day := range store.Day(days) {
+			if err := f.Charge(ctx, Tenant, ann, Used(day, fmt.Sprint(i%2), 1)); err != nil {
+				return err
+			}
+			if cost, err := f.Cost(ctx, Tenant, ann, day); err != nil || cost == 0 {
+				return errors.Join(err, fmt.Errorf("day %d costs %d after a charge", day, cost))
+			}
+		}
+		return nil
+	})
+	f.Make(Owned("a", ann))
+	refused := Next("a", 1, 1)
+	refused.Usage, refused.Citations = []store.Usage{Used(0, "0", 1000)}, Cite("lost", 1)
+	f.Refuse(refused, store.ErrObjectGone)
+	for day := range store.Day(days) {
+		f.EqualValues(5*writers, f.cost(ann, day), day)
+	}
 }
 
 func bytesFollowEveryWrite(f *Fixture) {
