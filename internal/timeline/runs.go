@@ -23,17 +23,19 @@ type run struct {
 }
 
 // findRun returns the run with a number or, for 0, the latest. It reads the log from its end.
+// A run exists from its first turn on, as [messages.Session.Run] does.
 // A fork has only its own runs, since the children in those that it copied are another session's.
 func findRun(ctx context.Context, db store.Store, head store.Head, number int) (run, error) {
 	found, begun := run{stretch: stretch{through: head.Seq}}, false
 	for event, err := range backward(ctx, db, head.Key, head.Seq,
-		&messages.SessionCreated{}, &messages.RunEnded{}, &messages.TurnStarted{}, &messages.TurnEnded{}, &messages.MailSent{}) {
+		&messages.SessionCreated{}, &messages.RunEnded{}, &messages.TurnStarted{}, &messages.TurnEnded{}) {
 		if err != nil {
 			return run{}, err
 		}
 		previous, _ := event.Data.(*messages.RunEnded)
 		if previous == nil && !beginsRuns(event.Data) {
-			begun = begun || setsToWork(event.Data)
+			_, isTurn := event.Data.(*messages.TurnStarted)
+			begun = begun || isTurn
 			continue
 		}
 		if begun && found.end == nil {
