@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -35,6 +37,30 @@ func TestEveryFileHasItsTypeAndThePolicy(t *testing.T) {
 		return err
 	}))
 	assert.Contains(t, get("/", "").Body.String(), "<title>Troupe</title>")
+}
+
+func TestThePageHasWordsForEachOfTheHostsCodes(t *testing.T) {
+	prefixes := map[string]string{
+		"Code": "", "Reason": "", "FailureKind": "failure.", "TurnEndReason": "ending.", "Source": "source.",
+		"QuestionKind": "question.", "SpanKind": "span.", "Outcome": "outcome.",
+	}
+	words, err := files.ReadFile("static/js/strings.js")
+	require.NoError(t, err)
+	keys := strings.ReplaceAll(string(words), "'", "")
+	sources, err := filepath.Glob("../../messages/*.go")
+	require.NoError(t, err)
+	constant, seen := regexp.MustCompile(`(?m)^(?:const |\t)\w+ +(\w+) += "([^"]+)"`), map[string]string{}
+	for _, path := range sources {
+		source, err := os.ReadFile(path)
+		require.NoError(t, err)
+		for _, match := range constant.FindAllStringSubmatch(string(source), -1) {
+			if prefix, shown := prefixes[match[1]]; shown {
+				seen[match[1]] = prefix
+				assert.True(t, strings.Contains(keys, "\n  "+prefix+match[2]+": "), "strings.js has no %s%s", prefix, match[2]) //nolint:testifylint // Contains would print the file.
+			}
+		}
+	}
+	assert.Equal(t, prefixes, seen)
 }
 
 // TestState runs the unit tests of the page's state, which need no browser.

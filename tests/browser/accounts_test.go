@@ -3,6 +3,7 @@ package browser
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -136,6 +137,12 @@ func TestDraftsFromBeforeAccountsGoToTheirOwner(t *testing.T) {
 	p.reload()
 	p.seesDraft("from before", 0)
 	require.ElementsMatch(t, []string{"troupe/operator:draft:" + own.ID, "troupe:draft:" + foreign.ID}, eval[[]string](p, `Object.keys(localStorage)`))
+
+	// The operator who acts as the tenant is not that owner.
+	p.do(chromedp.Navigate(s.url + "/?tenant=acme#/s/" + foreign.ID))
+	p.sees(".sessions [aria-current]", "")
+	p.seesDraft("", 0)
+	require.Contains(t, eval[[]string](p, `Object.keys(localStorage)`), "troupe:draft:"+foreign.ID)
 }
 
 func TestAFailedSignOutCanBeReadOnAPhone(t *testing.T) {
@@ -206,4 +213,46 @@ func TestTheOperatorActsAsATenantAndNothingCrosses(t *testing.T) {
 	p.click("dialog .danger")
 	loaded()
 	require.Empty(t, eval[[]string](p, `Object.keys(localStorage)`))
+}
+
+func TestAMessageUnderWayKeepsToItsTenant(t *testing.T) {
+	s := newScene(t, parrot)
+	g := s.gate()
+	p := s.open(nil)
+	loads := func(script, account string) {
+		loaded := p.nextLoad()
+		p.exec(`setTimeout(() => ` + script + `)`)
+		loaded()
+		p.sees(".account", account)
+		p.sees("#draft:focus", "")
+	}
+	loads(`location.assign('/?tenant=acme')`, "acme")
+	g.on("sessions", func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && r.URL.Query().Has("tenant") {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		g.host.ServeHTTP(w, r)
+	})
+	p.submit("for acme")
+	p.sees(".rows .trouble", "502")
+	loads(`probe.all('.acting button')[0].click()`, "operator")
+	g.on("sessions", nil)
+	p.submit("for the operator")
+	p.sees(".reply", "re: for the operator")
+	require.Empty(t, titles(t, s.acme()))
+
+	// Each entry of the history has its own tenant.
+	p.exec(`setTimeout(() => history.back())`)
+	// A page that the browser has kept loads a second time, so no one load can be awaited.
+	require.Eventually(t, func() bool {
+		shown, _ := run(p, chromedp.Evaluate[bool](`probe.shows('.reply', ['re: for acme'])`))
+		return shown
+	}, patience, patience/300)
+	p.sees(".acting", "acme")
+	require.Equal(t, []string{"for acme"}, titles(t, s.acme()))
+	require.Equal(t, []string{"for the operator"}, titles(t, s.host.Client))
+
+	p.do(chromedp.Navigate(s.url + "/?tenant=<b>acmee"))
+	p.sees(".acting :is(span, strong)", "<b>acmee", "no such tenant")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,8 +56,12 @@ func (p *tab) inspect(state string, looks ...look) {
 		eval[bool](p, string(source)+"; true")
 	}
 	if looks == nil {
-		if looks = []look{{"dark", 390}, {"light", 1180}}; *screenshots != "" {
-			looks = append([]look{{"light", 390}, {"dark", 1180}}, looks...)
+		looks = []look{{"dark", 390}, {"light", 1180}}
+	}
+	for _, l := range looks {
+		other := look{map[string]string{"dark": "light", "light": "dark"}[l.theme], l.width}
+		if *screenshots != "" && !slices.Contains(looks, other) {
+			looks = append([]look{other}, looks...)
 		}
 	}
 	for _, l := range looks {

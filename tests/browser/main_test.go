@@ -110,7 +110,7 @@ func newHostScene(t testing.TB, options mock.Options, server ...string) *scene {
 	s := &scene{t: t, model: mock.New(t, options)}
 	s.host = harness.New(t,
 		`default_model = "main"`, fmt.Sprintf("[server]\nallowed_hosts = [%q]", hostName), strings.Join(server, "\n"),
-		"[tenants.acme]", `token_env = "ACME"`,
+		"[tenants.acme]", `token_env = "ACME"`, `models = ["main"]`, "daily_usd = 20",
 		s.model.TOML("blind", mock.OpenAI), "images = false", s.model.TOML("main", mock.OpenAI), "images = true", "price = { input = 3, cached = 0.3, output = 15 }",
 	)
 	s.host.Env = append(s.host.Env, "ACME="+acmeToken)

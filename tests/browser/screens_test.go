@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -134,6 +135,8 @@ func TestLooksAndUseOfTimers(t *testing.T) {
 	p.sees("dialog .problem", "cron")
 	p.glance("timer", "dark")
 	p.click("dialog [value=once]")
+	p.exec(`probe.all('[type=datetime-local]')[0].value = '2009-03-01T09:30'`)
+	p.sees("dialog input:out-of-range", "")
 	p.exec(`probe.all('[type=datetime-local]')[0].value = '2099-03-01T09:30'`)
 	p.click("dialog .primary")
 	p.sees(".timers li", "ice", "2099")
@@ -204,4 +207,58 @@ func TestLooksAndUseOfUsage(t *testing.T) {
 	p.sees(".scale span", "$5", "$10", "$15")
 	p.await(`probe.all('.pillar').filter(bar => bar.offsetHeight).length === 26`)
 	p.inspect("usage")
+}
+
+func TestLooksOfHostileNames(t *testing.T) {
+	const markup = "<img src=x onerror=alert(1)>\u202e"
+	long := markup + strings.Repeat("W", 80)
+	s := newScene(t, mock.Options{})
+	agent := messages.Agent{Name: strings.Repeat("w", 64), Title: long, Description: long}
+	s.putAgent(agent)
+	session := s.host.NewSession(messages.CreateRequest{Title: long, User: long[:len(long)-1], Agent: agent.Name})
+	session.Queue(long)
+	call := s.model.Next()
+	call.Tool(long, toJSON(map[string]string{long: long}))
+	call.Finish()
+	s.model.Next().Fail(401, long)
+	session.AwaitIdle()
+	p := s.open(session)
+	p.sees("h1", markup)
+	p.glance("hostile-chat", "light")
+	p.click("header .do-timeline")
+	p.click(".line[data-kind=tool]")
+	p.sees(".detail dt:has(+ dd .verbatim)", "<img")
+	p.glance("hostile-step", "dark")
+	p.goTo("#/usage")
+	p.sees("tbody tr", markup)
+	p.glance("hostile-usage", "light")
+	p.goTo("#/agents")
+	p.sees(".cards h2", markup)
+	p.glance("hostile-agents", "dark")
+	p.goTo("#/")
+	p.click(".persona")
+	p.sees(".choice", "", markup)
+	p.glance("hostile-choices", "dark")
+	p.click(".choice:last-child")
+	p.sees(".persona", "www")
+	p.glance("hostile-start", "light")
+}
+
+func TestADailyLimitIsToldAndNotWaitedOut(t *testing.T) {
+	s := newScene(t, mock.Options{})
+	s.token = acmeToken
+	if untilMidnight := time.Until(time.Now().Truncate(24 * time.Hour).Add(24 * time.Hour)); untilMidnight < 3*time.Minute {
+		t.Skip("the limit would end during the test")
+	}
+	p := s.open(nil)
+	p.submit("spend")
+	call := s.model.Next()
+	call.Tool("no_such_tool", `{}`)
+	call.Usage(messages.Usage{InputTokens: 10_000_000})
+	call.Finish()
+	p.sees(".note", "daily limit")
+	p.sees(".retry", "Retry")
+	p.submit("more")
+	p.sees(".refusal", "00:00 UTC")
+	p.seesDraft("more", 0)
 }

@@ -1,5 +1,6 @@
 import { deepEqual, equal } from 'node:assert/strict';
 import { test } from 'node:test';
+import { readPage } from '../static/js/host/follower.js';
 import { Conversation } from '../static/js/state/conversation.js';
 import { Directory } from '../static/js/state/directory.js';
 import { Transcript } from '../static/js/state/transcript.js';
@@ -25,6 +26,17 @@ test('a result finds its call on an earlier page', () => {
   const conversation = new Conversation(session({ seq: 2 }), log(2, ['tool/result', { callId: 'c', content: [{ type: 'text', text: 'found' }] }]));
   conversation.prepend(log(1, ['assistant/message', { turn: 1, step: 1, content: [call] }]));
   deepEqual(conversation.transcript.rows.map(({ name, result }) => [name, result.text]), [['look', 'found']]);
+});
+
+test('a webhook that keeps failing does not push the conversation out of sight', async () => {
+  const turn = [['assistant/message', { content: [{ type: 'text', text: 'hi' }] }], ['turn/end', { reason: 'error' }]];
+  const opened = async (...events) => {
+    const all = log(1, ...events);
+    return new Conversation(session({ status: 'idle' }), await readPage(async (before) => all.slice(Math.max(before - 121, 0), before - 1), all.length + 1));
+  };
+  const buried = await opened(...turn, ...Array(300).fill(['webhook/failed', { error: 'refused' }]));
+  deepEqual([buried.transcript.rows.map(({ kind }) => kind), buried.canRetry], [['reply', 'note'], true]);
+  equal((await opened(...Array(100).fill(turn).flat())).first, 81);
 });
 
 test('what the model did not get, and why a turn ended, is shown', () => {

@@ -32,6 +32,13 @@ test('submissions leave in order, and are repeated under their rpcId', async () 
   equal(new Set(page.requests.map(({ rpcId }) => rpcId)).size, 2);
 });
 
+test('a limit that lasts for hours is not waited out', async () => {
+  const page = rig();
+  await page.send('one');
+  await page.answer(new Refusal(429, { detail: 'try again after 00:00 UTC' }, 3600));
+  deepEqual([page.draft(), page.composer.draft.refusal, page.outbox.of('s')], [['one'], 'try again after 00:00 UTC', []]);
+});
+
 test('a submission shows until the conversation has it, whichever is first of answer and event', async () => {
   const page = rig();
   page.composer.attach([file('a')]);

@@ -7,6 +7,7 @@ import { Directory } from '../static/js/state/directory.js';
 import { splitNotice } from '../static/js/state/message.js';
 import { Transcript } from '../static/js/state/transcript.js';
 import { formatTime } from '../static/js/format.js';
+import { t } from '../static/js/strings.js';
 
 const time = '2030-01-01T12:00:00Z';
 const start = Date.parse(time);
@@ -40,6 +41,19 @@ test('a turn says what it waits for, and until when', () => {
   deepEqual([after(resumed), after(counted), conversation.usage.inputTokens, after(failed), conversation.canRetry], ['Working…', 'Working…', 7, '', true]);
 });
 
+test('a turn in line says so, and a model that writes a call is not silent', () => {
+  const conversation = new Conversation(session(), []);
+  const [begun, queued, resumed] = log(['turn/start', {}], ['step/queued', {}], ['step/resume', {}]).map((event) => ({ ...event, time: '2020-01-01T12:00:00Z' }));
+  const after = (event) => {
+    conversation.apply(event);
+    return activityOf(conversation, Date.now());
+  };
+  after(begun);
+  equal(after(queued), 'main is busy, and this turn is in line for it.');
+  match(after(resumed), /has sent nothing/);
+  deepEqual([after({ type: 'tool/delta', data: { turn: 1, step: 1, offset: 0, arguments: '{' } }), conversation.draft], ['Working…', undefined]);
+});
+
 test('a call shows its true state', () => {
   const stateAfter = (...events) => new Transcript(log(['assistant/message', { content: [{ type: 'tool-call', callId: 'c' }] }], ...events)).rows[0].state;
   const asked = ['question/asked', { questionId: 'q', callId: 'c' }];
@@ -53,6 +67,10 @@ test('a call shows its true state', () => {
 
 test('a tool that the model does without is named', () => {
   match(new Transcript(log(['tool/omitted', { name: 'odd', text: 'why' }])).rows[0].text, /the tool odd/);
+});
+
+test('a name can’t reverse the sentence around it', () => {
+  equal(t('question.approval', { name: 'a\u202eb' }), 'Allow ab to run?');
 });
 
 test('a notice is shown without the id that leads it', () => {

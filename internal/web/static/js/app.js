@@ -114,7 +114,8 @@ export class App {
 
   /** @param {boolean} signedInBefore Whether the browser had this account's cookie when the page loaded. */
   async start(signedInBefore) {
-    await this.shelf.claimUnowned(async (id) => (id === NEW ? signedInBefore : api.session(id).then(() => true, () => false)));
+    // What a tenant left in this browser is not the operator's to read or send.
+    if (!auth.tenant) await this.shelf.claimUnowned(async (id) => (id === NEW ? signedInBefore : api.session(id).then(() => true, () => false)));
     auth.addEventListener('signedin', () => this.outbox.resume());
     addEventListener('hashchange', () => this.#route());
     addEventListener('beforeunload', (event) => this.shelf.saved || event.preventDefault());

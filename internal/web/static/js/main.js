@@ -53,14 +53,16 @@ guardDoubleClicks();
 document.body.append(signIn.node);
 tabs.addEventListener('message', ({ data }) => (data === 'signedout' && auth.account ? restart() : auth.dispatchEvent(new Event('changed'))));
 addEventListener('hashchange', signIn.useLink);
+// The browser may keep a page for Back, and by then its account may have signed out.
+addEventListener('pagehide', ({ persisted }) => persisted && document.body.replaceChildren());
 addEventListener('pageshow', ({ persisted }) => persisted && location.reload());
 
 let signedInBefore = !(await signIn.useLink());
 const { account, tenants } = await signIn.account(() => (signedInBefore = false));
 const tenant = new URLSearchParams(location.search).get('tenant');
-Object.assign(auth, { account, isOperator: Boolean(tenants), tenant: tenants && tenant && tenant !== account ? tenant : '' });
+Object.assign(auth, { account, tenants, tenant: tenants && tenant && tenant !== account ? tenant : '' });
 if (!auth.tenant) history.replaceState(null, '', location.pathname + location.hash);
 const shell = shellView(signOut);
 for (const sign of ['signedout', 'changed']) auth.addEventListener(sign, checkAccount);
 shell.show();
-await shell.app.start(signedInBefore && !auth.tenant);
+await shell.app.start(signedInBefore);

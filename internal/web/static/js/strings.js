@@ -11,6 +11,7 @@ export const STRINGS = {
   'tenant.switch': ['Act as a tenant', '切换租户'],
   'tenant.own': ['The operator’s own sessions', '运营者自己的会话'],
   'tenant.acting': ['You are acting as the tenant “{name}”.', '你正以租户“{name}”的身份操作。'],
+  'tenant.unknown': ['The host has no such tenant now.', '主机目前没有这个租户。'],
   'tenant.leave': ['Switch back', '切换回去'],
   signOut: ['Sign out', '退出登录'],
   'signOut.warning': ['Drafts and unsent messages will be removed from this browser.', '此浏览器中的草稿和未发送的消息将被清除。'],
@@ -101,6 +102,7 @@ export const STRINGS = {
   'wait.until': ['{why}. The next attempt is at {time}.', '{why}，将在 {time} 再次尝试。'],
   'wait.forModel': ['{why}. Waiting for the model to be back, until {time} at the latest.', '{why}。正在等待模型恢复，最晚等到 {time}。'],
   'wait.silent': ['Waiting for {model}, which has sent nothing since {time}.', '正在等待 {model}，它自 {time} 起没有任何输出。'],
+  'wait.place': ['{model} is busy, and this turn is in line for it.', '{model} 正忙，本轮正在排队等待。'],
   retry: ['Retry', '重试'],
   retryNow: ['Try now', '立即重试'],
   toolOmitted: ['The model does without the tool {name}', '模型无法使用工具 {name}'],
@@ -111,7 +113,7 @@ export const STRINGS = {
   compactionFailed: ['The history could not be summarised', '无法总结历史'],
   'end.aborted': ['Stopped', '已停止'],
   'end.error': ['The turn failed. {why}.', '本轮失败：{why}。'],
-  'end.budget': ['The token budget is spent. Send a message to go on.', '词元预算已用完，发送消息即可继续。'],
+  'end.budget': ['The turn reached a limit on tokens, spending or storage', '本轮已达到词元、费用或存储的限额'],
   'end.max-tokens': ['The reply was cut off at the model’s output limit', '回复达到模型的输出上限，已被截断'],
   'end.max-steps': ['The turn reached its limit of steps', '本轮已达到步数上限'],
   showAll: ['Show all', '显示全部'],
@@ -198,7 +200,7 @@ export const STRINGS = {
   'run.previous': ['The run before', '上一次运行'],
   'run.next': ['The run after', '下一次运行'],
   'run.live': ['under way', '进行中'],
-  'run.none': ['This session has had no run yet. One begins with its first message.', '此会话还没有运行过，发送消息后即会开始。'],
+  'run.none': ['This session has no run of its own yet. One begins with its next message.', '此会话还没有自己的运行，发送消息后即会开始。'],
   'run.missing': ['This session has no such run.', '此会话没有这次运行。'],
   'run.show': ['Show', '显示'],
   'run.steps': ['Steps', '步骤'],
@@ -353,6 +355,8 @@ export const STRINGS = {
   'failure.quota': ['The provider’s quota is spent', '服务商的额度已用完'],
   'failure.refused': ['The provider declined to answer', '服务商拒绝回答'],
   'failure.invalid-request': ['The provider refused the request', '服务商拒绝了请求'],
+  'failure.reply-too-large': ['The reply was too large', '回复过大'],
+  'failure.budget': ['A limit on tokens, spending or storage was reached', '已达到词元、费用或存储的限额'],
   'failure.invalid-output': ['The answer did not fit the output schema', '回答不符合输出模式'],
   'failure.repetition': ['The model kept repeating one call', '模型不断重复同一调用'],
 };
@@ -378,6 +382,7 @@ export const REFUSALS = {
   'session/inbox-full': '排队的消息已满',
   'subagent/limit': '子智能体数量已达上限',
   'tenant/limit': '已达到账户的限额',
+  'tenant/storage-full': '账户的存储空间已满',
   'host/unavailable': '主机暂时不可用',
   'host/storage-full': '主机的存储空间已满',
   'host/damaged': '主机存储的数据已损坏',
@@ -390,6 +395,7 @@ export const REFUSALS = {
   IMAGE_TOO_MANY_PIXELS: '图片像素过多',
   IMAGE_DIMENSION_TOO_LARGE: '图片尺寸过大',
   INVALID_IMAGE: '图片已损坏',
+  INVALID_IMAGE_BASE64: '图片的编码有误',
   MODEL_DOES_NOT_SUPPORT_IMAGES: '此模型不支持图片',
   COMMAND_DOES_NOT_ACCEPT_IMAGES: '此命令不接受图片',
   COMMAND_DOES_NOT_ACCEPT_FILES: '此命令不接受文件',
@@ -399,6 +405,12 @@ export const REFUSALS = {
   FILE_TOO_LARGE: '文件过大',
   FILE_ENCRYPTED: '文件已加密',
   UNKNOWN_TEXT_ENCODING: '无法识别文本的编码',
+  INVALID_ATTACHMENT_REF: '附件的引用有误',
+  ATTACHMENT_NOT_REFERENCED: '此会话没有这个附件',
+  ATTACHMENT_NOT_FOUND: '附件不存在',
+  ATTACHMENT_CORRUPT: '附件已损坏',
+  ATTACHMENT_READ_FAILED: '无法读取附件',
+  ATTACHMENT_WRITE_FAILED: '无法保存附件',
   ATTACHMENTS_DISABLED: '此主机不接受附件',
 };
 
@@ -408,12 +420,15 @@ const preferred = globalThis.navigator?.languages?.find((tag) => /^(en|zh)\b/i.t
 const chinese = /^zh/i.test(preferred);
 export const language = chinese ? 'zh-Hans' : preferred;
 
+/** In a name, one of these would turn the rest of the page's sentence back to front. */
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+
 /**
  * @param {Key} key
  * @param {Record<string, string | number>} [values]
  */
 export function t(key, values = {}) {
-  return STRINGS[key][chinese ? 1 : 0].replace(/\{(\w+)\}/g, (_, name) => values[name]?.toLocaleString(language) ?? '');
+  return STRINGS[key][chinese ? 1 : 0].replace(/\{(\w+)\}/g, (_, name) => values[name]?.toLocaleString(language).replace(DIRECTION_CONTROLS, '') ?? '');
 }
 
 /**

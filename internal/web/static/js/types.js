@@ -20,7 +20,7 @@
 /** @typedef {Usage & {user?: string, agent?: string, model?: string, day?: string}} UsageRow */
 /** @typedef {{rows: UsageRow[], total: Usage, dailyUsd?: number, userDailyUsd?: number}} UsageReport */
 /** @typedef {{timerId: string, nextAt: string, label: string, cron?: string, timezone?: string, fresh?: boolean, byModel?: boolean, lastSessionId?: string}} Timer */
-/** @typedef {{name: string, version: number, description?: string, system?: string, model?: string, configured?: boolean} & Record<string, unknown>} Agent */
+/** @typedef {{name: string, version: number, title?: string, description?: string, system?: string, model?: string, configured?: boolean} & Record<string, unknown>} Agent */
 /** @typedef {{run: number, earlier: boolean, later: boolean, start: string, end: string, reason?: Ending, usage: Usage, lanes: Lane[]}} Timeline */
 /** @typedef {{sessionId: string, parentId?: string, title: string, agent?: string, reason?: Ending, deleted?: boolean, usage: Usage, spans: Span[], unlisted?: number}} Lane */
 

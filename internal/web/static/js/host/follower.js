@@ -18,6 +18,20 @@ export const WINDOW = 20 * PAGE;
  * @property {() => void} gone
  */
 
+/**
+ * Reads a page of events. A webhook whose receiver is down logs hundreds that show as nothing, so it reads past those.
+ * @param {(before: number) => Promise<LogEvent[]>} read
+ * @param {number} before
+ */
+export async function readPage(read, before) {
+  let events = await read(before);
+  for (;;) {
+    const [first, telling] = [events[0]?.seq ?? 1, events.filter(({ type }) => !type.startsWith('webhook/')).length];
+    if (first <= 1 || telling >= Math.min(PAGE / 2, events.length) || events.length >= WINDOW / 2) return events;
+    events = [...(await read(first)), ...events];
+  }
+}
+
 /** Keeps one session's conversation up to date, through lost connections too. */
 export class Follower {
   /** @type {Conversation | undefined} */
@@ -107,7 +121,7 @@ export class Follower {
    * @param {number} before
    */
   async #read(before) {
-    const events = await api.events(this.#id, before, PAGE);
+    const events = await readPage((seq) => api.events(this.#id, seq, PAGE), before);
     await Promise.all(new Transcript(events).markdown.map((text) => render(text)));
     return events;
   }

@@ -3,6 +3,9 @@ import { explainCode, t } from '../strings.js';
 /** The host sends something every 15 seconds, even while it works on a slow answer. */
 export const SILENCE_MS = 25_000;
 
+/** A limit that lasts longer than this many seconds is the user's to know of. Waited out, it would send a message hours later. */
+const LONGEST_LIMIT = 60;
+
 /** The host's answer that it did not do something. */
 export class Refusal extends Error {
   /**
@@ -17,9 +20,10 @@ export class Refusal extends Error {
     this.retryAfter = retryAfter;
   }
 
-  /** Whether the same request would be refused again. */
+  /** Whether the same request would be refused again, for now. */
   get final() {
-    return this.status < 500 && ![401, 408, 429].includes(this.status);
+    if (this.status === 429) return this.retryAfter > LONGEST_LIMIT;
+    return this.status < 500 && ![401, 408].includes(this.status);
   }
 }
 
@@ -51,9 +55,9 @@ export function backoff(attempt, error) {
 /**
  * Who is signed in to this tab. Every request names that account, and the host refuses it if the
  * cookie is another's. It fires "signedout" at such a refusal, and "signedin" when that is over.
- * The operator may act as a tenant. None of this changes while the tab lives.
+ * The operator, who alone has a list of tenants, may act as one. None of this changes while the tab lives.
  */
-export const auth = Object.assign(new EventTarget(), { account: '', isOperator: false, tenant: '' });
+export const auth = Object.assign(new EventTarget(), { account: '', tenant: '', tenants: /** @type {string[] | undefined} */ (undefined) });
 
 /**
  * Returns the address of a path of the API, for the tenant that the tab acts as. Requests, sockets and images all use it.

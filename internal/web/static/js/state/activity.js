@@ -15,6 +15,7 @@ export function activityOf(conversation, now) {
   if (conversation.compacting) return t('compacting');
   if (conversation.questions.length > 0) return t('status.waiting');
   if (!conversation.busy) return '';
+  if (conversation.inLine) return t('wait.place', { model });
   const nextAt = Date.parse(retry?.nextAt ?? '');
   if (retry && nextAt > now) return t('wait.until', { why: describeFailure(retry.error), time: formatTime(nextAt) });
   if (retry?.giveUpAt) return t('wait.forModel', { why: describeFailure(retry.error), time: formatTime(retry.giveUpAt) });

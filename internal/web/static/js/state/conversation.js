@@ -4,7 +4,7 @@ import { Transcript, replyKey } from './transcript.js';
 import { NO_USAGE, plus } from './usage.js';
 
 /** The events that end a wait or a silence. */
-const MOVES = ['turn/start', 'turn/end', 'assistant/message', 'tool/result', 'step/retry', 'step/resume', 'compaction/end'];
+const MOVES = ['turn/start', 'turn/end', 'assistant/message', 'tool/result', 'step/retry', 'step/queued', 'step/resume', 'compaction/end'];
 
 /** @param {{source: string, sender?: string}} message */
 const isRound = ({ source, sender }) => source === 'goal' || (source === 'command' && sender === 'goal');
@@ -20,7 +20,9 @@ export class Conversation {
   retry;
   /** When the turn last moved, in milliseconds. */
   movedAt = 0;
-  /** Whether the last turn failed. */
+  /** Whether the turn is in line for a place at its model. */
+  inLine = false;
+  /** Whether the last turn failed or met a limit. */
   canRetry = false;
   /** Whether the open turn is one of a goal's rounds. */
   inRound = false;
@@ -128,7 +130,7 @@ export class Conversation {
 
   /** @param {LogEvent} event */
   apply(event) {
-    if (event.type === 'assistant/delta') return this.#stream(event.data);
+    if (event.type === 'assistant/delta' || event.type === 'tool/delta') return this.#stream(event);
     if (!event.seq || event.seq <= this.seq) return;
     this.seq = event.seq;
     this.#events.push(event);
@@ -148,9 +150,9 @@ export class Conversation {
    * @param {LogEvent} event
    */
   #track({ type, time, data }) {
-    if (MOVES.includes(type)) [this.movedAt, this.retry] = [Date.parse(time), undefined];
+    if (MOVES.includes(type)) [this.movedAt, this.retry, this.inLine] = [Date.parse(time), undefined, type === 'step/queued'];
     if (type === 'step/retry') this.retry = { error: data.error, nextAt: new Date(this.movedAt + data.delayMs).toJSON(), giveUpAt: data.giveUpAt };
-    if (type === 'turn/start' || type === 'turn/end' || type === 'session/rewound') this.canRetry = data.reason === 'error';
+    if (type === 'turn/start' || type === 'turn/end' || type === 'session/rewound') this.canRetry = ['error', 'budget'].includes(data.reason);
     if (type === 'inbox/added' || type === 'user/message') this.#rpcIds.add(data.rpcId);
     if (type === 'turn/start' || type === 'turn/end') this.#turnOpen = type === 'turn/start';
     if (type === 'turn/end' || (type === 'user/message' && isRound(data))) this.inRound = type !== 'turn/end';
@@ -213,13 +215,15 @@ export class Conversation {
   }
 
   /**
-   * Deltas come without gaps, and start over from offset 0 on a new connection.
-   * @param {{turn: number, step: number, offset: number, text?: string, reasoning?: string}} delta
+   * Deltas come without gaps, and start over from offset 0 on a new connection. Those of a call's
+   * arguments are not shown, but tell that the model is at work.
+   * @param {LogEvent} event
    */
-  #stream(delta) {
+  #stream({ type, data: delta }) {
     const key = replyKey(delta);
     if (!this.#turnOpen || key === this.#lastReply) return;
     [this.movedAt, this.retry] = [Date.now(), undefined];
+    if (type === 'tool/delta') return;
     /** @type {Reply} */
     const draft = this.draft?.key === key ? this.draft : { kind: 'reply', key, text: '', reasoning: '', streaming: true };
     const part = delta.text === undefined ? 'reasoning' : 'text';

@@ -46,11 +46,11 @@ function catalogueView(app) {
 }
 
 /** @param {Agent} agent */
-function cardOf({ name, version, description, system, model, configured }) {
+function cardOf({ name, title, version, description, system, model, configured }) {
   return h('li', {}, h('a', { href: linkToAgent(name) },
-    h('h2', {}, icon('agent'), h('span', {}, name), h('span', { class: 'tag' }, `v${version}`)),
+    h('h2', {}, icon('agent'), h('span', { dir: 'auto' }, title || name), h('span', { class: 'tag' }, `v${version}`)),
     h('p', { dir: 'auto' }, (description || system || '').slice(0, 300)),
-    h('small', {}, [model ?? t('agents.defaultModel'), configured && t('agents.configured')].filter(Boolean).join(' · '))));
+    h('small', {}, [title && name, model ?? t('agents.defaultModel'), configured && t('agents.configured')].filter(Boolean).join(' · '))));
 }
 
 /**

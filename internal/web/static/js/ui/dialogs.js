@@ -114,7 +114,8 @@ export function modelPopup(models, current, done) {
  * @param {(name: string) => unknown} done
  */
 export function agentPopup(agents, current, done) {
-  const choices = agents.map(({ name, version, description }) => ({ value: name, name, facts: [`v${version}`, description?.slice(0, 120)].filter(Boolean).join(' · ') }));
+  const choices = agents.map(({ name, title, version, description }) =>
+    ({ value: name, name: title || name, facts: [`v${version}`, description?.slice(0, 120)].filter(Boolean).join(' · ') }));
   choose(t('chooseAgent'), [{ value: '', name: t('noAgent'), facts: t('noAgent.hint') }, ...choices], current, done);
 }
 

@@ -37,7 +37,7 @@ export function signInView(signedIn) {
     async useLink() {
       const code = new URLSearchParams(location.hash.slice(1)).get('code');
       if (!code) return false;
-      history.replaceState(null, '', location.pathname);
+      history.replaceState(null, '', location.pathname + location.search);
       await submit({ code });
       return true;
     },

@@ -19,7 +19,7 @@ function actAs(tenant) {
  */
 export function accountView(app) {
   const name = auth.tenant || auth.account;
-  if (!auth.isOperator) return h('span', { class: 'account', title: t('account') }, name);
+  if (!auth.tenants) return h('span', { class: 'account', title: t('account') }, name);
   const open = async () => {
     const { tenants = [] } = await api.account();
     const choices = [auth.account, ...tenants].map((tenant) => ({ value: tenant, name: tenant, facts: tenant === auth.account ? t('tenant.own') : '' }));
@@ -31,5 +31,9 @@ export function accountView(app) {
 
 /** Keeps in sight that what is sent goes to a tenant's account. */
 export function actingView() {
-  return Boolean(auth.tenant) && h('p', { class: 'acting' }, h('span', {}, t('tenant.acting', { name: auth.tenant })), button(t('tenant.leave'), () => actAs(auth.account), 'link'));
+  const { account, tenant, tenants } = auth;
+  if (!tenant) return false;
+  return h('p', { class: 'acting' },
+    h('span', {}, t('tenant.acting', { name: tenant })), !tenants?.includes(tenant) && h('strong', {}, t('tenant.unknown')),
+    button(t('tenant.leave'), () => actAs(account), 'link'));
 }

@@ -62,7 +62,10 @@ function timerView(app, sessionId) {
 export function askTimer(sessionId) {
   const { timeZone: timezone } = Intl.DateTimeFormat().resolvedOptions();
   const text = h('textarea', { class: 'field', rows: 2, required: true, dir: 'auto' });
-  const [at, cron] = [h('input', { class: 'field', type: 'datetime-local', required: true }), h('input', { class: 'field mono', required: true, placeholder: '0 9 * * 1-5' })];
+  // The host fires a timer at once if its time has passed, which here would be a slip of the hand.
+  const localNow = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000).toJSON().slice(0, 16);
+  const at = h('input', { class: 'field', type: 'datetime-local', required: true, min: localNow });
+  const cron = h('input', { class: 'field mono', required: true, placeholder: '0 9 * * 1-5' });
   const fresh = h('input', { type: 'checkbox' });
   const [once, repeating] = [labelled(t('timer.at'), at), labelled(t('timer.cron', { timezone }), cron)];
   const kinds = toggles(t('timer.kind'), /** @type {const} */ (['once', 'repeating']), (kind) => t(`timer.${kind}`), choose);

@@ -107,7 +107,7 @@ function tableView() {
     show(more, rows.length > limit);
     fill(table,
       h('thead', {}, h('tr', {}, ...(keys.length > 0 ? keys.map((key) => h('th', { scope: 'col' }, t(key))) : [h('td')]), ...columnsOf(NO_USAGE).map(([name]) => h('th', { scope: 'col', class: 'amount' }, name)))),
-      h('tbody', {}, ...rows.slice(0, limit).map((row) => h('tr', {}, ...keys.map((key) => h('td', { class: !row[key] && 'nobody', dir: 'auto' }, row[key] || t('usage.none'))), ...amounts(row)))),
+      h('tbody', {}, ...rows.slice(0, limit).map((row) => h('tr', {}, ...keys.map((key) => h('td', { class: !row[key] && 'nobody', dir: 'auto', title: row[key] }, row[key] || t('usage.none'))), ...amounts(row)))),
       h('tfoot', {}, h('tr', {}, h('th', { scope: 'row', colspan: keys.length || 1 }, t('usage.total')), ...amounts(report.total))));
   }
 
