@@ -142,7 +142,7 @@ func forgettingRacesCreation(f *Fixture) {
 		if errs[0] == nil && len(listed) == 1 || errors.Is(errs[0], store.ErrNotFound) && len(listed) == 0 {
 			return errors.Join(forgetting, err)
 		}
-		return fmt.Errorf("a session must be refused, or be listed once its user is forgotten; creating gave %v, and %d were listed", errs[0], len(listed))
+		return fmt.Errorf("a session must be refused, or be listed once its user is forgotten; %d were listed, and creating gave: %w", len(listed), errs[0])
 	})
 }
 
