@@ -388,6 +388,7 @@ export const REFUSALS = {
   'host/damaged': '主机存储的数据已损坏',
   'host/internal': '主机内部出错',
   DAILY_LIMIT_REACHED: '已达到今日的费用上限',
+  USER_STORAGE_FULL: '该用户的存储空间已满',
   TOO_MANY_IMAGES: '图片过多',
   IMAGES_TOO_LARGE: '图片总大小过大',
   UNSUPPORTED_IMAGE_TYPE: '不支持此图片格式',
