@@ -30,13 +30,16 @@ func (s *spread) Usage() (bench.Usage, error) {
 	return bench.Usage{CPU: time.Duration(s.host.Metric("process_cpu_seconds_total") * float64(time.Second))}, nil
 }
 
-func gather(b *testing.B, h *harness.Host, sessions int) *bench.Sessions {
+// crowdSize is how many sessions gather opens.
+const crowdSize = 256
+
+func gather(b *testing.B, h *harness.Host) *bench.Sessions {
 	h.Start()
 	target := &spread{host: h}
 	for _, node := range h.Nodes() {
 		target.nodes = append(target.nodes, bench.NewHost(&bench.Process{URL: node.URL}, harness.Token))
 	}
-	crowd, err := bench.OpenSessions(b.Context(), target, sessions)
+	crowd, err := bench.OpenSessions(b.Context(), target, crowdSize)
 	require.NoError(b, err)
 	b.Cleanup(crowd.Close)
 	return crowd
@@ -57,13 +60,13 @@ func databaseCPU(b *testing.B, db *pgx.Conn) (seconds float64) {
 
 // BenchmarkCluster gives the same turns, alternately, to one node on Badger and to three on PostgreSQL.
 func BenchmarkCluster(b *testing.B) {
-	const sessions, turns = 256, 8
+	const sessions, turns = crowdSize, 8
 	url, stop, err := bench.Serve(&bench.Model{Chunks: 32})
 	require.NoError(b, err)
 	defer stop()
 	model := fmt.Sprintf("[models.main]\napi = \"openai\"\nmodel = \"m\"\nbase_url = %q", url)
 	single, cluster := harness.New(b, model), harness.NewServers(b).NewCluster(b, model)
-	alone, together := gather(b, single, sessions), gather(b, cluster, sessions)
+	alone, together := gather(b, single), gather(b, cluster)
 	db, err := pgx.Connect(b.Context(), cluster.Database)
 	require.NoError(b, err)
 	defer db.Close(b.Context())

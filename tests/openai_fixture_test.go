@@ -203,7 +203,7 @@ func refusedWith(t testing.TB, err error, status int, words string) {
 	t.Helper()
 	var refusal *openai.Error
 	require.ErrorAs(t, err, &refusal)
-	whole(refusal, nil)(t)
+	_ = whole(refusal, nil)(t)
 	require.Contains(t, refusal.Message, words)
 	require.Equal(t, status, refusal.StatusCode, refusal.Message)
 }

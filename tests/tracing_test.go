@@ -199,7 +199,7 @@ func TestAHostThatDoesNotTraceKeepsNothingOfIt(t *testing.T) {
 // BenchmarkTracing gives the same turns, alternately, to a host that traces them all and to one that does not.
 // The model answers at once and a turn has one step, so tracing has the least work to hide behind.
 func BenchmarkTracing(b *testing.B) {
-	const sessions, turns = 256, 8
+	const sessions, turns = crowdSize, 8
 	url, stop, err := bench.Serve(&bench.Model{Chunks: 32})
 	require.NoError(b, err)
 	defer stop()
@@ -212,7 +212,7 @@ func BenchmarkTracing(b *testing.B) {
 	model := fmt.Sprintf("[models.main]\napi = \"openai\"\nmodel = \"m\"\nbase_url = %q", url)
 	plain, traced := harness.New(b, model), harness.New(b, model)
 	traced.Env = append(traced.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+sink.URL)
-	crowds := []*bench.Sessions{gather(b, plain, sessions), gather(b, traced, sessions)}
+	crowds := []*bench.Sessions{gather(b, plain), gather(b, traced)}
 	round := func() {
 		for _, crowd := range crowds {
 			_, err := crowd.Run(b.Context(), bench.Load{Turns: turns})
