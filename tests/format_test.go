@@ -143,7 +143,9 @@ func checkOldHost(t *testing.T, record folderRecord, h *harness.Host, server *mo
 	compacted.AwaitIdle()
 	deleted := compacted.View().Usage
 	require.NoError(t, h.Delete(t.Context(), compacted.ID))
-	checkRepeats(t, h, slices.DeleteFunc(slices.Clone(record.Repeats), func(r repeat) bool { return r.Answer["id"] == compacted.ID }))
+	checkRepeats(t, h, slices.DeleteFunc(slices.Clone(record.Repeats), func(r repeat) bool {
+		return r.Answer["id"] == compacted.ID || r.Path == client.Path(compacted.ID, "rewind")
+	}))
 	administer(t, h, 0, "verify")
 	path := filepath.Join(t.TempDir(), "backup")
 	administer(t, h, 0, "backup", path)

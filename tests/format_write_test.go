@@ -41,7 +41,7 @@ func TestWriteAFolder(t *testing.T) {
 	// The busy session goes on at a start, so only its past is sure to stay.
 	paths := []string{fmt.Sprintf("/v1/sessions/%s/events?before=%d", record.Busy, h.Session(record.Busy).View().Seq+1)}
 	for _, id := range []string{record.Compacted, record.Child, record.Goal, record.Asking, record.Fork} {
-		paths = append(paths, "/v1/sessions/"+id, "/v1/sessions/"+id+"/events")
+		paths = append(paths, "/v1/sessions/"+id, "/v1/sessions/"+id+"/events", "/v1/sessions/"+id+"/messages")
 	}
 	for _, path := range paths {
 		answer, err := client.Call[map[string]any](t.Context(), h.Client, http.MethodGet, path, nil)
@@ -79,12 +79,16 @@ func furnishFolder(t *testing.T, h *harness.Host, server *mock.Server) folderRec
 		id, _ = answer["id"].(string)
 		return id
 	}
-	compacted := h.Session(post("/v1/sessions", `{"rpcId":"made","title":"Café","externalId":"ticket-1","metadata":{"floor":2}}`))
+	compacted := h.Session(post("/v1/sessions", `{"rpcId":"made","title":"Café","user":"Zoë","externalId":"ticket-1","metadata":{"floor":2}}`))
 	for _, part := range []messages.Part{harness.Image(mock.PNG(1)), harness.Text(strings.Repeat("long ", 4000)), harness.Text("short")} {
 		compacted.Send(messages.Queue, part)
 		server.Next().Reply("fine")
 		compacted.AwaitIdle()
 	}
+	mistake := compacted.Queue("a mistake")
+	server.Next().Reply("noted")
+	compacted.AwaitIdle()
+	post("/v1/sessions/"+compacted.ID+"/rewind", `{"rpcId":"undone","messageId":"`+mistake.MessageID+`"}`)
 	go func() { server.Next().Reply("the summary") }()
 	succeed(t, compacted.Run("/compact"))
 	compacted.AwaitIdle()
