@@ -34,7 +34,7 @@ func TestWriteAFolder(t *testing.T) {
 		t.Skip("it runs only with -new-folder")
 	}
 	server, postgres := mock.New(t, mock.Options{}), pgtest.New(t)
-	h := onDatabase(t, postgres.Database(t), server, "[server]", `drain = "1ms"`)
+	h := onDatabase(t, postgres.Database(t), server)
 	h.Binary = *earlier
 	h.Start()
 	record := furnishFolder(t, h, server)
@@ -48,7 +48,8 @@ func TestWriteAFolder(t *testing.T) {
 		require.NoError(t, err)
 		record.Answers[path] = answer
 	}
-	h.Stop()
+	// A stop would charge the busy session's call to the ledger alone, which checkAccounts holds against the sessions.
+	h.Kill()
 	pgtest.Execute(t, h.Database, outlast)
 
 	dir := t.TempDir()
