@@ -245,8 +245,9 @@ func TestAMessageUnderWayKeepsToItsTenant(t *testing.T) {
 	// Each entry of the history has its own tenant.
 	p.exec(`setTimeout(() => history.back())`)
 	// A page that the browser has kept loads a second time, so no one load can be awaited.
+	// Either load may create the session, and the second then need not have it open.
 	require.Eventually(t, func() bool {
-		shown, _ := run(p, chromedp.Evaluate[bool](`probe.shows('.reply', ['re: for acme'])`))
+		shown, _ := run(p, chromedp.Evaluate[bool](`probe.shows('.sessions [data-id]', ['for acme'])`))
 		return shown
 	}, patience, patience/300)
 	p.sees(".acting", "acme")
