@@ -57,6 +57,8 @@ func (*unreadable) NextWake(context.Context, time.Time) (time.Time, error) { ret
 
 func (*unreadable) Waits(context.Context) (map[string]int, error) { return nil, nil }
 
+func (*unreadable) ForgottenUsers(context.Context) ([]store.User, error) { return nil, nil }
+
 func start(t *testing.T, cluster routing.Cluster, count int, activity store.Activity) (*Tree, *unreadable) {
 	db, m := &unreadable{}, metrics.New()
 	for range count {
