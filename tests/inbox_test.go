@@ -1,13 +1,16 @@
 package tests
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"runtime"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -161,9 +164,13 @@ func TestAMessageSentDuringADrainIsStoredOrRefused(t *testing.T) {
 	call := model.Next()
 
 	h.Signal(syscall.SIGTERM)
-	for {
+	for deadline := time.Now().Add(harness.Patience); ; {
 		text := fmt.Sprint("during ", len(want))
 		_, err := h.Prompt(t.Context(), s.ID, messages.PromptRequest{Mode: messages.Steer, Content: []messages.Part{harness.Text(text)}})
+		if _, unanswered := errors.AsType[*url.Error](err); unanswered && harness.Clustered() && time.Now().Before(deadline) {
+			// A node with no work has already exited. The session's own stays until its call ends.
+			continue
+		}
 		if err != nil {
 			require.Positive(t, harness.Refused(t, err, http.StatusServiceUnavailable, messages.HostUnavailable).RetryAfter)
 			break
