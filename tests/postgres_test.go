@@ -15,8 +15,8 @@ import (
 )
 
 // onDatabase prepares one node on PostgreSQL, without etcd.
-func onDatabase(t *testing.T, url string, server *mock.Server, config ...string) *harness.Host {
-	h := harness.New(t, append(config, server.TOML("main", mock.OpenAI), "[cluster]", `postgres_url_env = "DATABASE"`)...)
+func onDatabase(t *testing.T, url string, server *mock.Server) *harness.Host {
+	h := harness.New(t, server.TOML("main", mock.OpenAI), "[cluster]", `postgres_url_env = "DATABASE"`)
 	h.Database, h.Env = url, []string{"DATABASE=" + url}
 	return h
 }
