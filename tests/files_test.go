@@ -67,6 +67,9 @@ func TestAFileReachesEveryKindOfModel(t *testing.T) {
 }
 
 func TestAModelFindsOneThingInALargeFileWithSmallRequests(t *testing.T) {
+	if testenv.Race {
+		t.Skip("searching 30 MB under the race detector takes half a minute")
+	}
 	t.Parallel()
 	var log, result strings.Builder
 	for i := 0; log.Len() < 30e6; i++ {

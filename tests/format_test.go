@@ -20,6 +20,7 @@ import (
 	"troupe/internal/store/badger"
 	"troupe/internal/store/postgres"
 	"troupe/internal/store/postgres/pgtest"
+	"troupe/internal/testenv"
 	"troupe/messages"
 	"troupe/tests/harness"
 	"troupe/tests/mock"
@@ -53,6 +54,9 @@ type repeat struct {
 }
 
 func TestFoldersOfEarlierVersionsOpenWhole(t *testing.T) {
+	if testenv.Race {
+		t.Skip("it starts the binary dozens of times, and the race detector makes each start slow")
+	}
 	alone(t)
 	paths, err := filepath.Glob(filepath.Join(foldersDir, "*.zip"))
 	require.NoError(t, err)
