@@ -32,6 +32,16 @@ func (p *tab) loseCookie() {
 	p.exec(`await fetch('/v1/logout', {method: 'POST'})`)
 }
 
+// sendWithoutCookie loses the cookie and presses Enter in one task. Between two, any request
+// that the page has under way could be refused, and put the sign-in in the composer's place.
+func (p *tab) sendWithoutCookie() {
+	p.t.Helper()
+	p.exec(`const logout = new XMLHttpRequest();
+		logout.open('POST', '/v1/logout', false);
+		logout.send();
+		document.querySelector('#draft').dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter', bubbles: true, cancelable: true}))`)
+}
+
 func TestWhatTheBrowserStoresBelongsToOneAccount(t *testing.T) {
 	s := newScene(t, parrot)
 	s.token = acmeToken
@@ -39,8 +49,7 @@ func TestWhatTheBrowserStoresBelongsToOneAccount(t *testing.T) {
 	p.attach(1)
 	p.write("a draft")
 	p.await(`!probe.unsaved()`)
-	p.loseCookie()
-	p.press("Enter", 0)
+	p.sendWithoutCookie()
 	signInAs := func(token, account string) {
 		p.sees("#token:focus", "")
 		loaded := p.nextLoad()
@@ -55,8 +64,8 @@ func TestWhatTheBrowserStoresBelongsToOneAccount(t *testing.T) {
 	p.sees(".reply", "re: the operator's own")
 	require.Equal(t, []string{"the operator's own"}, titles(t, s.host.Client))
 
-	p.loseCookie()
-	p.submit("unsent")
+	p.write("unsent")
+	p.sendWithoutCookie()
 	signInAs(acmeToken, "acme")
 	p.sees(".sessions [data-id]", "a draft")
 	require.Equal(t, []string{"a draft"}, titles(t, s.acme()))
@@ -103,8 +112,8 @@ func TestNothingStaysOverTheSignInForm(t *testing.T) {
 func TestTheChatReturnsAfterALostCookie(t *testing.T) {
 	s := newScene(t, parrot)
 	p := s.open(s.host.NewSession())
-	p.loseCookie()
-	p.submit("still there?")
+	p.write("still there?")
+	p.sendWithoutCookie()
 	p.sees("#token:focus", "")
 	p.submit(harness.Token)
 	p.sees(".reply", "re: still there?")
