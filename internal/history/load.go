@@ -45,7 +45,8 @@ func (f *Fold) Apply(record messages.Record) error {
 // session's last writer too. It writes nothing.
 func Load(ctx context.Context, db store.Store, key messages.Key) (_ *Fold, epoch uint64, _ error) {
 	encoded, err := db.Snapshot(ctx, key)
-	if err != nil && !errors.Is(err, store.ErrDamaged) {
+	damaged := errors.Is(err, store.ErrDamaged)
+	if err != nil && !damaged {
 		return nil, 0, err
 	}
 	head, err := db.Head(ctx, key)
@@ -53,9 +54,9 @@ func Load(ctx context.Context, db store.Store, key messages.Key) (_ *Fold, epoch
 		return nil, 0, err
 	}
 	f := &Fold{Snapshots: Snapshots{size: len(encoded)}}
-	if encoded == nil || DecodeSnapshot(encoded, &f.State) != nil {
+	if damaged || encoded != nil && DecodeSnapshot(encoded, &f.State) != nil {
 		// A snapshot is only a short cut, so the whole log can take its place.
-		*f = Fold{}
+		*f = Fold{Snapshots: Snapshots{outdated: true}}
 	}
 	f.UserID, f.Snapshots.inbox = head.UserID, f.State.Inbox.TextBytes()
 	return f, head.Epoch, Walk(ctx, db, key, f.State.Seq, head.Seq, f.Apply)

@@ -35,10 +35,14 @@ func DecodeSnapshot(encoded []byte, state *session.State) error {
 // Snapshots decides when to take one: when the log has grown by the size of the
 // last, or the inbox has shrunk by half of that. So they add a constant share to what is
 // written, and waking reads about twice the state, however long the log is.
+// None is taken that would spare a wake less than a third of its reading. That leaves them
+// out for an agent whose log is nearly all tool results, until it is compacted.
 type Snapshots struct {
 	size, since int
 	// inbox is how much of size is the text of waiting messages.
 	inbox int
+	// outdated says that the last one is of little or no use, so that the next commit replaces it.
+	outdated bool
 }
 
 var compactionEnded = messages.TypeOf(&messages.CompactionEnded{})
@@ -46,9 +50,7 @@ var compactionEnded = messages.TypeOf(&messages.CompactionEnded{})
 // Logged counts an event that was added to the log.
 func (s *Snapshots) Logged(record messages.Record) {
 	s.since += len(record.JSON)
-	if record.Type == compactionEnded {
-		s.size = 0
-	}
+	s.outdated = s.outdated || record.Type == compactionEnded
 }
 
 // StateBytes is at least the size of the state as a snapshot, and seldom more than twice that.
@@ -58,7 +60,8 @@ func (s *Snapshots) StateBytes() int64 { return int64(s.size + s.since) }
 func (s *Snapshots) take(state *session.State) ([]byte, error) {
 	// Messages can be dropped with hardly a byte logged, and would count in size ever after.
 	inbox := state.Inbox.TextBytes()
-	if s.since+2*max(s.inbox-inbox, 0) < max(s.size, minSnapshotGap) {
+	grown := s.since+2*max(s.inbox-inbox, 0) >= max(s.size, minSnapshotGap)
+	if !s.outdated && (!grown || 3*int64(inbox+state.Transcript.HeldBytes()) > 2*s.StateBytes()) {
 		return nil, nil
 	}
 	encoded, err := messages.Marshal(snapshot{session.SnapshotVersion, state})

@@ -88,6 +88,19 @@ func (e *Entry) open() bool {
 	return slices.ContainsFunc(e.Results, func(result CallResult) bool { return len(result.Content) == 0 })
 }
 
+// HeldBytes counts the text that the transcript holds.
+func (t *Transcript) HeldBytes() int {
+	n := len(t.Summary)
+	for i := range t.Entries {
+		entry := &t.Entries[i]
+		n += blocks.HeldBytes(entry.Content)
+		for _, result := range entry.Results {
+			n += blocks.HeldBytes(result.Content)
+		}
+	}
+	return n
+}
+
 // Apply folds the next event.
 func (t *Transcript) Apply(event messages.Event) {
 	switch data := event.Data.(type) {
