@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -185,6 +186,25 @@ type Record struct {
 func (e Event) Record() (Record, error) {
 	text, err := Marshal(&e)
 	return Record{Seq: e.Seq, Type: e.Type, JSON: text}, err
+}
+
+// Record gives what [Event.Record] would for the piece, without reflection. Most events that a host sends are these.
+func (d *AssistantDelta) Record(at time.Time) Record {
+	text := append(make([]byte, 0, 144+len(d.Text)+len(d.Reasoning)), `{"time":"`...)
+	text = append(at.AppendFormat(text, time.RFC3339Nano), `","type":"`...)
+	text = append(text, d.eventType()...)
+	text = strconv.AppendInt(append(text, `","data":{"turn":`...), int64(d.Turn), 10)
+	text = strconv.AppendInt(append(text, `,"step":`...), int64(d.Step), 10)
+	text = strconv.AppendInt(append(text, `,"attempt":`...), int64(d.Attempt), 10)
+	text = strconv.AppendInt(append(text, `,"offset":`...), int64(d.Offset), 10)
+	// The only error is for invalid UTF-8, which has been replaced.
+	if d.Text != "" {
+		text, _ = jsontext.AppendQuote(append(text, `,"text":`...), d.Text)
+	}
+	if d.Reasoning != "" {
+		text, _ = jsontext.AppendQuote(append(text, `,"reasoning":`...), d.Reasoning)
+	}
+	return Record{Type: d.eventType(), JSON: append(text, "}}"...)}
 }
 
 // ErrUnknownEvent is for a record whose type this version does not know.

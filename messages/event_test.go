@@ -65,6 +65,18 @@ func roundTrip(t *testing.T, data messages.Payload) messages.Payload {
 	return stored.Data
 }
 
+func TestAPieceOfAReplyIsEncodedAsAnyEvent(t *testing.T) {
+	var full messages.AssistantDelta
+	fill(reflect.ValueOf(&full).Elem())
+	for _, delta := range []messages.AssistantDelta{{}, full, {Text: "half a rune \xe2\x82, \u2028 and \x7f"}, {Offset: 12, Reasoning: "\\"}} {
+		for _, at := range []time.Time{now, now.Truncate(time.Second)} {
+			want, err := messages.NewEvent(0, at, &delta).Record()
+			require.NoError(t, err)
+			assert.Equal(t, want, delta.Record(at))
+		}
+	}
+}
+
 func TestEveryPayloadSurvives(t *testing.T) {
 	for name, goType := range messages.Payloads {
 		t.Run(name, func(t *testing.T) {

@@ -47,12 +47,14 @@ func (b *backlog[T]) signal() {
 	}
 }
 
-// take waits for the queue to hold something, and empties it.
-func (b *backlog[T]) take(ctx context.Context, lock sync.Locker) ([]T, error) {
+// take waits for the queue to hold something, and leaves spare, which is empty, in its place.
+func (b *backlog[T]) take(ctx context.Context, lock sync.Locker, spare []T) ([]T, error) {
 	for {
 		lock.Lock()
 		queue, ended := b.queue, b.ended
-		b.queue = nil
+		if len(queue) > 0 {
+			b.queue = spare
+		}
 		lock.Unlock()
 		if len(queue) > 0 {
 			return queue, nil

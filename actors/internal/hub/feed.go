@@ -132,7 +132,7 @@ func (f *Feed) Next(ctx context.Context) ([]messages.Change, error) {
 		f.opening = nil
 		return opening, nil
 	}
-	return f.take(ctx, &f.mu)
+	return f.take(ctx, &f.mu, nil)
 }
 
 // Close frees the feed's place.

@@ -42,8 +42,9 @@ type subscription struct {
 
 	// cursor is the last stored event that Next has returned.
 	cursor uint64
-	taken  []item
-	once   sync.Once
+	// taken is what Next has yet to return of the items in buffer.
+	taken, buffer []item
+	once          sync.Once
 }
 
 // Subscribe follows a session from the event after request.After.
@@ -155,7 +156,8 @@ func (s *subscription) Next(ctx context.Context) ([]messages.Record, error) {
 		var err error
 		switch {
 		case len(s.taken) == 0:
-			s.taken, err = s.take(ctx, &s.topic.mu)
+			s.buffer, err = s.take(ctx, &s.topic.mu, s.buffer[:0])
+			s.taken = s.buffer
 		case s.taken[0].after > s.cursor:
 			records, err = s.read(ctx, s.taken[0].after)
 		default:
@@ -196,7 +198,11 @@ func (s *subscription) ready() ([]messages.Record, error) {
 		}
 	}
 	if len(s.taken) == 0 {
-		s.taken = nil
+		clear(s.buffer)
+		if s.taken = nil; cap(s.buffer) > 1 {
+			// Only the buffer for one piece of a reply is needed often enough to keep.
+			s.buffer = nil
+		}
 	}
 	return records, nil
 }
@@ -215,5 +221,5 @@ func (i *item) delta() (messages.Record, error) {
 	} else {
 		delta.Reasoning = i.text
 	}
-	return messages.NewEvent(0, history.Now(), &delta).Record()
+	return delta.Record(history.Now()), nil
 }
