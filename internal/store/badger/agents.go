@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -46,9 +47,9 @@ func decodeAgent(entry kv.Entry) (store.Agent, error) {
 	return agent, cmp.Or(key.Err(), value.Err())
 }
 
-// firstAgent returns the first version under prefix from a place on, or version 0.
-func firstAgent(from source, prefix, place []byte) (store.Agent, error) {
-	for entry, err := range from.Scan(prefix, place) {
+// firstAgent returns the first of some versions, or version 0.
+func firstAgent(versions iter.Seq2[kv.Entry, error]) (store.Agent, error) {
+	for entry, err := range versions {
 		if err != nil {
 			return store.Agent{}, err
 		}
@@ -58,7 +59,7 @@ func firstAgent(from source, prefix, place []byte) (store.Agent, error) {
 }
 
 func lastVersion(from source, tenant, name string) (store.Agent, error) {
-	return firstAgent(from, agentPrefix(tenant).Text(name), nil)
+	return firstAgent(from.Scan(agentPrefix(tenant).Text(name), nil))
 }
 
 // Agent implements [store.Agents].
@@ -67,7 +68,7 @@ func (s *Store) Agent(ctx context.Context, tenant, name string, version int) (st
 	if version != 0 {
 		prefix = versionPrefix(tenant, name, version)
 	}
-	agent, err := read(ctx, s, func(view *kv.View) (store.Agent, error) { return firstAgent(view, prefix, nil) })
+	agent, err := read(ctx, s, func(view *kv.View) (store.Agent, error) { return firstAgent(view.Seek(prefix, nil)) })
 	if err == nil && agent.Definition == nil {
 		return store.Agent{}, store.ErrNotFound
 	}
@@ -79,7 +80,7 @@ func (s *Store) Agents(ctx context.Context, tenant string) ([]store.Agent, error
 	agents, err := read(ctx, s, func(view *kv.View) (agents []store.Agent, err error) {
 		prefix := agentPrefix(tenant)
 		for place := []byte(nil); ; {
-			agent, err := firstAgent(view, prefix, place)
+			agent, err := firstAgent(view.Seek(prefix, place))
 			if err != nil || agent.Version == 0 {
 				return agents, err
 			}

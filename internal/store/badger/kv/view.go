@@ -2,6 +2,7 @@ package kv
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -122,6 +123,11 @@ func (v *View) Scan(prefix, from []byte) iter.Seq2[Entry, error] {
 	return v.scan(scan{prefix: prefix, values: true, guarded: true}, from)
 }
 
+// Seek is Scan for a caller that expects to stop at the first entry. It reads no others ahead of that.
+func (v *View) Seek(prefix, from []byte) iter.Seq2[Entry, error] {
+	return v.scan(scan{prefix: prefix, values: true, guarded: true, firstPage: 1}, from)
+}
+
 // ScanNumbered is Scan for entries that never change, where the caller can tell if
 // one is missing. It passes over damage, which may well have hit only other keys.
 func (v *View) ScanNumbered(prefix, from []byte) iter.Seq2[Entry, error] {
@@ -131,6 +137,8 @@ func (v *View) ScanNumbered(prefix, from []byte) iter.Seq2[Entry, error] {
 type scan struct {
 	prefix          []byte
 	values, guarded bool
+	// firstPage is how many entries to read at first, or 0 for the usual number.
+	firstPage int
 }
 
 func (v *View) scan(s scan, from []byte) iter.Seq2[Entry, error] {
@@ -165,7 +173,7 @@ func (e Entry) Size() int64 { return e.size }
 func (v *View) pages(s scan, from []byte) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		next := slices.Concat(s.prefix, from)
-		for limit := 32; ; limit = min(2*limit, 1024) {
+		for limit := cmp.Or(s.firstPage, 32); ; limit = min(2*limit, 1024) {
 			page, more, err := v.page(s, next, limit)
 			if err != nil {
 				yield(Entry{}, err)
