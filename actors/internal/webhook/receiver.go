@@ -91,6 +91,9 @@ func (p *permit) holds() bool {
 	return weight == p.weight && wait <= 0
 }
 
+// wanted reports whether another session waits for a place in the lane. Only that keeps a semaphore from giving nothing.
+func (p *permit) wanted() bool { return !p.lane.places.TryAcquire(0) }
+
 func (p *permit) leave() { p.lane.places.Release(p.weight) }
 
 // record takes the outcome of the request, which is nil if it was taken.

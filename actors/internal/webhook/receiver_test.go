@@ -68,3 +68,20 @@ func TestEventsThatAreRefusedSlowOnlyRetries(t *testing.T) {
 		require.Empty(t, r.changes)
 	})
 }
+
+func TestAPlaceIsWantedOnlyWhileASessionWaitsForOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newPaced(t)
+		var permits []*permit
+		for range deliveriesAtOnce {
+			permits = append(permits, r.enter(t.Context(), false))
+		}
+		require.False(t, permits[0].wanted())
+		go r.enter(t.Context(), false)
+		synctest.Wait()
+		require.True(t, permits[0].wanted())
+		permits[1].leave()
+		synctest.Wait()
+		require.False(t, permits[0].wanted())
+	})
+}

@@ -133,13 +133,13 @@ func (s *Sender) walk(ctx context.Context, l line) {
 	}
 }
 
-// eventsInARow bounds what one session sends before others have their turn.
+// eventsInARow bounds what one session sends while others wait for their turn.
 const eventsInARow = 16
 
 // deliverSome sends a session's events in order, until one fails, none is left or the receiver needs a pause.
 func (s *Sender) deliverSome(ctx context.Context, p *permit, box outbox) {
-	for range eventsInARow {
-		if !s.deliver(ctx, p, box) || !p.holds() {
+	for sent := 1; s.deliver(ctx, p, box) && p.holds(); sent++ {
+		if sent%eventsInARow == 0 && (p.wanted() || !s.config.Router.Owns(box.session) || s.config.Store.Writable() != nil) {
 			return
 		}
 	}
