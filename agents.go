@@ -2,21 +2,47 @@ package troupe
 
 import (
 	"context"
+	"errors"
 
+	"troupe/internal/store"
 	"troupe/messages"
 )
 
 // PutAgent stores a definition as the next version of its name, unless it is the same as
 // the latest. Sessions of the agent take it up at their next turn, unless they are pinned.
 func (t *Tenant) PutAgent(ctx context.Context, agent messages.Agent) (messages.Agent, error) {
+	stored, err := t.putAgent(ctx, agent, 0)
+	return stored, t.refuse("", err)
+}
+
+// UpdateAgent puts what change makes of an agent's latest version. If another put comes
+// between, it calls change again with that one, so that neither is lost.
+func (t *Tenant) UpdateAgent(ctx context.Context, name string, change func(*messages.Agent) error) (messages.Agent, error) {
+	for {
+		latest, err := t.DatedAgent(ctx, name)
+		agent := latest.Agent
+		if err == nil {
+			err = change(&agent)
+		}
+		if err != nil {
+			return messages.Agent{}, err
+		}
+		agent.Name = name
+		if stored, err := t.putAgent(ctx, agent, latest.Version); !errors.Is(err, store.ErrFenced) {
+			return stored, t.refuse("", err)
+		}
+	}
+}
+
+func (t *Tenant) putAgent(ctx context.Context, agent messages.Agent, replaces int) (messages.Agent, error) {
 	release, refused := t.host.node.Catalog.ReserveStorage(t.name, int64(len(agent.System)))
 	if refused != nil {
 		return messages.Agent{}, refused
 	}
 	defer release()
-	stored, err := t.host.agents.Put(ctx, t.name, agent)
+	stored, err := t.host.agents.Put(ctx, t.name, agent, replaces)
 	if err != nil {
-		return messages.Agent{}, t.refuse("", err)
+		return messages.Agent{}, err
 	}
 	return *stored, nil
 }

@@ -46,6 +46,8 @@ type UpdateRequest struct {
 	Tools        *[]ToolSpec     `json:"tools,omitzero"`
 	AllowedTools *[]string       `json:"allowedTools,omitzero"`
 	Metadata     json.RawMessage `json:"metadata,omitzero"`
+	// IfSettingsSeq, unless 0, makes the update a conflict if it is not the greatest of the session's SettingsSeqs.
+	IfSettingsSeq uint64 `json:"ifSettingsSeq,omitzero"`
 }
 
 // ListRequest asks for a page of top-level sessions, latest first.

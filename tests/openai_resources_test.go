@@ -13,6 +13,7 @@ import (
 	"github.com/openai/openai-go/v3/option"
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"troupe/client"
 	"troupe/messages"
@@ -74,6 +75,34 @@ func TestOpenAIAgentsAreSavedChangedAndUsed(t *testing.T) {
 	require.True(t, whole(api.Sessions.Delete(ctx, before.ID))(t).Deleted)
 	_, err = api.Sessions.Get(ctx, before.ID)
 	refusedWith(t, err, http.StatusNotFound, before.ID)
+}
+
+func TestOpenAIUpdatesOfDifferentFieldsAtOnceAllTakeEffect(t *testing.T) {
+	api := serveAgentsAPI(t)
+	ctx := api.host.Context()
+	changes := []string{`{"instructions": "Rhyme."}`, `{"tools": [` + weatherTool + `]}`, `{"text": {"format": {"type": "json_schema", "schema": {"type": "object"}}}}`}
+	for range 10 {
+		agent := whole(api.New(ctx, openai.BetaAgentNewParams{Model: "main"}))(t)
+		session := whole(api.Sessions.New(ctx, openai.BetaAgentSessionNewParams{AgentID: openai.String(agent.ID), Environment: sessionParams(t, "").Environment}))(t)
+		var updates errgroup.Group
+		for _, change := range changes {
+			ofAgent := fromJSON[openai.BetaAgentUpdateParams](t, change)
+			updates.Go(func() error {
+				_, err := api.Update(ctx, agent.ID, ofAgent, option.WithMaxRetries(0))
+				return err
+			})
+			updates.Go(func() error {
+				_, err := api.Sessions.Update(ctx, session.ID, openai.BetaAgentSessionUpdateParams{},
+					option.WithJSONSet("agent", fromJSON[any](t, change)), option.WithMaxRetries(0))
+				return err
+			})
+		}
+		require.NoError(t, updates.Wait())
+		saved, own := whole(api.Get(ctx, agent.ID))(t), whole(api.Sessions.Get(ctx, session.ID))(t).Agent
+		want := []any{"main", "Rhyme.", 1, "json_schema"}
+		require.Equal(t, want, []any{saved.Model, saved.Instructions, len(saved.Tools), saved.Text.Format.Type})
+		require.Equal(t, want, []any{own.Model, own.Instructions, len(own.Tools), own.Text.Format.Type})
+	}
 }
 
 func TestOpenAIListsPageInBothOrders(t *testing.T) {

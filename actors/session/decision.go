@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"troupe/actors/session/internal/feature"
 	"troupe/actors/session/internal/inbox"
@@ -120,6 +121,9 @@ func (d *decision) accept(mode messages.Mode, item messages.InboxItem) messages.
 }
 
 func (d *decision) updateForCaller(request *messages.Update) *messages.Error {
+	if seq := slices.Max(d.Marks.settingsSeqs()); request.IfSettingsSeq != 0 && request.IfSettingsSeq != seq {
+		return messages.Errorf(messages.RequestConflict, "the session's settings were last changed by event %d; read them again", seq)
+	}
 	update, refusal := settings.CheckUpdate(&d.Settings, request, d.Offer)
 	model := request.Model
 	if refusal == nil && request.Definition != nil {

@@ -127,8 +127,8 @@ func (d *Directory) List(ctx context.Context, tenant string) ([]messages.Agent, 
 	return list, nil
 }
 
-// Put checks a definition and stores it as a tenant's own.
-func (d *Directory) Put(ctx context.Context, tenant string, agent messages.Agent) (*messages.Agent, error) {
+// Put checks a definition and stores it as a tenant's own. replaces is as for [store.Agents.PutAgent].
+func (d *Directory) Put(ctx context.Context, tenant string, agent messages.Agent, replaces int) (*messages.Agent, error) {
 	if d.isConfigured(tenant, agent.Name) {
 		return nil, notYours(agent.Name)
 	}
@@ -150,7 +150,7 @@ func (d *Directory) Put(ctx context.Context, tenant string, agent messages.Agent
 		}
 	}
 	agent.Configured = false
-	return d.write(ctx, tenant, agent.Name, agent)
+	return d.write(ctx, tenant, agent.Name, agent, replaces)
 }
 
 // check lets an agent keep the names of tools that its latest version has. Otherwise a
@@ -178,7 +178,7 @@ func notYours(name string) error {
 }
 
 // write stores a definition as the next version, unless it is the latest already.
-func (d *Directory) write(ctx context.Context, tenant, name string, agent messages.Agent) (*messages.Agent, error) {
+func (d *Directory) write(ctx context.Context, tenant, name string, agent messages.Agent, replaces int) (*messages.Agent, error) {
 	agent.Version = 0
 	definition, err := messages.Marshal(&agent)
 	if err != nil {
@@ -187,7 +187,7 @@ func (d *Directory) write(ctx context.Context, tenant, name string, agent messag
 	// Reading first lets a host with a full disk start with the config that it had.
 	stored, err := d.store.Agent(ctx, tenant, name, 0)
 	if err != nil || !slices.Equal(stored.Definition, definition) {
-		stored, err = d.store.PutAgent(ctx, tenant, name, definition)
+		stored, err = d.store.PutAgent(ctx, tenant, name, definition, replaces)
 	}
 	d.cache.forget(tenant, name)
 	if err != nil {
@@ -215,7 +215,7 @@ func (d *Directory) Configure(ctx context.Context, agents []messages.Agent) erro
 		return err
 	}
 	for _, agent := range checked {
-		if _, err := d.write(ctx, messages.Operator, configured+agent.Name, agent); err != nil {
+		if _, err := d.write(ctx, messages.Operator, configured+agent.Name, agent, 0); err != nil {
 			return fmt.Errorf("storing the agent %s: %w", agent.Name, err)
 		}
 	}

@@ -9,7 +9,8 @@ import (
 type Agents interface {
 	// PutAgent stores a definition as the next version of name, unless the latest
 	// version has the same bytes. It returns the version that is then the latest.
-	PutAgent(ctx context.Context, tenant, name string, definition []byte) (Agent, error)
+	// Unless replaces is 0, it fails with ErrFenced if that is not the latest version, or is deleted.
+	PutAgent(ctx context.Context, tenant, name string, definition []byte, replaces int) (Agent, error)
 	// Agent returns one version, or with version 0 the latest.
 	Agent(ctx context.Context, tenant, name string, version int) (Agent, error)
 	// Agents returns the latest version of each of a tenant's agents, sorted by name.

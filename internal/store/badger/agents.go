@@ -17,12 +17,15 @@ import (
 // That has a key of its own, so that every key that held a definition can be erased.
 
 // PutAgent implements [store.Agents].
-func (s *Store) PutAgent(ctx context.Context, tenant, name string, definition []byte) (agent store.Agent, err error) {
+func (s *Store) PutAgent(ctx context.Context, tenant, name string, definition []byte, replaces int) (agent store.Agent, err error) {
 	if err := store.CheckAgent(tenant, name, definition); err != nil {
 		return agent, err
 	}
 	err = s.write(ctx, smallRecord+len(definition), func(tx *kv.Tx) (err error) {
 		agent, err = lastVersion(tx, tenant, name)
+		if err == nil && replaces != 0 && (agent.Version != replaces || agent.Definition == nil) {
+			return store.ErrFenced
+		}
 		if err != nil || bytes.Equal(agent.Definition, definition) {
 			return err
 		}

@@ -89,7 +89,7 @@ func TestAForgottenUserAndAnUnfinishedForkAreErased(t *testing.T) {
 func TestADeletedAgentIsErasedAndItsSuccessorIsNot(t *testing.T) {
 	f, _, dir := withoutUpkeep(t)
 	put := func(definition string) {
-		_, err := f.PutAgent(t.Context(), storetest.Tenant, "support", []byte(definition))
+		_, err := f.PutAgent(t.Context(), storetest.Tenant, "support", []byte(definition), 0)
 		f.NoError(err)
 	}
 	put("the first prompt")

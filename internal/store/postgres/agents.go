@@ -18,13 +18,13 @@ func scanAgent(row pgx.CollectableRow) (a store.Agent, err error) {
 }
 
 // PutAgent implements [store.Agents].
-func (s *Store) PutAgent(ctx context.Context, tenant, agent string, definition []byte) (store.Agent, error) {
+func (s *Store) PutAgent(ctx context.Context, tenant, agent string, definition []byte, replaces int) (store.Agent, error) {
 	if err := store.CheckAgent(tenant, agent, definition); err != nil {
 		return store.Agent{}, err
 	}
 	a := store.Agent{Tenant: tenant, Name: agent, Definition: definition}
-	err := s.writeBytes(ctx, tenant, []any{&a.Version, (*micros)(&a.CreatedAt)}, `select * from troupe.put_agent($1, $2, $3, $4)`,
-		name(tenant), name(agent), definition, codec.Micros(time.Now()))
+	err := s.writeBytes(ctx, tenant, []any{&a.Version, (*micros)(&a.CreatedAt)}, `select * from troupe.put_agent($1, $2, $3, $4, $5)`,
+		name(tenant), name(agent), definition, replaces, codec.Micros(time.Now()))
 	return a, err
 }
 

@@ -14,6 +14,7 @@ var userTests = map[string]func(*Fixture){
 	"AForgottenUserIsGone":       aForgottenUserIsGone,
 	"ForgettingRacesCreation":    forgettingRacesCreation,
 	"AgentsHaveVersions":         agentsHaveVersions,
+	"APutCanRequireAVersion":     aPutCanRequireAVersion,
 	"RivalPutsGetOneVersionEach": rivalPutsGetOneVersionEach,
 }
 
@@ -149,7 +150,7 @@ func forgettingRacesCreation(f *Fixture) {
 // Define puts an agent.
 func (f *Fixture) Define(name, definition string) store.Agent {
 	f.T.Helper()
-	agent, err := f.PutAgent(f.T.Context(), Tenant, name, []byte(definition))
+	agent, err := f.PutAgent(f.T.Context(), Tenant, name, []byte(definition), 0)
 	f.NoError(err)
 	return agent
 }
@@ -168,7 +169,7 @@ func agentsHaveVersions(f *Fixture) {
 		f.NoError(err)
 		return agents
 	}
-	_, err := f.PutAgent(ctx, Tenant, "empty", nil)
+	_, err := f.PutAgent(ctx, Tenant, "empty", nil, 0)
 	f.ErrorIs(err, store.ErrInvalid)
 	large := strings.Repeat("x", 300_000)
 	first, second, other := f.Define("support", large), f.Define("support", "two"), f.Define("z", "other")
@@ -192,10 +193,23 @@ func agentsHaveVersions(f *Fixture) {
 	f.Zero(version(2))
 }
 
+func aPutCanRequireAVersion(f *Fixture) {
+	replace := func(version int) error {
+		_, err := f.PutAgent(f.T.Context(), Tenant, "a", fmt.Append(nil, "after ", version), version)
+		return err
+	}
+	f.ErrorIs(replace(1), store.ErrFenced)
+	f.Define("a", "first")
+	f.NoError(replace(1))
+	f.ErrorIs(replace(1), store.ErrFenced)
+	f.NoError(f.DeleteAgent(f.T.Context(), Tenant, "a"))
+	f.ErrorIs(replace(2), store.ErrFenced)
+}
+
 func rivalPutsGetOneVersionEach(f *Fixture) {
 	got := make([]store.Agent, 20)
 	f.concurrently(len(got), func(i int) (err error) {
-		got[i], err = f.PutAgent(f.T.Context(), Tenant, "a", fmt.Append(nil, i))
+		got[i], err = f.PutAgent(f.T.Context(), Tenant, "a", fmt.Append(nil, i), 0)
 		return err
 	})
 	for _, agent := range got {

@@ -50,14 +50,10 @@ func agentRoutes(g *gate.Gate) {
 	handle(g, "GET ", "list-agents", listAgents)
 	handle(g, "GET /{name}", "get-agent", func(c *gate.Call, p *agentPath) error { return sendAgent(c, p.Name) })
 	handleBody(g, "POST /{name}", "update-agent", gate.SettingsBody, func(c *gate.Call, p *agentPath, body agentParams) error {
-		agent, err := c.Tenant.DatedAgent(c.Context(), p.Name)
-		if err == nil {
-			err = body.applyTo(&agent.Agent)
-		}
-		if err != nil {
+		if _, err := c.Tenant.UpdateAgent(c.Context(), p.Name, body.applyTo); err != nil {
 			return err
 		}
-		return putAgent(c, agent.Agent)
+		return sendAgent(c, p.Name)
 	})
 	handle(g, "DELETE /{name}", "delete-agent", func(c *gate.Call, p *agentPath) error {
 		if err := c.Tenant.DeleteAgent(c.Context(), p.Name); err != nil {

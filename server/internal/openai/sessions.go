@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"troupe"
@@ -150,22 +151,32 @@ func (p *SessionParams) check() error {
 }
 
 func updateSession(c *gate.Call, p *gate.SessionPath, body SessionParams) error {
-	session, err := outline(c.Context(), c.Tenant, p.ID)
+	for tried := uint64(0); ; {
+		update, err := updateOf(c, p.ID, body)
+		if err == nil {
+			_, err = c.Tenant.Update(c.Context(), p.ID, update)
+		}
+		switch {
+		case err == nil:
+			return sendSession(c, p.ID)
+		case messages.CodeOf(err) != messages.RequestConflict || update.IfSettingsSeq == tried:
+			return err
+		}
+		// Another update came between reading the definition and replacing it.
+		tried = update.IfSettingsSeq
+	}
+}
+
+func updateOf(c *gate.Call, id string, body SessionParams) (update messages.UpdateRequest, _ error) {
+	session, err := outline(c.Context(), c.Tenant, id)
 	err = cmp.Or(err, body.check())
-	var update messages.UpdateRequest
 	if err == nil && body.Metadata.Given {
 		update.Metadata, err = body.Metadata.Value.encode()
 	}
 	if err == nil && body.Agent != nil {
 		err = changeAgent(c, session, body.Agent, &update)
 	}
-	if err == nil {
-		_, err = c.Tenant.Update(c.Context(), p.ID, update)
-	}
-	if err != nil {
-		return err
-	}
-	return sendSession(c, p.ID)
+	return update, err
 }
 
 // changeAgent gives the session a definition of its own, unless only its model changes.
@@ -176,10 +187,14 @@ func changeAgent(c *gate.Call, session *messages.Session, change *SettingsParams
 	}
 	if change.Model.Given {
 		update.Model = &agent.Model
+	} else {
+		// The session keeps the model that it has by then.
+		agent.Model = ""
 	}
 	if change.Tools.Given || change.Instructions.Given || change.Text.Given || change.MultiAgent.Given {
 		// The definition holds the session's own system prompt and tools too.
 		update.Definition, update.System, update.Tools = &agent, new(""), &[]messages.ToolSpec{}
+		update.IfSettingsSeq = slices.Max(session.SettingsSeqs)
 	}
 	return err
 }

@@ -80,11 +80,15 @@ create function troupe.last_version(of_tenant bytea, of_name bytea) returns trou
 $$;
 
 create function troupe.put_agent(
-    of_tenant bytea, of_name bytea, content bytea, now_us bigint, out latest bigint, out created bigint, out stored bigint)
+    of_tenant bytea, of_name bytea, content bytea, replaces bigint, now_us bigint,
+    out latest bigint, out created bigint, out stored bigint)
 language plpgsql as $$
 declare
     last troupe.agents := troupe.last_version(of_tenant, of_name);
 begin
+    if replaces <> 0 and (last.version is distinct from replaces or last.definition = '') then
+        raise sqlstate 'TRFEN';
+    end if;
     if last.definition = content then
         select last.version, last.created_us, troupe.grow(of_tenant, 0) into latest, created, stored;
         return;
