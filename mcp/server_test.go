@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -227,16 +228,23 @@ func TestCancelReachesTheServer(t *testing.T) {
 func TestACallIsNeverSentTwice(t *testing.T) {
 	var runs atomic.Int32
 	peer := newPeer("quick")
-	server := httptest.NewServer(handlerOf(peer))
-	t.Cleanup(server.Close)
 	addTool(peer, "pay", func(context.Context) string {
 		runs.Add(1)
-		server.CloseClientConnections()
 		return "paid"
 	})
-	h := connected(t, Config{URL: server.URL})
+	handler := handlerOf(peer)
+	h := connected(t, Config{URL: listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if bytes.Contains(body, []byte(`"pay"`)) {
+			// The tool runs, and only its own connection breaks, so the next call can't pick one that is closing.
+			handler.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	}))})
 	_, err := h.try("pay", "{}")
-	require.Error(t, err)
+	require.ErrorContains(t, err, "may or may not have taken effect")
 	h.must("quick", "{}")
 	assert.EqualValues(t, 1, runs.Load())
 }
