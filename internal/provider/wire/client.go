@@ -180,12 +180,14 @@ func (c *Client) exchange(ctx context.Context, watch *watchdog, request *message
 		text, _ := io.ReadAll(io.LimitReader(watch, maxErrorBytes))
 		return messages.ModelReply{}, refusal(response, text)
 	}
-	reply := &Reply{delta: delta}
-	report, reported := registry.UsageReporter(ctx), messages.Usage{}
 	joined := &joiner{body: watch}
+	reply := &Reply{delta: func(piece messages.Delta) {
+		joined.notePiece()
+		delta(piece)
+	}}
+	report, reported := registry.UsageReporter(ctx), messages.Usage{}
 	err = reply.read(c.format, joined, func(reply *Reply) {
 		watch.observe(reply)
-		joined.observe(reply)
 		if reply.Usage != reported {
 			reported = reply.Usage
 			report(reported)

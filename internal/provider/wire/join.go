@@ -21,7 +21,7 @@ const (
 // behind a fast model, and holds no piece for longer than one window.
 type joiner struct {
 	body io.Reader
-	// began is when the reply's first content arrived.
+	// began is when the first piece was passed on. Encrypted reasoning may come long before that.
 	began time.Time
 }
 
@@ -37,9 +37,9 @@ func (j *joiner) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// observe looks at the reply after an event.
-func (j *joiner) observe(reply *Reply) {
-	if j.began.IsZero() && reply.content > 0 {
+// notePiece is told of each piece that is passed on.
+func (j *joiner) notePiece() {
+	if j.began.IsZero() {
 		j.began = time.Now()
 	}
 }

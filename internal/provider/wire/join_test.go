@@ -47,7 +47,9 @@ func TestOnlyTheLaterPiecesOfATrickleAreHeld(t *testing.T) {
 				for range c.total {
 					_, err := j.Read(nil)
 					require.NoError(t, err)
-					j.observe(&Reply{content: max(body.read-c.silent, 0)})
+					if body.read > c.silent {
+						j.notePiece()
+					}
 					if time.Since(last) > 0 {
 						wakes++
 					}
