@@ -23,6 +23,9 @@ type joiner struct {
 	body io.Reader
 	// began is when the first piece was passed on. Encrypted reasoning may come long before that.
 	began time.Time
+	// paused says that the last read ended with a pause. What the next one brings has waited
+	// through that already, however long the read takes.
+	paused bool
 }
 
 func (j *joiner) Read(p []byte) (int, error) {
@@ -31,7 +34,8 @@ func (j *joiner) Read(p []byte) (int, error) {
 	// Nothing would join the pieces of a model that is slower than the window.
 	waited := time.Since(start)
 	trickles := waited > waitedFor && waited < joinWindow
-	if err == nil && trickles && !j.began.IsZero() && start.Sub(j.began) > joinAfter {
+	j.paused = !j.paused && err == nil && trickles && !j.began.IsZero() && start.Sub(j.began) > joinAfter
+	if j.paused {
 		time.Sleep(joinWindow)
 	}
 	return n, err

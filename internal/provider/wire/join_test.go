@@ -61,3 +61,29 @@ func TestOnlyTheLaterPiecesOfATrickleAreHeld(t *testing.T) {
 		})
 	}
 }
+
+// sluggish gives a byte for each pace that has passed, and takes 2 ms even over those that are there.
+type sluggish struct{ paced }
+
+func (s *sluggish) Read(p []byte) (int, error) {
+	n, err := s.paced.Read(p)
+	time.Sleep(2 * time.Millisecond)
+	more := int(time.Since(s.due()) / s.pace)
+	s.read += more
+	return n + more, err
+}
+
+// A read can be slow with bytes in hand: it loses its core, or waits for the rest of an HTTP chunk.
+func TestWhatCameDuringAPauseIsNotHeldAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		body := &sluggish{paced{start: time.Now(), pace: 10 * time.Millisecond, total: 1000}}
+		j := &joiner{body: body}
+		for body.read < 100 {
+			oldest := body.due().Add(body.pace)
+			_, err := j.Read(nil)
+			require.NoError(t, err)
+			j.notePiece()
+			require.LessOrEqual(t, time.Since(oldest), 50*time.Millisecond, "at piece %d", body.read)
+		}
+	})
+}

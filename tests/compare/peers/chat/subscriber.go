@@ -76,7 +76,7 @@ func (j *joiner) Read(p []byte) (int, error) {
 		j.began = time.Now()
 	}
 	waited := time.Since(start)
-	j.pausing = err == nil && waited > time.Millisecond && waited < window && start.Sub(j.began) > after
+	j.pausing = !j.pausing && err == nil && waited > time.Millisecond && waited < window && start.Sub(j.began) > after
 	if j.pausing {
 		time.Sleep(window)
 	}
