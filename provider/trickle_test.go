@@ -57,7 +57,7 @@ func TestTheFirstTokenIsNotHeldAfterReasoningThatIsHidden(t *testing.T) {
 			`{"type":"response.completed"}`,
 		},
 	} {
-		t.Run(string(api), func(t *testing.T) {
+		t.Run(api, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				const tokenAt = time.Second + 10*time.Millisecond
 				body := &timetable{time.Now(), []arrival{{0, stream.hidden}, {time.Second, stream.empty}, {tokenAt, stream.token}, {2 * time.Second, stream.end}}}
