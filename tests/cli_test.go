@@ -6,8 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -244,11 +242,9 @@ func TestPromptOutlivesTheHost(t *testing.T) {
 func TestPromptRepeatsWhatGotNoAnswer(t *testing.T) {
 	t.Parallel()
 	h, server := serve(t, mock.Options{})
-	behind, err := url.Parse(h.URL)
-	require.NoError(t, err)
 	// Each write reaches the host twice, since the first answer to it is lost.
 	var writes atomic.Int64
-	relay := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(behind) }}
+	relay := h.Proxy()
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost && writes.Add(1)%2 == 1 {
 			relay.ServeHTTP(httptest.NewRecorder(), r)

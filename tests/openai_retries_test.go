@@ -3,8 +3,6 @@ package tests
 import (
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"sync/atomic"
 	"testing"
 
@@ -25,10 +23,7 @@ func killingProxy(t *testing.T, h *harness.Host) (address string, kills *atomic.
 	if harness.Clustered() {
 		t.Skip("this test restarts one process")
 	}
-	target, err := url.Parse(h.URL)
-	require.NoError(t, err)
-	proxy, kills := httputil.NewSingleHostReverseProxy(target), new(atomic.Int32)
-	proxy.Transport = h.HTTP.Transport
+	proxy, kills := h.Proxy(), new(atomic.Int32)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get(killHeader) == "" || r.Header.Get("X-Stainless-Retry-Count") != "0" {
 			proxy.ServeHTTP(w, r)

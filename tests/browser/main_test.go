@@ -14,8 +14,6 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -139,11 +137,7 @@ type gate struct {
 
 // gate sends the tabs that are opened from now on through a gate.
 func (s *scene) gate() *gate {
-	target, err := url.Parse(s.host.URL)
-	require.NoError(s.t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	g := &gate{host: proxy, rules: map[string]http.HandlerFunc{}, counts: map[string]int{}}
+	g := &gate{host: s.host.Proxy(), rules: map[string]http.HandlerFunc{}, counts: map[string]int{}}
 	server := httptest.NewServer(g)
 	s.t.Cleanup(server.Close)
 	s.url = byName(server.URL)
