@@ -66,7 +66,8 @@ func StartHost(ctx context.Context, binary, dir, modelURL string, settings ...st
 		return nil, err
 	}
 	command := exec.Command(binary, "serve", "--data", filepath.Join(dir, "data"), "--listen", "127.0.0.1:0", "--config", config)
-	command.Env = append(os.Environ(), "TROUPE_TOKEN="+token)
+	// A made-up load has no place in the collector that the user's environment may name.
+	command.Env = append(os.Environ(), "TROUPE_TOKEN="+token, "OTEL_SDK_DISABLED=true")
 	process, err := Start(ctx, command)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"encoding/xml"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"slices"
@@ -57,7 +59,11 @@ func TestBenchReportsAndLeavesNothingBehind(t *testing.T) {
 	}
 	t.Parallel()
 	dir := t.TempDir()
-	output, err := exec.Command(harness.Binary(t), "bench", "--sessions=3", "--turns=4", "--system-bytes=400000", "--data", dir, "--json").Output()
+	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the user's collector got the load's traces") }))
+	t.Cleanup(collector.Close)
+	command := exec.Command(harness.Binary(t), "bench", "--sessions=3", "--turns=4", "--system-bytes=400000", "--data", dir, "--json")
+	command.Env = append(os.Environ(), "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_BSP_SCHEDULE_DELAY=1")
+	output, err := command.Output()
 	require.NoError(t, err)
 	var report bench.Report
 	require.NoError(t, json.Unmarshal(output, &report))
