@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"troupe"
+	"troupe/attachment/imagetest"
 	"troupe/internal/store"
 	"troupe/messages"
 	"troupe/registry"
@@ -69,17 +70,53 @@ func TestAForkNeedsNoImageOfAMessageThatOnlyWaited(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestAForkedChildThatCannotBeMadeKeepsNoImage(t *testing.T) {
+// What a killed node has staged stays in PostgreSQL for an hour, with any image that it cites.
+func TestAForkCitesItsImagesInTheWriteThatCreatesIt(t *testing.T) {
+	r := rig.New(t, rig.Echoing(t), troupe.Options{})
+	r.Wait(r.Send(rig.ImagePart(mock.PNG(1))))
+	r.Store.OnStage.Set(refuseStagedCitations)
+	_, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{})
+	require.NoError(t, err)
+	require.NoError(t, r.Delete(r.Ctx, r.ID))
+	require.Zero(t, collect(r))
+}
+
+// refuseStagedCitations fails whatever is staged after a history of one page.
+func refuseStagedCitations(after uint64) error {
+	if after > 0 {
+		return store.ErrNotFound
+	}
+	return nil
+}
+
+func TestAForkOfMoreImagesThanOneWriteCitesKeepsAllOrNone(t *testing.T) {
+	const prompts, each = 51, 20
+	r := rig.New(t, nil, troupe.Options{Models: []registry.Model{rig.InstantModel(0)}})
+	for prompt := range prompts {
+		var images []messages.Part
+		for n := range each {
+			images = append(images, rig.ImagePart(imagetest.SmallPNG(prompt*each+n)))
+		}
+		r.Wait(r.Send(images...))
+	}
+	fork, err := r.Fork(r.Ctx, r.ID, messages.ForkRequest{})
+	require.NoError(t, err)
+	require.NoError(t, r.Delete(r.Ctx, r.ID))
+	require.Zero(t, collect(r))
+
+	r.Store.OnStage.Set(refuseStagedCitations)
+	_, err = r.Fork(r.Ctx, fork.ID, messages.ForkRequest{})
+	require.Error(t, err)
+	require.NoError(t, r.Delete(r.Ctx, fork.ID))
+	require.Equal(t, prompts*each, collect(r))
+}
+
+func TestAForkedChildThatCannotBeMadeIsRefused(t *testing.T) {
 	server := mock.New(t, mock.Options{})
 	r := rig.New(t, server, troupe.Options{})
 	r.Send(rig.ImagePart(mock.PNG(1)))
 	server.Next().Reply("seen")
-	r.Store.OnStage.Set(func(after uint64) error {
-		if after > 0 {
-			return store.ErrNotFound
-		}
-		return nil
-	})
+	r.Store.OnStage.Set(func(uint64) error { return store.ErrNotFound })
 	r.Send(rig.TextPart("delegate"))
 	call := server.Next()
 	call.Tool("subagent", `{"description":"d","prompt":"p","fork":true}`)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"troupe/actors/session"
@@ -186,14 +185,17 @@ func (c *Catalog) build(ctx context.Context, key messages.Key, plan blueprint) (
 			return messages.Session{}, err
 		}
 	}
-	// Citations are staged only now, because those of a message that never left the
-	// inbox cancel out, and its images may have been collected.
-	for chunk := range slices.Chunk(b.citations.List(), citationsPerChunk) {
-		if err := c.Store.Stage(ctx, key, b.Commit.After, nil, chunk); err != nil {
+	// Citations are written only now, because those of a message that never left the inbox
+	// cancel out, and its images may have been collected. The last chunk goes with the
+	// creation, so that a fork with one chunk keeps no image if it is killed.
+	for cited := b.citations.List(); len(cited) > citationsPerChunk; cited = cited[citationsPerChunk:] {
+		if err := c.Store.Stage(ctx, key, b.Commit.After, nil, cited[:citationsPerChunk]); err != nil {
 			return messages.Session{}, err
 		}
+		for _, staged := range cited[:citationsPerChunk] {
+			delete(b.citations, staged.Ref.AttachmentID)
+		}
 	}
-	clear(b.citations)
 	view, err := b.Finish(&f.State, &f.Snapshots)
 	if err != nil {
 		return messages.Session{}, err
