@@ -150,10 +150,13 @@ func TestLooksOfAConversation(t *testing.T) {
 	p.press("Enter", ctrl)
 	session.Run("/goal Publish a route that everyone can walk")
 	session.Run("/plan")
+	// Each of these moves the rows, and would do so under a click that is aimed already.
+	p.sees(".steering li:not([data-pending])", "two hours")
+	p.sees(".command:not([data-outcome=running])", "/goal", "/plan")
+	p.sees(".chip.plan", "")
 	p.click(".reasoning summary")
 	p.click(".call summary")
 	p.click(".queued .do-edit")
-	p.sees(".chip.plan", "")
 	p.inspect("waiting")
 	p.press("Escape", 0)
 
