@@ -38,7 +38,8 @@ func (p *tab) seesTotals(agents int, end messages.RunEnded) {
 	shown := eval[[]float64](p, `[1, 4, 5, 6, 7].map(i => Number(probe.texts('.totals dd')[i].replace(/[^\d.]/g, '')))`)
 	usage := end.Usage
 	require.Equal(p.t, []float64{float64(agents), float64(usage.InputTokens), float64(usage.CachedTokens), float64(usage.OutputTokens)}, shown[:4])
-	require.InDelta(p.t, usage.CostUSD, shown[4], max(0.00005, usage.CostUSD/200))
+	// The page rounds. A cost that lies halfway is off by the whole allowance, and by the error of floats.
+	require.InDelta(p.t, usage.CostUSD, shown[4], max(0.00005, usage.CostUSD/200)+1e-12)
 	require.Positive(p.t, shown[4])
 }
 
